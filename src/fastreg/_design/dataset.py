@@ -1,0 +1,97 @@
+"""Checked X, y and weights, ready for any model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastreg._design.dense import DenseMatrix
+from fastreg._design.matrix import TINY, Matrix, Sample
+from fastreg._design.sparse import SparseMatrix
+from fastreg._design.validation import read_features, read_target, read_weights, refuse
+from fastreg._types import Floats
+
+HUGE = np.sqrt(np.finfo(float).max)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a fitted model must know of the data's outward form."""
+
+    n_features: int
+    n_targets: int
+    y_ndim: int
+    dtype: np.dtype  # of X: float32 or float64
+    feature_names: Any = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The user's X is `matrix * x_unit`, and their y is `targets * y_unit`.
+
+    The units are powers of two, and 1 unless the squares of the values would underflow.
+    """
+
+    schema: Schema
+    matrix: Matrix
+    targets: Floats  # (n_samples, n_targets), float64
+    weights: Floats | None
+    sample: Sample  # the rows that have weight
+    x_unit: Floats
+    y_unit: float
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any = None) -> "Dataset":
+        X, names = read_features(X)
+        n_samples, n_features = X.shape
+        y = read_target(y, n_samples)
+        weights = read_weights(sample_weight, n_samples)
+        if weights is None:
+            sample = Sample(n_samples, np.arange(n_samples))
+        elif weights.any():
+            sample = Sample.from_weights(weights)
+        else:
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+
+        targets, y_unit = _scaled_targets(y, weights)
+        matrix: Matrix = SparseMatrix(X) if sparse.issparse(X) else DenseMatrix(X)
+        x_unit: Floats = np.ones(n_features)
+        if matrix.may_have_tiny_columns(sample):
+            x_unit = _unit(matrix.magnitudes(sample))
+            if (x_unit != 1).any():
+                matrix = matrix.divided(x_unit)
+        schema = Schema(n_features, targets.shape[1], y.ndim, X.dtype, names)
+        return cls(schema, matrix, targets, weights, sample, x_unit, y_unit)
+
+    def centred_targets(self, sample: Sample) -> tuple[Floats, Floats]:
+        """The mean of y over the sample, and y less that mean. A constant y leaves exact zeros."""
+        origin = self.targets[sample.pilot[0]]
+        whole = len(sample.rows) == sample.n_rows
+        deviations = (self.targets if whole else self.targets[sample.rows]) - origin
+        mean = origin + sample.weights @ deviations
+        deviations -= mean - origin
+        return mean, deviations
+
+    def require_finite(self, sums: Floats) -> None:
+        """Raise the error that explains it, if these sums over X are not finite."""
+        if not np.isfinite(sums).all():
+            refuse(self.matrix.array, "X")
+
+
+def _scaled_targets(y: Floats, weights: Floats | None) -> tuple[Floats, float]:
+    targets = y.reshape(len(y), -1).astype(float, copy=False)
+    if weights is not None and np.isfinite(targets).all():
+        targets = np.where(weights[:, None] > 0, targets, 0.0)
+    largest = np.abs(targets).max()
+    if not largest < HUGE:
+        refuse(y, "y")
+    if largest > TINY:
+        return targets, 1.0
+    unit = float(_unit(largest))
+    return targets / unit, unit
+
+
+def _unit(magnitudes: Floats) -> Floats:
+    is_tiny = (magnitudes > 0) & (magnitudes < TINY)
+    return np.ldexp(1.0, np.frexp(np.where(is_tiny, magnitudes, 0.5))[1])

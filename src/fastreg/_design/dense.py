@@ -1,0 +1,139 @@
+"""A dense X, read where it lies."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastreg._design import dense_loops
+from fastreg._design.matrix import TINY, ColumnSums, Matrix, Sample
+from fastreg._native.threads import checkpoint, parallel_map, split
+from fastreg._types import Floats, Indices
+
+PRODUCT_WORK = 0.3  # of a multiply-add inside a matrix product
+GATHER_WORK = 12.0  # of fetching one scattered value
+SHORTEST_RUN = 1024  # contiguous values that a task reads at a stretch, for the prefetcher
+BLOCK_ROWS = 1024  # centred at a time: deep enough for BLAS, small enough to stay in cache
+PARTIAL_BYTES = 2**28  # the most that per-task copies of a cross-product matrix may take
+
+
+class DenseMatrix(Matrix):
+    def __init__(self, array: Floats) -> None:
+        if not (array.flags.aligned and array.itemsize in array.strides):
+            array = array.copy(order="K")
+        self.array = array
+        self.shape = array.shape[0], array.shape[1]
+        self.pass_work = 2.0 * array.size
+
+    def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
+        shift = self._pilot_mean(sample)[0]
+        weights, target = sample.spread(sample.weights), sample.spread(target)
+
+        def add(rows: slice, columns: slice, out: Floats) -> None:
+            block = self.array[rows, columns]
+            dense_loops.summarise(block, shift[columns], weights[rows], target[rows], out)
+
+        return ColumnSums(shift, *self._sum_down_columns(add, 3))
+
+    def scan(self, vectors: Floats, shift: Floats) -> Floats:
+        vectors = np.ascontiguousarray(vectors)
+
+        def add(rows: slice, columns: slice, out: Floats) -> None:
+            dense_loops.scan(self.array[rows, columns], shift[columns], vectors[:, rows], out)
+
+        return self._sum_down_columns(add, len(vectors))
+
+    def gather(
+        self,
+        sample: Sample,
+        features: Indices,
+        shift: Floats,
+        factors: Floats,
+        slots: Indices,
+        out: Floats,
+    ) -> None:
+        """Write the shifted, scaled and weighted columns into the rows `slots` of `out`."""
+        rows, roots = sample.rows, sample.roots
+
+        def fill(part: slice) -> None:
+            dense_loops.gather(
+                self.array, rows[part], roots[part], features, shift, factors, slots, out[:, part]
+            )
+
+        if len(features):
+            parallel_map(fill, split(len(rows), GATHER_WORK * len(rows) * len(features), 64))
+
+    def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
+        n_features = self.shape[1]
+        width = n_features + extra.shape[1]
+        shift = self._pilot_mean(sample)[0]
+        rows, roots = sample.rows, sample.roots
+
+        def multiply(part: slice) -> Floats:
+            buffer = self._empty(min(BLOCK_ROWS, part.stop - part.start), width)
+            total = None
+            for start in range(part.start, part.stop, BLOCK_ROWS):
+                checkpoint()
+                at = slice(start, min(start + BLOCK_ROWS, part.stop))
+                block = buffer[: at.stop - at.start]
+                dense_loops.centre(self.array, rows[at], roots[at], shift, block[:, :n_features])
+                np.multiply(extra[at], roots[at, None], out=block[:, n_features:])
+                with np.errstate(all="ignore"):  # the caller names the cause
+                    product = block.T @ block
+                    total = product if total is None else np.add(total, product, out=total)
+            assert total is not None
+            return total
+
+        most = max(2, PARTIAL_BYTES // (16 * width**2))
+        work = PRODUCT_WORK * len(rows) * width**2 / 2 + len(rows) * width
+        total, *others = parallel_map(multiply, split(len(rows), work, BLOCK_ROWS // 2, most))
+        with np.errstate(all="ignore"):
+            for other in others:
+                total += other
+        return shift, total
+
+    def centred_rows(self, rows: Indices, factors: Floats, shift: Floats) -> Floats:
+        out = self._empty(len(rows), self.shape[1])
+        dense_loops.centre(self.array, rows, factors, shift, out)
+        return out
+
+    def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
+        columns = np.empty((len(features), len(sample.rows)))
+        ones = np.ones(self.shape[1])
+        self.gather(sample, features, shift, ones, np.arange(len(features)), columns)
+        return coefs @ columns
+
+    def may_have_tiny_columns(self, sample: Sample) -> bool:
+        return not TINY < self._pilot_mean(sample)[1] < np.inf
+
+    def magnitudes(self, sample: Sample) -> Floats:
+        sampled = sample.spread(sample.weights)[:, None] > 0
+        highest = self.array.max(axis=0, where=sampled, initial=0)
+        return np.maximum(highest, -self.array.min(axis=0, where=sampled, initial=0)).astype(float)
+
+    def divided(self, units: Floats) -> "DenseMatrix":
+        return DenseMatrix(self.array / units)
+
+    def _pilot_mean(self, sample: Sample) -> tuple[Floats, float]:
+        mean = np.empty(self.shape[1])
+        return mean, dense_loops.average_rows(self.array, sample.pilot, mean)
+
+    def _empty(self, n_rows: int, n_columns: int) -> Floats:
+        """A float64 array in the order of X."""
+        by_rows = self.array.strides[1] == self.array.itemsize
+        return np.empty((n_rows, n_columns), order="C" if by_rows else "F")
+
+    def _sum_down_columns(self, add: Callable[[slice, slice, Floats], None], n_sums: int) -> Floats:
+        """Have `add` accumulate n_sums values per column, from blocks that cover X."""
+        n_rows, n_features = self.shape
+        work = self.pass_work + PRODUCT_WORK * n_sums * self.array.size
+        everything = slice(None)
+        if n_features >= 2 * SHORTEST_RUN or n_features > n_rows:
+            out = np.zeros((n_sums, n_features))
+            parts = split(n_features, work, SHORTEST_RUN)
+            parallel_map(lambda part: add(everything, part, out[:, part]), parts)
+            return out
+        parts = split(n_rows, work, 256)
+        partial = np.zeros((len(parts), n_sums, n_features))
+        parallel_map(lambda i: add(parts[i], everything, partial[i]), range(len(parts)))
+        with np.errstate(all="ignore"):
+            return partial.sum(axis=0)

@@ -1,0 +1,16 @@
+from fastreg._types import Floats, Indices
+
+def scan(X: Floats, shift: Floats, vectors: Floats, out: Floats) -> None: ...
+def summarise(X: Floats, shift: Floats, weights: Floats, target: Floats, out: Floats) -> None: ...
+def average_rows(X: Floats, rows: Indices, out: Floats) -> float: ...
+def gather(
+    X: Floats,
+    rows: Indices,
+    row_factors: Floats,
+    columns: Indices,
+    shift: Floats,
+    column_factors: Floats,
+    slots: Indices,
+    out: Floats,
+) -> None: ...
+def centre(X: Floats, rows: Indices, row_factors: Floats, shift: Floats, out: Floats) -> None: ...

@@ -1,0 +1,188 @@
+"""Passes over a dense float32 or float64 X, whose rows or columns are contiguous."""
+
+from cython cimport floating
+from libc.math cimport INFINITY, fabs
+
+from fastreg._native.dispatch cimport Lines, kernels, lines
+
+cdef enum:
+    ROW_BLOCK = 8  # rows gathered together, so that each write fills a cache line
+
+
+cdef struct View:
+    const void* first
+    Py_ssize_t n_rows, n_columns
+    Py_ssize_t row_step, column_step
+    bint is_float32
+
+
+cdef View view_of(X) except *:
+    cdef const float[:, :] single
+    cdef const double[:, :] full
+    cdef View view
+    cdef Py_ssize_t size = X.itemsize
+    view.is_float32 = size == 4
+    if view.is_float32:
+        single = X
+        view.first = &single[0, 0]
+    else:
+        full = X
+        view.first = &full[0, 0]
+    view.n_rows, view.n_columns = X.shape
+    view.row_step, view.column_step = X.strides
+    view.row_step //= size
+    view.column_step //= size
+    return view
+
+
+cdef inline bint has_contiguous_rows(View view) noexcept nogil:
+    return view.column_step == 1 and (view.row_step != 1 or view.n_rows == 1)
+
+
+cdef inline Lines lines_of(View view) noexcept nogil:
+    cdef Lines result
+    if has_contiguous_rows(view):
+        result = lines(NULL, view.row_step, view.n_rows, view.n_columns, NULL)
+    else:
+        result = lines(NULL, view.column_step, view.n_columns, view.n_rows, NULL)
+    result.first = view.first
+    result.is_float32 = view.is_float32
+    return result
+
+
+cdef inline Py_ssize_t row_stride(const double[:, :] array) noexcept nogil:
+    return array.strides[0] // <Py_ssize_t> sizeof(double)
+
+
+def scan(X, const double[::1] shift, const double[:, :] vectors, double[:, :] out):
+    """out += vectors @ (X - shift). The rows of `vectors` and of `out` must be contiguous."""
+    cdef View view = view_of(X)
+    cdef Lines batch = lines(
+        &vectors[0, 0], row_stride(vectors), vectors.shape[0], view.n_rows, NULL
+    )
+    with nogil:
+        if has_contiguous_rows(view):
+            kernels.combine(lines_of(view), &shift[0], batch, 1.0, &out[0, 0], row_stride(out))
+        else:
+            kernels.dots(lines_of(view), &shift[0], batch, &out[0, 0], row_stride(out))
+
+
+def summarise(
+    X, const double[::1] shift, const double[::1] weights, const double[::1] target,
+    double[:, :] out,
+):
+    """With D = X - shift, out += the weighted column sums of D, D ** 2 and D * target."""
+    cdef View view = view_of(X)
+    kernel = kernels.summarise_rows if has_contiguous_rows(view) else kernels.summarise_columns
+    with nogil:
+        kernel(lines_of(view), &shift[0], &weights[0], &target[0], &out[0, 0], row_stride(out))
+
+
+cdef inline double entry(View view, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef Py_ssize_t at = row * view.row_step + column * view.column_step
+    return (<const float*> view.first)[at] if view.is_float32 else (<const double*> view.first)[at]
+
+
+def average_rows(X, const Py_ssize_t[::1] rows, double[::1] out):
+    """The mean of a few rows, exact in constant columns. Returns their least non-zero magnitude."""
+    cdef View view = view_of(X)
+    cdef Py_ssize_t i, j
+    cdef double first, value, deviations, smallest = INFINITY
+    with nogil:
+        for j in range(view.n_columns):
+            first = entry(view, rows[0], j)
+            deviations = 0.0
+            for i in range(rows.shape[0]):
+                value = entry(view, rows[i], j)
+                deviations += value - first
+                if fabs(value) < smallest and value != 0.0:
+                    smallest = fabs(value)
+            out[j] = first + deviations / rows.shape[0]
+    return smallest
+
+
+cdef struct Picks:
+    const Py_ssize_t* rows
+    const double* row_factors
+    Py_ssize_t n_rows
+    const Py_ssize_t* columns
+    const double* shift
+    const double* column_factors
+    const Py_ssize_t* slots
+    Py_ssize_t n_columns
+
+
+cdef void gather_as(
+    const floating* X, View view, Picks picks, double* out, Py_ssize_t out_stride
+) noexcept nogil:
+    cdef Py_ssize_t block = ROW_BLOCK if has_contiguous_rows(view) else picks.n_rows
+    cdef Py_ssize_t start = 0, stop, i, k, j
+    cdef const floating* column
+    cdef double* to
+    cdef double shift, factor
+    while start < picks.n_rows:
+        stop = min(start + block, picks.n_rows)
+        for k in range(picks.n_columns):
+            j = picks.columns[k]
+            column = X + j * view.column_step
+            to = out + picks.slots[k] * out_stride
+            shift, factor = picks.shift[j], picks.column_factors[j]
+            for i in range(start, stop):
+                to[i] = (
+                    (column[picks.rows[i] * view.row_step] - shift) * picks.row_factors[i] * factor
+                )
+        start = stop
+
+
+def gather(
+    X, const Py_ssize_t[::1] rows, const double[::1] row_factors, const Py_ssize_t[::1] columns,
+    const double[::1] shift, const double[::1] column_factors, const Py_ssize_t[::1] slots,
+    double[:, :] out,
+):
+    """out[slots] = ((X - shift) * column_factors)[rows][:, columns].T * row_factors."""
+    cdef View view = view_of(X)
+    cdef Picks picks = Picks(
+        &rows[0], &row_factors[0], rows.shape[0], &columns[0], &shift[0], &column_factors[0],
+        &slots[0], columns.shape[0],
+    )
+    with nogil:
+        if view.is_float32:
+            gather_as(<const float*> view.first, view, picks, &out[0, 0], row_stride(out))
+        else:
+            gather_as(<const double*> view.first, view, picks, &out[0, 0], row_stride(out))
+
+
+cdef void centre_as(
+    const floating* X, View view, const Py_ssize_t* rows, const double* factors,
+    const double* shift, View out,
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef const floating* source
+    cdef double* to
+    cdef double constant
+    if has_contiguous_rows(view) and out.column_step == 1:
+        for i in range(out.n_rows):
+            source = X + rows[i] * view.row_step
+            to = <double*> out.first + i * out.row_step
+            constant = factors[i]
+            for j in range(view.n_columns):
+                to[j] = (source[j] - shift[j]) * constant
+    else:
+        for j in range(view.n_columns):
+            source = X + j * view.column_step
+            to = <double*> out.first + j * out.column_step
+            constant = shift[j]
+            for i in range(out.n_rows):
+                to[i * out.row_step] = (source[rows[i] * view.row_step] - constant) * factors[i]
+
+
+def centre(
+    X, const Py_ssize_t[::1] rows, const double[::1] row_factors, const double[::1] shift, out
+):
+    """out = (X[rows] - shift) * row_factors[:, None]. Quickest if `out` has the order of X."""
+    cdef View view = view_of(X), to = view_of(out)
+    with nogil:
+        if view.is_float32:
+            centre_as(<const float*> view.first, view, &rows[0], &row_factors[0], &shift[0], to)
+        else:
+            centre_as(<const double*> view.first, view, &rows[0], &row_factors[0], &shift[0], to)

@@ -1,0 +1,104 @@
+"""What the rest of the library may ask of X, however it is stored."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg._types import Floats, Indices
+
+PILOT_ROWS = 8  # their mean is within a spread or so of the true one, which is all a shift needs
+TINY = 1e-100  # squares of smaller values come near underflow
+
+
+class Sample:
+    """Some rows of the data, in order, with positive weights that sum to one."""
+
+    def __init__(self, n_rows: int, rows: Indices, weights: Floats | None = None) -> None:
+        self.n_rows = n_rows  # of the whole data
+        self.rows = rows
+        self.is_uniform = weights is None
+        if weights is None:
+            self.total_weight = float(len(rows))
+            self.weights: Floats = np.full(len(rows), 1 / len(rows))
+        else:
+            self.total_weight = float(weights.sum())
+            self.weights = weights / self.total_weight
+
+    @classmethod
+    def from_weights(cls, weights: Floats) -> "Sample":
+        rows = np.flatnonzero(weights)
+        return cls(len(weights), rows, weights[rows])
+
+    @cached_property
+    def roots(self) -> Floats:
+        return np.sqrt(self.weights)
+
+    @cached_property
+    def pilot(self) -> Indices:
+        """A few rows, spread evenly by weight."""
+        odd = np.arange(1, 2 * PILOT_ROWS, 2)
+        if self.is_uniform:
+            return self.rows[odd * len(self.rows) // (2 * PILOT_ROWS)]
+        return self.rows[np.searchsorted(np.cumsum(self.weights), odd / (2 * PILOT_ROWS))]
+
+    def spread(self, values: Floats) -> Floats:
+        """Lay the last axis out over all rows of the data, with zeros between."""
+        if len(self.rows) == self.n_rows:
+            return values
+        full = np.zeros((*values.shape[:-1], self.n_rows))
+        full[..., self.rows] = values
+        return full
+
+
+class ColumnSums(NamedTuple):
+    """With D = X - shift: the weighted means of D, D ** 2 and D * target."""
+
+    shift: Floats
+    first: Floats
+    second: Floats
+    target: Floats
+
+
+class Matrix(ABC):
+    """X, never changed, with results in float64."""
+
+    array: Any
+    shape: tuple[int, int]
+    pass_work: float  # of reading X once
+
+    @abstractmethod
+    def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
+        """One pass over X. NaN or infinity in any row, sampled or not, makes a sum non-finite."""
+
+    @abstractmethod
+    def scan(self, vectors: Floats, shift: Floats) -> Floats:
+        """vectors @ (X - shift), for a shift from `column_sums` and vectors over its sample."""
+
+    @abstractmethod
+    def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
+        """A shift, and the weighted mean cross-products of the columns of [X - shift, extra].
+
+        `extra` has one row per sampled row.
+        """
+
+    @abstractmethod
+    def centred_rows(self, rows: Indices, factors: Floats, shift: Floats) -> Floats:
+        """(X[rows] - shift) * factors[:, None], dense."""
+
+    @abstractmethod
+    def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
+        """coefs @ (X - shift)[sample.rows][:, features].T * sample.roots."""
+
+    @abstractmethod
+    def may_have_tiny_columns(self, sample: Sample) -> bool:
+        """A quick look at a few values."""
+
+    @abstractmethod
+    def magnitudes(self, sample: Sample) -> Floats:
+        """The largest absolute value in each column."""
+
+    @abstractmethod
+    def divided(self, units: Floats) -> "Matrix":
+        """A copy with each column divided by its unit."""

@@ -1,0 +1,111 @@
+"""A sparse X, held as canonical float64 CSC and centred only implicitly."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastreg._design.matrix import TINY, ColumnSums, Matrix, Sample
+from fastreg._design.sparse_loops import SparseColumns
+from fastreg._native.threads import parallel_map, split
+from fastreg._types import Floats, Indices
+
+ENTRY_WORK = 6.0  # of one stored value, with its scattered partner
+TABLE_WIDTHS = (1, 4, 8, 16)  # the batch sizes that the kernel has
+MOST_ROWS = 2**31 - 1  # row numbers are 32-bit
+DENSE_FILL = 0.1  # above this share of stored values, BLAS multiplies blocks of rows faster
+
+
+class SparseMatrix(Matrix):
+    def __init__(self, array: Any) -> None:
+        if array.shape[0] > MOST_ROWS:
+            raise ValueError(f"Sparse X has {array.shape[0]} rows; the limit is {MOST_ROWS}.")
+        # A new object over the same buffers: SciPy's checks write to the object they run on.
+        columns = sparse.csc_array(array.astype(float, copy=False))
+        if array.format == "csc":
+            columns.check_format()
+        if not columns.has_canonical_format:
+            columns = columns.copy()
+            columns.sum_duplicates()
+        self.array = columns
+        self.shape = columns.shape
+        self.pass_work = ENTRY_WORK * (columns.nnz + 4 * self.shape[1])
+        self._columns = SparseColumns(
+            np.ascontiguousarray(columns.data),
+            np.ascontiguousarray(columns.indices, np.int32),
+            np.ascontiguousarray(columns.indptr, np.intp),
+        )
+
+    def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
+        weights, target = sample.spread(sample.weights), sample.spread(target)
+        shift, out = np.empty(self.shape[1]), np.empty((3, self.shape[1]))
+
+        def fill(part: slice) -> None:
+            n_weighted = len(sample.rows)
+            self._columns.summarise(weights, target, n_weighted, part.start, part.stop, shift, out)
+
+        parallel_map(fill, split(self.shape[1], self.pass_work))
+        return ColumnSums(shift, *out)
+
+    def scan(self, vectors: Floats, shift: Floats) -> Floats:
+        out = np.zeros((len(vectors), self.shape[1]))
+        widest = TABLE_WIDTHS[-1]
+        for start in range(0, len(vectors), widest):
+            self._scan_batch(vectors[start : start + widest], shift, out[start : start + widest])
+        return out
+
+    def gather(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
+    ) -> tuple[Floats, Indices, Indices, Floats]:
+        """Scaled, weighted columns as CSC arrays, and the multiple of the roots to take off each."""
+        positions = np.full(self.shape[0], -1, np.int32)
+        positions[sample.rows] = np.arange(len(sample.rows))
+        return self._columns.gather(positions, sample.roots, features, shift, factors)
+
+    def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
+        n_rows, n_features = len(sample.rows), self.shape[1]
+        sums = self.column_sums(sample, np.zeros(n_rows))
+        # Columns over half full are centred outright. The others cannot cancel by much.
+        with np.errstate(all="ignore"):
+            crowded = (sums.shift != 0) | (2 * sums.first**2 > sums.second)
+            shift = np.where(crowded, sums.shift + sums.first, 0.0)
+        units = np.where(shift != 0, np.ldexp(1.0, np.frexp(shift)[1] - 2), 1.0)
+        *arrays, _ = self.gather(sample, np.arange(n_features), shift, 1 / units)
+        columns = sparse.csc_array(tuple(arrays), shape=(n_rows, n_features))
+        columns.data *= np.repeat(units, np.diff(columns.indptr))
+        rows = sparse.hstack([columns, sparse.csc_array(extra * sample.roots[:, None])]).tocsr()
+        with np.errstate(all="ignore"):  # the caller names the cause
+            if rows.nnz < DENSE_FILL * np.prod(rows.shape):
+                return shift, (rows.T @ rows).toarray()
+            blocks = (rows[start : start + 1024].toarray() for start in range(0, n_rows, 1024))
+            return shift, np.asarray(sum(block.T @ block for block in blocks))
+
+    def centred_rows(self, rows: Indices, factors: Floats, shift: Floats) -> Floats:
+        return (self.array[rows].toarray() - shift) * factors[:, None]
+
+    def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
+        *arrays, offsets = self.gather(sample, features, shift, np.ones(self.shape[1]))
+        columns = sparse.csr_array(tuple(arrays), shape=(len(features), len(sample.rows)))
+        return coefs @ columns - np.outer(coefs @ offsets, sample.roots)
+
+    def may_have_tiny_columns(self, sample: Sample) -> bool:
+        starts = self.array.indptr
+        leading = np.abs(self.array.data[starts[:-1][starts[:-1] < starts[1:]]])
+        return bool((leading < TINY).any())
+
+    def magnitudes(self, sample: Sample) -> Floats:
+        return abs(self.array[sample.rows]).max(axis=0).toarray().ravel()
+
+    def divided(self, units: Floats) -> "SparseMatrix":
+        copy = self.array.copy()
+        copy.data /= np.repeat(units, np.diff(copy.indptr))
+        return SparseMatrix(copy)
+
+    def _scan_batch(self, vectors: Floats, shift: Floats, out: Floats) -> None:
+        width = next(width for width in TABLE_WIDTHS if width >= len(vectors))
+        table = np.zeros((self.shape[0], width))
+        table[:, : len(vectors)] = vectors.T
+        parallel_map(
+            lambda part: self._columns.scan(shift, table, part.start, part.stop, out),
+            split(self.shape[1], self.pass_work * (1 + width / 8)),
+        )

@@ -1,0 +1,119 @@
+"""Passes over the columns of a sparse X."""
+
+from libc.stdint cimport int32_t
+
+from fastreg._native.dispatch cimport kernels
+
+import numpy as np
+
+
+cdef class SparseColumns:
+    """The arrays of a CSC matrix with sorted rows and no duplicates."""
+
+    cdef const double[::1] values
+    cdef const int32_t[::1] rows
+    cdef const Py_ssize_t[::1] starts
+
+    def __init__(self, values, rows, starts):
+        self.values, self.rows, self.starts = values, rows, starts
+
+    def summarise(
+        self, const double[::1] weights, const double[::1] target, Py_ssize_t n_weighted,
+        Py_ssize_t first, Py_ssize_t stop, double[::1] shift, double[:, ::1] out,
+    ):
+        """With D = X - shift, out = the weighted column sums of D, D ** 2 and D * target.
+
+        This chooses the shift. A column with a value in every row that has weight is shifted by
+        one of them. Any other holds a zero, which keeps its mean from dwarfing its spread.
+        """
+        cdef Py_ssize_t j, e, covered
+        cdef double total, squares, products, deviation, weighted, heaviest
+        with nogil:
+            for j in range(first, stop):
+                shift[j] = 0.0
+                if self.starts[j + 1] - self.starts[j] >= n_weighted:
+                    covered, heaviest = 0, 0.0
+                    for e in range(self.starts[j], self.starts[j + 1]):
+                        covered += weights[self.rows[e]] > 0.0
+                        if weights[self.rows[e]] > heaviest:
+                            heaviest, shift[j] = weights[self.rows[e]], self.values[e]
+                    if covered < n_weighted:
+                        shift[j] = 0.0
+                total = squares = products = 0.0
+                for e in range(self.starts[j], self.starts[j + 1]):
+                    deviation = self.values[e] - shift[j]
+                    weighted = weights[self.rows[e]] * deviation
+                    total += weighted
+                    squares += weighted * deviation
+                    products += weighted * target[self.rows[e]]
+                out[0, j], out[1, j], out[2, j] = total, squares, products
+
+    def scan(
+        self, const double[::1] shift, const double[:, ::1] table, Py_ssize_t first,
+        Py_ssize_t stop, double[:, ::1] out,
+    ):
+        """out = table.T @ X, with stored values shifted. The table is 1, 4, 8 or 16 wide."""
+        cdef double sums[16]
+        cdef Py_ssize_t j, v, start
+        if not self.values.shape[0]:
+            return
+        cdef const double* values = &self.values[0]
+        cdef const int32_t* rows = &self.rows[0]
+        with nogil:
+            for j in range(first, stop):
+                start = self.starts[j]
+                kernels.sparse_dots(
+                    self.starts[j + 1] - start, values + start, rows + start, shift[j],
+                    &table[0, 0], table.shape[1], sums,
+                )
+                for v in range(out.shape[0]):
+                    out[v, j] = sums[v]
+
+    def gather(
+        self, const int32_t[::1] positions, const double[::1] row_factors,
+        const Py_ssize_t[::1] columns, const double[::1] shift, const double[::1] column_factors,
+    ):
+        """Scaled columns, on the rows whose position is not negative, as CSC arrays and offsets.
+
+        Column k stands for its entries minus offsets[k] * row_factors. Where that subtraction
+        would cancel, it is done here, and the column is stored in full.
+        """
+        cdef Py_ssize_t n_kept = row_factors.shape[0], size = 0, k, j, e, i
+        cdef double[::1] offsets = np.empty(columns.shape[0])
+        for k in range(columns.shape[0]):
+            j = columns[k]
+            offsets[k] = shift[j] * column_factors[j]
+            size += n_kept if is_crowded(offsets[k]) else self.starts[j + 1] - self.starts[j]
+        cdef double[::1] values = np.empty(size)
+        cdef int32_t[::1] rows = np.empty(size, np.int32)
+        cdef Py_ssize_t[::1] starts = np.zeros(columns.shape[0] + 1, np.intp)
+        with nogil:
+            size = 0
+            for k in range(columns.shape[0]):
+                j = columns[k]
+                if is_crowded(offsets[k]):
+                    for i in range(n_kept):
+                        rows[size + i] = i
+                        values[size + i] = -offsets[k] * row_factors[i]
+                    for e in range(self.starts[j], self.starts[j + 1]):
+                        i = positions[self.rows[e]]
+                        if i >= 0:
+                            values[size + i] = (
+                                (self.values[e] - shift[j]) * row_factors[i] * column_factors[j]
+                            )
+                    size += n_kept
+                    offsets[k] = 0.0
+                else:
+                    for e in range(self.starts[j], self.starts[j + 1]):
+                        i = positions[self.rows[e]]
+                        if i >= 0:
+                            rows[size] = i
+                            values[size] = self.values[e] * row_factors[i] * column_factors[j]
+                            size += 1
+                starts[k + 1] = size
+        return values.base[:size], rows.base[:size], starts.base, offsets.base
+
+
+cdef inline bint is_crowded(double mean_over_spread) noexcept nogil:
+    # Only a column that is more than half full can have a mean larger than its spread.
+    return mean_over_spread * mean_over_spread > 1.0

@@ -1,0 +1,82 @@
+"""Turns what users hold into arrays. The values of X are checked later, by the first pass."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils.validation import validate_data
+
+from fastreg._types import Floats
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+X_FORM: dict[str, Any] = {
+    "accept_sparse": ("csc", "csr", "coo"),
+    "dtype": FLOATS,
+    "ensure_all_finite": False,
+}
+
+
+class _Regressor(RegressorMixin, BaseEstimator):
+    """Takes the attributes that `validate_data` sets, so that a failed fit changes no model."""
+
+
+def is_plain(array: Any, *ndims: int) -> bool:
+    """Whether `check_array` would return this as it is, after costing more than a small fit."""
+    return (
+        type(array) is np.ndarray
+        and array.ndim in ndims
+        and array.dtype in FLOATS
+        and array.size > 0
+    )
+
+
+def read_features(X: Any) -> tuple[Any, Any]:
+    """X as a float array or sparse matrix, and its column names or None."""
+    if is_plain(X, 2):
+        return X, None
+    recorder = _Regressor()
+    X = validate_data(recorder, X, **X_FORM)
+    return X, getattr(recorder, "feature_names_in_", None)
+
+
+def read_target(y: Any, n_samples: int) -> Floats:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if not is_plain(y, 1, 2):
+        y = check_array(y, dtype=FLOATS, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    if len(y) != n_samples:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{n_samples}, {len(y)}]"
+        )
+    return y
+
+
+def read_weights(weights: Any, n_samples: int) -> Floats | None:
+    if weights is None:
+        return None
+    if isinstance(weights, Real):
+        weights = np.full(n_samples, weights)
+    weights = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.ndim != 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar, got shape {weights.shape}.")
+    if len(weights) != n_samples:
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_samples,)}!")
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise ValueError(
+            f"Negative values in data passed to `sample_weight`: entry {row} is {weights[row]}."
+        )
+    return weights
+
+
+def refuse(values: Any, name: str) -> None:
+    """Say why a sum over these values was not finite."""
+    with np.errstate(all="ignore"):
+        assert_all_finite(values.data if sparse.issparse(values) else values, input_name=name)
+    raise ValueError(
+        f"{name} has values so large that their squares overflow, which would give non-finite "
+        f"parameter values. Express {name} in larger units."
+    )

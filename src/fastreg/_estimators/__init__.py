@@ -1,0 +1,1 @@
+"""The scikit-learn API and nothing numerical: parameters in, attributes out."""

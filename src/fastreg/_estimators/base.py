@@ -1,0 +1,86 @@
+"""What every estimator shares: parameter checks, storing a fit, and prediction."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastreg._design.dataset import Schema
+from fastreg._design.validation import is_plain
+from fastreg._estimators.parameters import Rule, check_parameters
+from fastreg._types import Floats
+
+Public = TypeVar("Public")
+
+
+def public(item: Public) -> Public:
+    """Make pickles name `fastreg.Name`, so that moving a private module never breaks them."""
+    item.__module__ = "fastreg"
+    return item
+
+
+def routing_enabled() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def refuse_unrouted(estimator: BaseEstimator, params: Mapping[str, Any]) -> None:
+    if params and not routing_enabled():
+        raise ValueError(
+            f"Passing extra keyword arguments to {type(estimator).__name__}.fit is only supported "
+            "if enable_metadata_routing=True, which you can set using `sklearn.set_config`. "
+            f"Extra parameters passed are: {set(params)}"
+        )
+
+
+class LinearModel(RegressorMixin, BaseEstimator):
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+
+    coef_: Floats
+    intercept_: Any
+    n_features_in_: int
+
+    def predict(self, X: Any) -> Any:
+        """Predict with the linear model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+        """
+        fitted = vars(self)
+        if "coef_" not in fitted:
+            check_is_fitted(self)
+        if not (
+            is_plain(X, 2)
+            and X.shape[1] == fitted.get("n_features_in_")
+            and "feature_names_in_" not in fitted
+        ):
+            X = validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
+        elif not np.isfinite(X.sum()):
+            assert_all_finite(X, input_name="X")
+        return X @ self.coef_.T + self.intercept_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        check_parameters(type(self).__name__, vars(self), self._rules)
+
+    def _store(self, schema: Schema, **attributes: Any) -> Self:
+        """Replace the previous fit. Call it last, so that an error leaves the model as it was."""
+        fitted = vars(self)
+        for name in [name for name in fitted if name.endswith("_") and not name.startswith("_")]:
+            del fitted[name]
+        fitted.update(attributes, n_features_in_=schema.n_features)
+        if schema.feature_names is not None:
+            fitted["feature_names_in_"] = schema.feature_names
+        return self

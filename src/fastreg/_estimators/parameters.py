@@ -1,0 +1,88 @@
+"""Checks of estimator parameters, with scikit-learn's wording."""
+
+from collections.abc import Callable, Mapping
+from math import inf
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """Like scikit-learn's, this is caught as either."""
+
+
+class Rule(NamedTuple):
+    description: str
+    accepts: Callable[[Any], Any]
+
+
+def real(low: float = 0.0, high: float = inf, *, strict: bool = False) -> Rule:
+    """A finite number from `low`, left out if `strict`, to `high`."""
+    interval = f"{'(' if strict else '['}{low}, {high}{')' if high == inf else ']'}"
+    return Rule(
+        f"a float in the range {interval}",
+        lambda value: (
+            isinstance(value, float | Real)
+            and low <= value <= high
+            and value != inf
+            and not (strict and value == low)
+        ),
+    )
+
+
+def integer(low: float = 1) -> Rule:
+    return Rule(
+        f"an int in the range [{low}, inf)",
+        lambda value: isinstance(value, int | Integral) and value >= low,
+    )
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(
+        f"a str among {{{', '.join(map(repr, options))}}}",
+        lambda value: isinstance(value, str) and value in options,
+    )
+
+
+def either(*rules: Rule) -> Rule:
+    return Rule(
+        " or ".join(rule.description for rule in rules),
+        lambda value: any(rule.accepts(value) for rule in rules),
+    )
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOLEAN = Rule("a bool", lambda value: isinstance(value, bool | np.bool_))
+ARRAY = Rule(
+    "an array-like",
+    lambda value: hasattr(value, "__len__") and not isinstance(value, str | Mapping),
+)
+RANDOM_STATE = either(
+    NONE,
+    integer(0),
+    Rule("a numpy.random.RandomState", lambda value: isinstance(value, np.random.RandomState)),
+)
+N_JOBS = either(
+    NONE, Rule("a non-zero int", lambda value: isinstance(value, Integral) and value != 0)
+)
+SPLITTER = either(
+    NONE,
+    integer(2),
+    Rule(
+        "a splitter or an iterable of (train, test) indices",
+        lambda value: (
+            not isinstance(value, str) and (hasattr(value, "split") or hasattr(value, "__iter__"))
+        ),
+    ),
+)
+
+
+def check_parameters(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    """Check each value that has a rule."""
+    for name, rule in rules.items():
+        if name in values and not rule.accepts(values[name]):
+            raise InvalidParameterError(
+                f"The {name!r} parameter of {owner} must be {rule.description}. "
+                f"Got {values[name]!r} instead."
+            )

@@ -1,0 +1,1 @@
+"""Grids, paths, folds and model choice; ridge and least squares."""

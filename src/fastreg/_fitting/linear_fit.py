@@ -1,0 +1,39 @@
+"""A fitted linear model, and its rounding to the dtype of X."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastreg._types import Floats
+
+# float32 is kept while rounding moves predictions by less than this share of the spread of y.
+FLOAT32_LOSS = 1e-3
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """Predicts `(X - x_mean) @ coef.T + y_mean`. Everything is float64, in the user's units."""
+
+    coef: Floats  # (n_targets, n_features)
+    x_mean: Floats  # both means are zero without an intercept
+    y_mean: Floats
+    x_spread: Floats  # root mean square about the mean
+    y_spread: float
+
+    def rounded(self, dtype: np.dtype) -> tuple[Floats, Floats]:
+        """Coefficients and intercepts in `dtype`, or in float64 where that would lose the fit."""
+        if not np.isfinite(self.coef).all():
+            raise ValueError(
+                "The fit has non-finite parameter values, because y is too large for the units "
+                "of X. Rescale one of them."
+            )
+        if dtype == np.float64:
+            return self.coef, self.y_mean - self.coef @ self.x_mean
+        coef = self._narrowed(self.coef, self.x_spread)
+        return coef, self._narrowed(self.y_mean - coef @ self.x_mean, 1.0)
+
+    def _narrowed(self, values: Floats, effect: Floats | float) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            narrow = values.astype(np.float32)
+            loss = np.max(np.abs(narrow - values) * effect)
+        return narrow if loss <= FLOAT32_LOSS * self.y_spread else values

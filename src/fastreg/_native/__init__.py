@@ -1,0 +1,1 @@
+"""Vector kernels, threads and the interrupt check."""

@@ -1,0 +1,45 @@
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t
+
+
+cdef extern from "kernels.h" nogil:
+    ctypedef struct Lines:
+        const void* first
+        ptrdiff_t stride
+        ptrdiff_t count
+        ptrdiff_t length
+        const ptrdiff_t* picks
+        bint is_float32
+
+    ctypedef struct Kernels:
+        double (*dot)(ptrdiff_t, const double*, const double*) noexcept nogil
+        void (*axpy)(ptrdiff_t, double, const double*, double*) noexcept nogil
+        void (*rotate)(ptrdiff_t, double, double, double*, double*) noexcept nogil
+        void (*dots)(Lines, const double*, Lines, double*, ptrdiff_t) noexcept nogil
+        void (*combine)(Lines, const double*, Lines, double, double*, ptrdiff_t) noexcept nogil
+        void (*summarise_rows)(
+            Lines, const double*, const double*, const double*, double*, ptrdiff_t
+        ) noexcept nogil
+        void (*summarise_columns)(
+            Lines, const double*, const double*, const double*, double*, ptrdiff_t
+        ) noexcept nogil
+        void (*sparse_dots)(
+            ptrdiff_t, const double*, const int32_t*, double, const double*, ptrdiff_t, double*
+        ) noexcept nogil
+
+
+cdef const Kernels* kernels
+
+
+cdef inline Lines lines(
+    const double* first, Py_ssize_t stride, Py_ssize_t count, Py_ssize_t length,
+    const Py_ssize_t* picks,
+) noexcept nogil:
+    cdef Lines result
+    result.first = first
+    result.stride = stride
+    result.count = count
+    result.length = length
+    result.picks = <const ptrdiff_t*> picks
+    result.is_float32 = False
+    return result

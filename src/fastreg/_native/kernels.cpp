@@ -1,0 +1,302 @@
+// The kernels of kernels.h. Products are cut into tiles whose sums fit in 16 registers.
+#include "kernels.h"
+
+#include "simd.h"
+
+namespace {
+
+INLINE ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+template <typename T> INLINE const T *line(const Lines &lines, ptrdiff_t i) {
+    return static_cast<const T *>(lines.first) + lines.stride * (lines.picks ? lines.picks[i] : i);
+}
+
+double dot(ptrdiff_t length, const double *x, const double *y) {
+    Vec sums[4] = {};
+    ptrdiff_t start = 0;
+    for (; start + 4 * LANES <= length; start += 4 * LANES) {
+        UNROLL for (int k = 0; k < 4; k++)
+            sums[k] = multiply_add(load(x + start + k * LANES), load(y + start + k * LANES), sums[k]);
+    }
+    each_span(start, length, [&](ptrdiff_t i, auto span) {
+        sums[3] = multiply_add(span.read(x + i), span.read(y + i), sums[3]);
+    });
+    return total(add(add(sums[0], sums[1]), add(sums[2], sums[3])));
+}
+
+void axpy(ptrdiff_t length, double factor, const double *x, double *y) {
+    Vec a = splat(factor);
+    ptrdiff_t start = 0;
+    for (; start + 4 * LANES <= length; start += 4 * LANES) {
+        UNROLL for (int k = 0; k < 4; k++) {
+            ptrdiff_t i = start + k * LANES;
+            store(y + i, multiply_add(a, load(x + i), load(y + i)));
+        }
+    }
+    each_span(start, length, [=](ptrdiff_t i, auto span) {
+        span.write(y + i, multiply_add(a, span.read(x + i), span.read(y + i)));
+    });
+}
+
+void rotate(ptrdiff_t length, double cosine, double sine, double *x, double *y) {
+    Vec c = splat(cosine), s = splat(sine), minus_s = splat(-sine);
+    each_span(0, length, [=](ptrdiff_t i, auto span) {
+        Vec a = span.read(x + i), b = span.read(y + i);
+        span.write(x + i, multiply_add(c, a, multiply(s, b)));
+        span.write(y + i, multiply_add(c, b, multiply(minus_s, a)));
+    });
+}
+
+template <typename T, bool SHIFTED> struct Dots {
+    Lines lines;
+    const double *shift;
+    Lines vectors;
+    double *out;
+    ptrdiff_t out_stride;
+
+    template <int L, int V> void tile(ptrdiff_t l0, ptrdiff_t v0, ptrdiff_t start, ptrdiff_t stop) const {
+        const T *x[L];
+        const double *y[V];
+        Vec sums[L][V] = {};
+        UNROLL for (int l = 0; l < L; l++) x[l] = line<T>(lines, l0 + l);
+        UNROLL for (int v = 0; v < V; v++) y[v] = line<double>(vectors, v0 + v);
+        each_span(start, stop, [&](ptrdiff_t i, auto span) {
+            Vec a[L];
+            UNROLL for (int l = 0; l < L; l++) {
+                a[l] = span.read(x[l] + i);
+                if (SHIFTED) a[l] = subtract(a[l], splat(shift[l0 + l]));
+            }
+            UNROLL for (int v = 0; v < V; v++) {
+                Vec b = span.read(y[v] + i);
+                UNROLL for (int l = 0; l < L; l++) sums[l][v] = multiply_add(a[l], b, sums[l][v]);
+            }
+        });
+        UNROLL for (int v = 0; v < V; v++) {
+            UNROLL for (int l = 0; l < L; l++) out[(v0 + v) * out_stride + l0 + l] += total(sums[l][v]);
+        }
+    }
+
+    template <int L> void strip(ptrdiff_t l, ptrdiff_t v, ptrdiff_t v_stop, ptrdiff_t start, ptrdiff_t stop) const {
+        for (; v + 4 <= v_stop; v += 4) tile<L, 4>(l, v, start, stop);
+        if (v_stop - v == 3) tile<L, 3>(l, v, start, stop);
+        if (v_stop - v == 2) tile<L, 2>(l, v, start, stop);
+        if (v_stop - v == 1) tile<L, 1>(l, v, start, stop);
+    }
+
+    void run() const {
+        // Three lines of a chunk stay in the first-level cache, and a group of vectors in the second.
+        const ptrdiff_t chunk = vectors.count > 4 ? 1024 : 8192, group = 24;
+        for (ptrdiff_t start = 0; start < lines.length; start += chunk) {
+            ptrdiff_t stop = least(start + chunk, lines.length);
+            for (ptrdiff_t v = 0; v < vectors.count; v += group) {
+                ptrdiff_t v_stop = least(v + group, vectors.count), l = 0;
+                if (vectors.count == 1)
+                    for (; l + 6 <= lines.count; l += 6) tile<6, 1>(l, v, start, stop);
+                for (; l + 3 <= lines.count; l += 3) strip<3>(l, v, v_stop, start, stop);
+                for (; l < lines.count; l++) strip<1>(l, v, v_stop, start, stop);
+            }
+        }
+    }
+};
+
+template <typename T, bool SHIFTED> struct Combine {
+    static constexpr int DEPTH = 16;  // lines read at once: more streams defeat the prefetcher
+    static constexpr int GROUP = 32;  // vectors served by one reading of them
+
+    Lines lines;
+    const double *shift;
+    Lines vectors;
+    double sign;
+    double *out;
+    ptrdiff_t out_stride;
+
+    struct Block {
+        const T *x[DEPTH];
+        double weights[DEPTH][GROUP];
+        ptrdiff_t depth, n_vectors;
+        double *out;
+    };
+
+    template <int W, int V, typename Span>
+    INLINE void tile(const Block &block, ptrdiff_t v0, ptrdiff_t i, Span span) const {
+        double *to = block.out + v0 * out_stride + i;
+        Vec sums[V][W];
+        UNROLL for (int v = 0; v < V; v++) {
+            UNROLL for (int w = 0; w < W; w++) sums[v][w] = span.read(to + v * out_stride + w * LANES);
+        }
+        for (ptrdiff_t l = 0; l < block.depth; l++) {
+            const T *x = block.x[l] + i;
+            if (V > 1) PREFETCH(x + 48 + 8 * (v0 / 4 % 2));
+            Vec a[W];
+            UNROLL for (int w = 0; w < W; w++) {
+                a[w] = span.read(x + w * LANES);
+                if (SHIFTED) a[w] = subtract(a[w], span.read(shift + i + w * LANES));
+            }
+            UNROLL for (int v = 0; v < V; v++) {
+                Vec weight = splat(block.weights[l][v0 + v]);
+                UNROLL for (int w = 0; w < W; w++) sums[v][w] = multiply_add(a[w], weight, sums[v][w]);
+            }
+        }
+        UNROLL for (int v = 0; v < V; v++) {
+            UNROLL for (int w = 0; w < W; w++) span.write(to + v * out_stride + w * LANES, sums[v][w]);
+        }
+    }
+
+    template <int W, typename Span> INLINE void strip(const Block &block, ptrdiff_t i, Span span) const {
+        ptrdiff_t v = 0;
+        for (; v + 4 <= block.n_vectors; v += 4) tile<W, 4>(block, v, i, span);
+        if (block.n_vectors - v == 3) tile<W, 3>(block, v, i, span);
+        if (block.n_vectors - v == 2) tile<W, 2>(block, v, i, span);
+        if (block.n_vectors - v == 1) tile<W, 1>(block, v, i, span);
+    }
+
+    void add_block(const Block &block, ptrdiff_t i, ptrdiff_t stop) const {
+        if (block.n_vectors == 1)
+            for (; i + 4 * LANES <= stop; i += 4 * LANES) tile<4, 1>(block, 0, i, Whole{});
+        for (; i + 3 * LANES <= stop; i += 3 * LANES) strip<3>(block, i, Whole{});
+        each_span(i, stop, [&](ptrdiff_t at, auto span) { strip<1>(block, at, span); });
+    }
+
+    void run() const {
+        Block block;
+        const ptrdiff_t depth = vectors.count < 4 ? DEPTH / 2 : DEPTH;
+        for (ptrdiff_t v0 = 0; v0 < vectors.count; v0 += GROUP) {
+            block.n_vectors = least(GROUP, vectors.count - v0);
+            block.out = out + v0 * out_stride;
+            // This much of the output stays in the second-level cache.
+            const ptrdiff_t chunk = 24576 / block.n_vectors / 48 * 48;
+            for (ptrdiff_t start = 0; start < lines.length; start += chunk) {
+                for (ptrdiff_t l0 = 0; l0 < lines.count; l0 += depth) {
+                    block.depth = least(depth, lines.count - l0);
+                    for (ptrdiff_t l = 0; l < block.depth; l++) block.x[l] = line<T>(lines, l0 + l);
+                    for (ptrdiff_t v = 0; v < block.n_vectors; v++) {
+                        const double *vector = line<double>(vectors, v0 + v) + l0;
+                        for (ptrdiff_t l = 0; l < block.depth; l++) block.weights[l][v] = sign * vector[l];
+                    }
+                    add_block(block, start, least(start + chunk, lines.length));
+                }
+            }
+        }
+    }
+};
+
+template <template <typename, bool> class Kernel, typename... Rest>
+INLINE void run_for_type(Lines lines, const double *shift, Rest... rest) {
+    if (lines.is_float32 && shift) Kernel<float, true>{lines, shift, rest...}.run();
+    else if (lines.is_float32) Kernel<float, false>{lines, shift, rest...}.run();
+    else if (shift) Kernel<double, true>{lines, shift, rest...}.run();
+    else Kernel<double, false>{lines, shift, rest...}.run();
+}
+
+void dots(Lines lines, const double *shift, Lines vectors, double *out, ptrdiff_t out_stride) {
+    run_for_type<Dots>(lines, shift, vectors, out, out_stride);
+}
+
+void combine(Lines lines, const double *shift, Lines vectors, double sign, double *out, ptrdiff_t out_stride) {
+    run_for_type<Combine>(lines, shift, vectors, sign, out, out_stride);
+}
+
+struct Summary {
+    Vec sum, squares, products;
+
+    // Weighting first lets a row of weight zero hold any finite value, while NaN still spreads.
+    INLINE void include(Vec deviation, Vec weight, Vec target) {
+        Vec weighted = multiply(weight, deviation);
+        sum = add(sum, weighted);
+        squares = multiply_add(weighted, deviation, squares);
+        products = multiply_add(weighted, target, products);
+    }
+};
+
+template <typename T, int DEPTH>
+void summarise_row_block(const Lines &rows, ptrdiff_t first, const double *shift, const double *weights,
+                         const double *target, double *out, ptrdiff_t out_stride) {
+    const T *x[DEPTH];
+    Vec weight[DEPTH], y[DEPTH];
+    UNROLL for (int l = 0; l < DEPTH; l++) {
+        x[l] = line<T>(rows, first + l);
+        weight[l] = splat(weights[first + l]);
+        y[l] = splat(target[first + l]);
+    }
+    each_span(0, rows.length, [&](ptrdiff_t j, auto span) {
+        double *to = out + j;
+        Summary summary{span.read(to), span.read(to + out_stride), span.read(to + 2 * out_stride)};
+        Vec origin = span.read(shift + j);
+        UNROLL for (int l = 0; l < DEPTH; l++)
+            summary.include(subtract(span.read(x[l] + j), origin), weight[l], y[l]);
+        span.write(to, summary.sum);
+        span.write(to + out_stride, summary.squares);
+        span.write(to + 2 * out_stride, summary.products);
+    });
+}
+
+template <typename T, int WIDTH>
+void summarise_column_block(const Lines &columns, ptrdiff_t first, const double *shift, const double *weights,
+                            const double *target, double *out, ptrdiff_t out_stride) {
+    const T *x[WIDTH];
+    Summary summaries[WIDTH] = {};
+    UNROLL for (int l = 0; l < WIDTH; l++) x[l] = line<T>(columns, first + l);
+    each_span(0, columns.length, [&](ptrdiff_t i, auto span) {
+        Vec weight = span.read(weights + i), y = span.read(target + i);
+        UNROLL for (int l = 0; l < WIDTH; l++)
+            summaries[l].include(subtract(span.read(x[l] + i), splat(shift[first + l])), weight, y);
+    });
+    UNROLL for (int l = 0; l < WIDTH; l++) {
+        out[first + l] += total(summaries[l].sum);
+        out[first + l + out_stride] += total(summaries[l].squares);
+        out[first + l + 2 * out_stride] += total(summaries[l].products);
+    }
+}
+
+template <typename Block, typename... Rest>
+INLINE void in_blocks(const Lines &lines, int size, Block many, Block one, Rest... rest) {
+    ptrdiff_t l = 0;
+    for (; l + size <= lines.count; l += size) many(lines, l, rest...);
+    for (; l < lines.count; l++) one(lines, l, rest...);
+}
+
+void summarise_rows(Lines rows, const double *shift, const double *weights, const double *target,
+                    double *out, ptrdiff_t out_stride) {
+    auto many = rows.is_float32 ? summarise_row_block<float, 6> : summarise_row_block<double, 6>;
+    auto one = rows.is_float32 ? summarise_row_block<float, 1> : summarise_row_block<double, 1>;
+    in_blocks(rows, 6, many, one, shift, weights, target, out, out_stride);
+}
+
+void summarise_columns(Lines columns, const double *shift, const double *weights, const double *target,
+                       double *out, ptrdiff_t out_stride) {
+    auto many = columns.is_float32 ? summarise_column_block<float, 3> : summarise_column_block<double, 3>;
+    auto one = columns.is_float32 ? summarise_column_block<float, 1> : summarise_column_block<double, 1>;
+    in_blocks(columns, 3, many, one, shift, weights, target, out, out_stride);
+}
+
+template <int WIDTH>
+INLINE void sparse_tile(ptrdiff_t n_entries, const double *values, const int32_t *rows, double shift,
+                        const double *table, double *out) {
+    Vec sums[WIDTH / LANES] = {};
+    for (ptrdiff_t e = 0; e < n_entries; e++) {
+        Vec value = splat(values[e] - shift);
+        const double *row = table + ptrdiff_t(rows[e]) * WIDTH;
+        UNROLL for (int w = 0; w < WIDTH / LANES; w++) sums[w] = multiply_add(value, load(row + w * LANES), sums[w]);
+    }
+    UNROLL for (int w = 0; w < WIDTH / LANES; w++) store(out + w * LANES, sums[w]);
+}
+
+void sparse_dots(ptrdiff_t n_entries, const double *values, const int32_t *rows, double shift,
+                 const double *table, ptrdiff_t width, double *out) {
+    if (width == 16) return sparse_tile<16>(n_entries, values, rows, shift, table, out);
+    if (width == 8) return sparse_tile<8>(n_entries, values, rows, shift, table, out);
+    if (width == 4) return sparse_tile<4>(n_entries, values, rows, shift, table, out);
+    double sums[4] = {};
+    ptrdiff_t e = 0;
+    for (; e + 4 <= n_entries; e += 4) {
+        UNROLL for (int k = 0; k < 4; k++) sums[k] += (values[e + k] - shift) * table[rows[e + k]];
+    }
+    for (; e < n_entries; e++) sums[0] += (values[e] - shift) * table[rows[e]];
+    *out = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+}  // namespace
+
+extern "C" const Kernels KERNEL_TABLE = {
+    dot, axpy, rotate, dots, combine, summarise_rows, summarise_columns, sparse_dots,
+};

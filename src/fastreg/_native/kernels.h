@@ -1,0 +1,62 @@
+/* The vector kernels. Every one reads float32 or float64 and accumulates in float64. */
+#ifndef FASTREG_KERNELS_H
+#define FASTREG_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Contiguous lines of a matrix: its rows in C order, its columns in Fortran order.
+   Line i starts at first + stride * (picks ? picks[i] : i), counted in elements. */
+typedef struct {
+    const void *first;
+    ptrdiff_t stride;
+    ptrdiff_t count;
+    ptrdiff_t length;
+    const ptrdiff_t *picks;
+    int is_float32;
+} Lines;
+
+/* A `shift` may be NULL where it says so. It is subtracted before multiplying, so that a large
+   offset does not cancel. `vectors` are always float64. */
+typedef struct {
+    double (*dot)(ptrdiff_t length, const double *x, const double *y);
+
+    /* y += factor * x */
+    void (*axpy)(ptrdiff_t length, double factor, const double *x, double *y);
+
+    /* (x, y) = (cosine * x + sine * y, cosine * y - sine * x) */
+    void (*rotate)(ptrdiff_t length, double cosine, double sine, double *x, double *y);
+
+    /* out[v][l] += sum over i of (lines[l][i] - shift[l]) * vectors[v][i]; shift may be NULL */
+    void (*dots)(Lines lines, const double *shift, Lines vectors, double *out, ptrdiff_t out_stride);
+
+    /* out[v][i] += sign * sum over l of (lines[l][i] - shift[i]) * vectors[v][l]; likewise */
+    void (*combine)(Lines lines, const double *shift, Lines vectors, double sign, double *out,
+                    ptrdiff_t out_stride);
+
+    /* With d = x - shift[j] down column j: out[0..2][j] += sums of w d, w d^2 and w d target */
+    void (*summarise_rows)(Lines rows, const double *shift, const double *weights,
+                           const double *target, double *out, ptrdiff_t out_stride);
+    void (*summarise_columns)(Lines columns, const double *shift, const double *weights,
+                              const double *target, double *out, ptrdiff_t out_stride);
+
+    /* out[v] = sum over e of (values[e] - shift) * table[rows[e]][v], for v < width.
+       The table's rows are `width` long: 1, 4, 8 or 16. */
+    void (*sparse_dots)(ptrdiff_t n_entries, const double *values, const int32_t *rows,
+                        double shift, const double *table, ptrdiff_t width, double *out);
+} Kernels;
+
+extern const Kernels portable_kernels;
+extern const Kernels avx2_kernels;
+
+/* The AVX2 table, or NULL if this build or this processor lacks it. */
+const Kernels *supported_avx2_kernels(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
