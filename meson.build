@@ -45,7 +45,15 @@ py.extension_module(
 )
 
 compiled = {
-  'fastreg/_design': ['dense_loops', 'sparse_loops'],
+  'fastreg/_native': ['runtime'],
+  'fastreg/_design': [
+    'dense_loops', 'sparse_loops', 'panel', 'dense_panel', 'sparse_panel', 'gram_panel',
+  ],
+  'fastreg': ['_cd'],
+  'fastreg/_solver': [
+    'working_set', 'certificate', 'cholesky', 'support_factor', 'exact_step', 'extrapolation',
+    'descent', 'screening',
+  ],
 }
 foreach folder, modules : compiled
   foreach name : modules

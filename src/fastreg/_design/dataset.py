@@ -73,6 +73,11 @@ class Dataset:
         deviations -= mean - origin
         return mean, deviations
 
+    def require_finite_unweighted_rows(self) -> None:
+        """For passes that skip the rows without weight, in which NaN is still an error."""
+        if len(self.sample.rows) < self.sample.n_rows:
+            self.require_finite(self.matrix.column_sums(self.sample, self.sample.weights).second)
+
     def require_finite(self, sums: Floats) -> None:
         """Raise the error that explains it, if these sums over X are not finite."""
         if not np.isfinite(sums).all():

@@ -72,6 +72,12 @@ class LinearModel(RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def _keep_parameters(self, arguments: Mapping[str, Any], **fixed: Any) -> None:
+        """Store a constructor's `locals()` unchanged, as `get_params` and `clone` expect."""
+        for name, value in {**arguments, **fixed}.items():
+            if name != "self":
+                setattr(self, name, value)
+
     def _check_parameters(self) -> None:
         check_parameters(type(self).__name__, vars(self), self._rules)
 

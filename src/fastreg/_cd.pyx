@@ -1,0 +1,67 @@
+"""Coordinate descent: soft-thresholding, and its row-wise form for several tasks.
+
+A change no larger than the noise is not made. That saves its cost, and keeps rounding from
+admitting a feature, such as the twin of an active one.
+"""
+
+from libc.math cimport fabs, sqrt
+
+from fastreg._native.runtime cimport CALL_WORK, spend
+
+
+cdef inline double update_value(Panel panel, Coordinates* at, Py_ssize_t slot) noexcept nogil:
+    cdef const Term* term = &at.terms[slot]
+    cdef double gradient
+    panel.gradient(slot, &gradient)
+    cdef double best = best_value(at.coef[slot], gradient, term)
+    cdef double change = best - at.coef[slot]
+    cdef double size = fabs(change) * (1.0 + term.l2)
+    if size <= at.noise and (best != 0.0 or change == 0.0):
+        return 0.0
+    at.coef[slot] = best + 0.0  # never -0.0
+    panel.apply(slot, &change)
+    return size
+
+
+cdef inline double update_row(Panel panel, Coordinates* at, Py_ssize_t slot) noexcept nogil:
+    cdef const Term* term = &at.terms[slot]
+    cdef double* coef = at.coef + slot
+    cdef double* row = at.scratch
+    cdef double squares = 0.0, best
+    cdef Py_ssize_t task
+    panel.gradient(slot, row)
+    for task in range(at.n_tasks):
+        row[task] += coef[task * at.size]
+        squares += row[task] * row[task]
+    cdef double shrinkage = row_shrinkage(sqrt(squares), term)
+    squares = 0.0
+    for task in range(at.n_tasks):
+        squares += (shrinkage * row[task] - coef[task * at.size]) ** 2
+    cdef double size = sqrt(squares) * (1.0 + term.l2)
+    if size <= at.noise and (shrinkage != 0.0 or squares == 0.0):
+        return 0.0
+    for task in range(at.n_tasks):
+        best = shrinkage * row[task] + 0.0
+        row[task] = best - coef[task * at.size]
+        coef[task * at.size] = best
+    panel.apply(slot, row)
+    return size
+
+
+cdef int sweep(
+    Panel panel, Coordinates at, const Py_ssize_t* order, Py_ssize_t count, Movement* movement,
+    Meter* meter,
+) except -1 nogil:
+    """Minimise along each of these slots in turn."""
+    cdef Py_ssize_t i
+    cdef double size
+    movement[0] = Movement(0.0, 0)
+    for i in range(count):
+        if at.n_tasks == 1:
+            size = update_value(panel, &at, order[i])
+        else:
+            size = update_row(panel, &at, order[i])
+        spend(meter, CALL_WORK / 2 + panel.read_work + (panel.write_work if size else 0.0))
+        movement.n_changed += size > 0.0
+        movement.largest = max(movement.largest, size)
+    return 0

@@ -1,0 +1,115 @@
+"""A working set held as a Fortran-ordered copy of its columns."""
+
+from libc.string cimport memcpy, memset
+
+from fastreg._design.panel cimport Block, Combination, Panel
+from fastreg._native.dispatch cimport Lines, kernels, lines
+from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, run_split
+
+import numpy as np
+
+
+cdef struct Product:
+    Lines columns
+    Lines vectors
+    double* out
+    Py_ssize_t stride
+
+
+cdef void multiply_columns(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Product product = (<Product*> context)[0]
+    cdef Py_ssize_t v
+    product.columns.picks += start
+    product.columns.count = stop - start
+    for v in range(product.vectors.count):
+        memset(product.out + v * product.stride + start, 0, 8 * (stop - start))
+    kernels.dots(product.columns, NULL, product.vectors, product.out + start, product.stride)
+
+
+cdef void subtract_columns(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Product product = (<Product*> context)[0]
+    product.columns.first = <const double*> product.columns.first + start
+    product.columns.length = stop - start
+    kernels.combine(
+        product.columns, NULL, product.vectors, -1.0, product.out + start, product.stride
+    )
+
+
+cdef inline double work_of(Product product) noexcept nogil:
+    return (
+        max(1.0, PRODUCT_WORK * product.vectors.count)
+        * product.columns.count * product.columns.length
+    )
+
+
+cdef class DensePanel(Panel):
+    """`gather(features, slots, out)` writes columns of the design into rows of `out`."""
+
+    cdef object gather, storage
+    cdef double[:, ::1] data
+
+    def __init__(self, gather, target):
+        self.gather = gather
+        self.n_tasks, self.n_samples = target.shape
+        self.target = self.padded(target)
+        self.state = self.padded(target)
+        self.data = self.storage = aligned_rows(0, self.n_samples)
+        self.read_work = self.write_work = self.n_samples * self.n_tasks + CALL_WORK / 2
+        self.product_work = PRODUCT_WORK * (self.n_samples + 24)
+
+    cdef padded(self, rows):
+        copy = aligned_rows(self.n_tasks, self.n_samples)
+        copy[:, :self.n_samples] = rows
+        return copy
+
+    def fill(self, slots, features):
+        cdef Py_ssize_t size = max(self.size, slots.max() + 1)
+        if size > self.data.shape[0]:
+            larger = aligned_rows(size + self.size, self.n_samples)
+            larger[:self.size] = self.storage[:self.size]
+            self.data = self.storage = larger
+        self.size = size
+        self.gather(features, slots, self.storage[:, :self.n_samples])
+
+    def columns(self, slots):
+        return self.storage[np.asarray(slots), :self.n_samples]
+
+    cdef inline Lines picked(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
+        return lines(&self.data[0, 0], self.data.shape[1], count, self.n_samples, slots)
+
+    cdef inline Lines residuals(self) noexcept nogil:
+        return lines(&self.state[0, 0], self.state.shape[1], self.n_tasks, self.n_samples, NULL)
+
+    cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
+        if self.n_tasks == 1:
+            out[0] = kernels.dot(self.n_samples, &self.data[slot, 0], &self.state[0, 0])
+        else:
+            memset(out, 0, 8 * self.n_tasks)
+            kernels.dots(self.residuals(), NULL, self.picked(&slot, 1), out, 0)
+
+    cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil:
+        cdef Py_ssize_t task
+        for task in range(self.n_tasks):
+            kernels.axpy(self.n_samples, -change[task], &self.data[slot, 0], &self.state[task, 0])
+
+    cdef int gradients(
+        self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
+    ) except -1 nogil:
+        cdef Product product = Product(self.picked(slots, count), self.residuals(), out, stride)
+        return run_split(multiply_columns, &product, count, 6, work_of(product))
+
+    cdef int restart(self, Combination combination) except -1 nogil:
+        cdef Py_ssize_t stride = self.state.shape[1]
+        memcpy(&self.state[0, 0], &self.target[0, 0], 8 * self.n_tasks * stride)
+        cdef Product product = Product(
+            self.picked(combination.slots, combination.values.length), combination.values,
+            &self.state[0, 0], stride,
+        )
+        return run_split(subtract_columns, &product, self.n_samples, 480, work_of(product))
+
+    cdef int products(self, Block block) except -1 nogil:
+        cdef Product product = Product(
+            self.picked(block.columns, block.n_columns), self.picked(block.rows, block.n_rows),
+            block.out, block.stride,
+        )
+        return run_split(multiply_columns, &product, block.n_columns, 6, work_of(product))

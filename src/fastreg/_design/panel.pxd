@@ -1,0 +1,35 @@
+from fastreg._native.dispatch cimport Lines
+
+
+cdef struct Combination:  # the non-zero coefficients
+    const Py_ssize_t* slots
+    Lines values  # one line per task, one value per slot
+
+
+cdef struct Block:  # out[r][c] = the product of the columns in slots rows[r] and columns[c]
+    const Py_ssize_t* rows
+    Py_ssize_t n_rows
+    const Py_ssize_t* columns
+    Py_ssize_t n_columns
+    double* out
+    Py_ssize_t stride
+
+
+cdef class Panel:
+    cdef readonly Py_ssize_t size, n_tasks, n_samples
+    cdef double[:, ::1] target, state
+    cdef double read_work, write_work, product_work
+
+    cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil
+    cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil
+    cdef int gradients(
+        self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
+    ) except -1 nogil
+    cdef int restart(self, Combination combination) except -1 nogil
+    cdef void copy_residual(self, double* out) noexcept nogil
+    cdef double squared_residual(self, Combination combination) noexcept nogil
+    cdef int products(self, Block block) except -1 nogil
+    cdef int lower_products(
+        self, const Py_ssize_t* slots, Py_ssize_t first, Py_ssize_t count, double* out,
+        Py_ssize_t stride,
+    ) except -1 nogil

@@ -1,0 +1,4 @@
+class Panel:
+    size: int
+    n_tasks: int
+    n_samples: int

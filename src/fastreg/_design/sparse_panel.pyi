@@ -1,0 +1,12 @@
+from collections.abc import Callable
+
+from fastreg._design.panel import Panel
+from fastreg._types import Floats, Indices
+
+class SparsePanel(Panel):
+    def __init__(
+        self,
+        gather: Callable[[Indices], tuple[Floats, Indices, Indices, Floats]],
+        target: Floats,
+        roots: Floats,
+    ) -> None: ...

@@ -1,0 +1,109 @@
+"""What the lasso and elastic-net classes and the path functions share."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from fastreg._estimators.parameters import (
+    ARRAY,
+    BOOLEAN,
+    NONE,
+    RANDOM_STATE,
+    Rule,
+    either,
+    integer,
+    one_of,
+    real,
+)
+from fastreg._fitting.paths import Settings
+from fastreg._native.threads import own_threads
+from fastreg._solver.batch import Stopping
+from fastreg._types import Floats
+
+VERBOSE = either(BOOLEAN, integer(0))
+DESCENT_RULES = {
+    "l1_ratio": real(0, 1),
+    "fit_intercept": BOOLEAN,
+    "precompute": either(BOOLEAN, one_of("auto"), ARRAY),
+    "max_iter": integer(),
+    "copy_X": BOOLEAN,
+    "tol": real(),
+    "positive": BOOLEAN,
+    "random_state": RANDOM_STATE,
+    "selection": one_of("cyclic", "random"),
+    "penalty_factor": either(
+        NONE,
+        ARRAY,
+        Rule("a dict by column name", lambda value: isinstance(value, Mapping | Real)),
+    ),
+    "standardize": BOOLEAN,
+    "bounds": either(
+        NONE,
+        Rule("a pair (lower, upper)", lambda value: ARRAY.accepts(value) and len(value) == 2),
+    ),
+    "eps": real(strict=True),
+    "alphas": either(integer(), ARRAY),
+    "verbose": VERBOSE,
+}
+
+
+@contextmanager
+def solving(options: Mapping[str, Any], n_solves: int | None = None) -> Iterator[Settings]:
+    """Set up threads and the progress bar. At the end, warn once of all solves that fell short."""
+    seed = None
+    if options["selection"] == "random":
+        seed = int(check_random_state(options["random_state"]).randint(2**31 - 1))
+    stopping = Stopping(float(options["tol"]), int(options["max_iter"]), seed)
+    with own_threads(options.get("n_jobs")):
+        if options.get("verbose"):
+            from tqdm.auto import tqdm
+
+            with tqdm(total=n_solves, unit="fit") as bar:
+                yield (settings := Settings(stopping, progress=bar.update))
+        else:
+            yield (settings := Settings(stopping))
+    if gaps := settings.shortfalls.gaps:
+        which = (
+            "The duality gap" if len(gaps) == 1 else f"{len(gaps)} solves fell short. The worst gap"
+        )
+        warnings.warn(
+            "Objective did not converge. You might want to increase the number of iterations "
+            f"(max_iter={stopping.max_sweeps}), tol or alpha. {which} is {max(gaps):.1e} of the "
+            f"mean square of y, and tol={stopping.tol:g} also asks for coefficients that have "
+            "stopped moving.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
+
+
+def read_alphas(alphas: Any) -> Floats:
+    """A given grid, in descending order."""
+    values = np.array(alphas, dtype=float, ndmin=1)
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"alphas must be a non-empty list of numbers, got shape {values.shape}.")
+    for position in np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[:1]:
+        value = alphas[position] if isinstance(alphas, list | tuple) else values[position]
+        raise ValueError(f"alphas[{position}] == {value}, must be >= 0.0 and finite.")
+    return -np.sort(-values)
+
+
+def read_start(coef: Any, shape: tuple[int, int], origin: str) -> Floats:
+    start = np.atleast_2d(np.asarray(coef, dtype=float))
+    if start.shape != shape:
+        raise ValueError(
+            f"{origin} has shape {np.shape(coef)}, but the data has {shape[1]} features and "
+            f"{shape[0]} target(s)."
+        )
+    if not np.isfinite(start).all():
+        raise ValueError(f"{origin} contains NaN or infinity.")
+    return start
+
+
+def given_gram(precompute: Any) -> Floats | None:
+    return np.asarray(precompute, dtype=float) if ARRAY.accepts(precompute) else None

@@ -1,0 +1,131 @@
+"""The docstring sections that the lasso and elastic-net family shares, each written once."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Documented = TypeVar("Documented", bound=Callable[..., Any])
+
+# name: (type, description)
+PARAMETERS = {
+    "X": ("{array-like, sparse matrix} of shape (n_samples, n_features)", "The features."),
+    "y": ("array-like of shape (n_samples,) or (n_samples, n_targets)", "The target."),
+    "alpha": ("float", "The strength of the penalty."),
+    "l1_ratio": (
+        "float",
+        "The share of the penalty that is L1. The CV classes also take a list, and choose from it.",
+    ),
+    "eps": ("float", "The last alpha of an automatic grid over its first."),
+    "alphas": ("int or array-like", "The size of an automatic grid (100), or the alphas to use."),
+    "n_alphas": ("int", "Deprecated in scikit-learn. Pass the number as `alphas`."),
+    "fit_intercept": ("bool", "Whether to fit an unpenalised intercept."),
+    "precompute": (
+        "bool, 'auto' or array-like of shape (n_features, n_features)",
+        "X.T @ X of the centred, weighted X, if you have it. Otherwise it is computed where it "
+        "pays, whatever this says. The CV classes always compute their own.",
+    ),
+    "Xy": ("array-like", "Not used: it comes free with the first pass over X."),
+    "max_iter": ("int", "The most sweeps for one alpha."),
+    "copy_X": ("bool", "Not used: X is never changed."),
+    "tol": (
+        "float",
+        "A fit ends once its duality gap is under `tol` times the mean square of the centred y, "
+        "and no coefficient would move by more than `tol` times the largest, with columns scaled "
+        "to norm one. Where that is cheap, the fit is then made exact.",
+    ),
+    "warm_start": ("bool", "Whether to start from the present `coef_`."),
+    "coef_init": ("array-like", "The coefficients to start from."),
+    "positive": ("bool", "Whether to keep the coefficients at zero or above."),
+    "random_state": ("int, RandomState or None", "The seed for `selection='random'`."),
+    "selection": ("{'cyclic', 'random'}", "The order in which sweeps visit the features."),
+    "cv": ("int, splitter or iterable of (train, test)", "None means 5 unshuffled folds."),
+    "verbose": ("bool or int", "Whether to show a progress bar."),
+    "n_jobs": ("int", "The number of threads. None means as many as BLAS may use."),
+    "return_n_iter": ("bool", "Whether to return the numbers of sweeps too."),
+    "check_input": ("bool", "If False, a wrong Gram matrix is ignored and is not an error."),
+    "penalty_factor": (
+        "array-like of shape (n_features,) or dict by column name",
+        "Multiplies each feature's L1 and L2 terms. 0 leaves it unpenalised, and infinity "
+        "excludes it. Columns that a dict leaves out get 1.",
+    ),
+    "standardize": (
+        "bool",
+        "Whether to penalise as if each column had variance one. Coefficients are still "
+        "reported in the original units.",
+    ),
+    "bounds": (
+        "(lower, upper)",
+        "Limits on the coefficients, in the original units. Each is None, a number, an array or "
+        "a dict by column name.",
+    ),
+    "alpha_rule": (
+        "{'min', '1se'}",
+        "Whether to refit at the alpha of least held-out error, or at the largest alpha within "
+        "one standard error of that.",
+    ),
+    "store_path": ("bool", "Whether to keep `coef_path_` and `intercept_path_`."),
+    "params": (
+        "keyword arguments",
+        "`tol`, `max_iter`, `selection`, `random_state` and `sample_weight`.",
+    ),
+}
+
+FIT_ATTRIBUTES = """\
+Attributes
+----------
+coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+intercept_ : float or ndarray of shape (n_targets,)
+dual_gap_ : float, or ndarray of shape (n_targets,) for targets fitted on their own
+    A bound on how far the objective is above its minimum.
+n_iter_ : int, or list of int for targets fitted on their own
+    The number of sweeps.
+n_features_in_ : int
+feature_names_in_ : ndarray of shape (n_features,)
+    Set if X has string column names."""
+
+SEARCH_ATTRIBUTES = f"""\
+{FIT_ATTRIBUTES}
+alpha_ : float
+    The alpha of the refit: `alpha_min_` or `alpha_1se_`, as `alpha_rule` says.
+alpha_min_, alpha_1se_ : float
+l1_ratio_ : float
+    On the elastic-net classes.
+alphas_ : ndarray of shape (n_alphas,), or (n_l1_ratios, n_alphas) for automatic grids
+mse_path_ : ndarray of shape (n_l1_ratios, n_alphas, n_folds), less axes of length one
+    The held-out errors.
+n_nonzero_path_ : ndarray shaped as `mse_path_`
+    The number of features in each of those fits.
+coef_path_ : ndarray of shape ([n_targets,] n_features, n_alphas)
+    With `store_path`: the fits to all the data, for the chosen `l1_ratio`.
+intercept_path_ : ndarray of shape ([n_targets,] n_alphas)
+    With `store_path`."""
+
+PATH_RETURNS = """\
+Returns
+-------
+alphas : ndarray of shape (n_alphas,)
+    In decreasing order.
+coefs : ndarray of shape (n_features, n_alphas) or (n_targets, n_features, n_alphas)
+dual_gaps : ndarray of shape (n_alphas,)
+n_iters : list of int
+    Only with `return_n_iter`."""
+
+
+def document(item: Documented) -> Documented:
+    """Fill in the sections that the docstring names in braces."""
+    entries = ["Parameters", "----------"]
+    for name, parameter in inspect.signature(item).parameters.items():
+        kind, description = PARAMETERS[name]
+        default = "" if parameter.default is parameter.empty else f", default={parameter.default!r}"
+        entries += [
+            f"{name} : {kind}{default}",
+            textwrap.indent(textwrap.fill(description), "    "),
+        ]
+    item.__doc__ = inspect.cleandoc(item.__doc__ or "").format(
+        parameters="\n".join(entries),
+        fit_attributes=FIT_ATTRIBUTES,
+        search_attributes=SEARCH_ATTRIBUTES,
+        path_returns=PATH_RETURNS,
+    )
+    return item

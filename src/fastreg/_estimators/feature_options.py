@@ -1,0 +1,100 @@
+"""Reads the options that are given per feature: as a number, an array or a dict by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastreg._design.dataset import Schema
+from fastreg._fitting.objective import Objective
+from fastreg._types import Flags, Floats
+
+
+def read_objective(
+    schema: Schema, options: Mapping[str, Any], l1_ratio: float, centred: bool
+) -> Objective:
+    """From `penalty_factor`, `standardize`, `bounds` and `positive`, where the options have them."""
+    given_factors, bounds = options.get("penalty_factor"), options.get("bounds")
+    given_lower, given_upper = (None, None) if bounds is None else bounds
+    factors = _per_feature(given_factors, 1.0, "penalty_factor", schema)
+    lower = _per_feature(given_lower, -np.inf, "The lower bound", schema)
+    upper = _per_feature(given_upper, np.inf, "The upper bound", schema)
+
+    def refuse(is_wrong: Flags, problem: str) -> None:
+        if is_wrong.any():
+            j = int(is_wrong.argmax())
+            details = {"factor": factors[j], "lower": lower[j], "upper": upper[j]}
+            raise ValueError(problem.format(feature=_label(schema, j), **details))
+
+    if bounds is not None:
+        refuse(
+            ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf),
+            "The bounds of {feature} leave no value: lower is {lower} and upper is {upper}.",
+        )
+    if options.get("positive"):
+        refuse(upper < 0, "positive=True contradicts the upper bound {upper} of {feature}.")
+        lower = np.maximum(lower, 0.0)
+    if given_factors is not None:
+        refuse(~(factors >= 0), "penalty_factor must be 0 or more, but is {factor} for {feature}.")
+        excluded = factors == np.inf
+        refuse(
+            excluded & ((lower > 0) | (upper < 0)),
+            "penalty_factor excludes {feature}, but its bounds [{lower}, {upper}] do not allow 0.",
+        )
+        factors[excluded], lower[excluded], upper[excluded] = 1.0, 0.0, 0.0
+    standardize = bool(options.get("standardize"))
+    return Objective(float(l1_ratio), bool(centred), standardize, factors, lower, upper)
+
+
+def _per_feature(given: Any, default: float, option: str, schema: Schema) -> Floats:
+    n_features = schema.n_features
+    if given is None:
+        return np.full(n_features, default)
+    if _is_by_name(given, schema):
+        return _by_name(given, default, option, schema)
+    values = _numbers(given, option)
+    if values.ndim == 0:
+        return np.full(n_features, values)
+    if values.shape != (n_features,):
+        size = f"{len(values)} entries" if values.ndim == 1 else f"shape {values.shape}"
+        raise ValueError(
+            f"{option} has {size}, but X has {n_features} features. "
+            "Give one per column, or a dict by column name."
+        )
+    return values
+
+
+def _is_by_name(given: Any, schema: Schema) -> bool:
+    """A dict, or a Series whose labels are names: its order need not be that of the columns."""
+    if isinstance(given, Mapping):
+        return True
+    has_labels = schema.feature_names is not None and hasattr(given, "items")
+    return has_labels and all(isinstance(label, str) for label, _ in given.items())
+
+
+def _by_name(given: Any, default: float, option: str, schema: Schema) -> Floats:
+    if schema.feature_names is None:
+        raise ValueError(
+            f"{option} is a dict by column name, but X has no column names. "
+            "Pass a data frame with string column names, or give one entry per column."
+        )
+    positions = {name: j for j, name in enumerate(schema.feature_names)}
+    values = np.full(schema.n_features, default)
+    for name, value in given.items():
+        if name not in positions:
+            raise ValueError(f"{option} names {name!r}, which is not a column of X.")
+        if value is not None:
+            values[positions[name]] = _numbers(value, f"{option} for {name!r}")
+    return values
+
+
+def _numbers(given: Any, option: str) -> Floats:
+    try:
+        return np.array(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{option} must hold numbers: {error}") from error
+
+
+def _label(schema: Schema, feature: int) -> str:
+    names = schema.feature_names
+    return f"feature {feature}" if names is None else f"column {names[feature]!r}"

@@ -1,0 +1,76 @@
+"""Chooses between reading rows as needed and reducing them to moments first."""
+
+import warnings
+
+import numpy as np
+
+from fastreg._design.dataset import Dataset
+from fastreg._design.dense import GATHER_WORK, PRODUCT_WORK, DenseMatrix
+from fastreg._design.design import Design, MomentDesign, RowDesign
+from fastreg._design.moments import Moments, measure
+from fastreg._fitting.objective import Objective
+from fastreg._types import Floats
+
+SCAN_PASSES = 6.0  # the work per value of X in the few scans of one fit
+SWEEP_PASSES = 60.0  # the work per value of a working set, in sweeps or in its own Gram matrix
+GRAM_MISMATCH = 1e-4  # a given Gram matrix that is further off belongs to other data
+GRAM_PRECISION = 1e-12  # and one that is further off than this, say in float32, is not used
+
+
+def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int = 1) -> bool:
+    """Whether one X'X costs less than fits that each bring in about `n_active` features."""
+    n_samples, n_features = data.matrix.shape
+    if n_features > n_samples or not isinstance(data.matrix, DenseMatrix):
+        return False
+    n_tasks = data.schema.n_targets
+    scans = n_features * (SCAN_PASSES + PRODUCT_WORK * n_alphas * n_tasks)
+    sweeps = n_active * (GATHER_WORK + SWEEP_PASSES * n_tasks)
+    return PRODUCT_WORK * n_features**2 / 2 <= n_fits * (scans + sweeps)
+
+
+def design_for_path(data: Dataset, centred: bool, n_alphas: int) -> Design:
+    if moments_pay(data, data.schema.n_features / 2, n_alphas):
+        return MomentDesign(measure(data), centred)
+    return RowDesign(data, centred)
+
+
+def design_for_fit(source: Dataset | Moments, objective: Objective, alpha: float) -> Design:
+    if isinstance(source, Moments):
+        return MomentDesign(source, objective.centred)
+    if not moments_pay(source, 0):
+        rows = RowDesign(source, objective.centred)
+        if not moments_pay(source, source.schema.n_features):
+            return rows
+        # The features that want to enter at the start stand in for the unknown support.
+        pulls = np.linalg.norm(rows.correlations, axis=0)
+        if not moments_pay(source, np.count_nonzero(pulls > alpha * objective.penalty(rows).l1)):
+            return rows
+    return MomentDesign(measure(source), objective.centred)
+
+
+def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -> Design:
+    """Use the caller's X'X, if it is that of the centred, weighted X to full precision."""
+    rows = RowDesign(data, centred)
+    n_samples, n_features = data.matrix.shape
+    if not isinstance(data.matrix, DenseMatrix):
+        return rows
+    if gram.shape != (n_features, n_features):
+        raise ValueError(
+            f"The Gram matrix in precompute has shape {gram.shape}, but X has {n_features} features."
+        )
+    if (np.abs(rows.x.mean) > GRAM_MISMATCH * rows.x.scale).any():
+        warnings.warn(
+            "Gram matrix was provided but X was centered to fit intercept: recomputing Gram matrix.",
+            stacklevel=5,
+        )
+        return rows
+    given = MomentDesign.from_gram(rows, gram / n_samples)
+    features = np.arange(n_features)
+    probe = np.tile(np.cos(features) / np.sqrt(n_features), (data.schema.n_targets, 1))
+    mismatch = np.abs(given.gradient_at(features, probe) - rows.gradient_at(features, probe)).max()
+    if strict and not mismatch <= GRAM_MISMATCH:
+        raise ValueError(
+            "The Gram matrix in precompute did not pass validation: it is not X.T @ X for the "
+            "centred, weighted X. Pass precompute=False to have it computed as needed."
+        )
+    return given if mismatch <= GRAM_PRECISION else rows

@@ -1,0 +1,49 @@
+"""The automatic grid of alphas."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastreg._design.design import Design
+from fastreg._fitting.objective import Objective
+from fastreg._solver.batch import Segment, Stopping
+from fastreg._solver.outer_loop import solve
+from fastreg._solver.run import Run
+from fastreg._types import Floats
+
+NOTHING_TO_FIT = 1e-15  # scikit-learn's alphas when no feature would ever enter
+UNCORRELATED = 1e-14  # a correlation this small is rounding
+START = Stopping(tol=1e-10, max_sweeps=1000)  # for the fit of the unpenalised features
+
+
+def automatic_grid(design: Design, objective: Objective, eps: float, count: int) -> Floats:
+    """From the alpha at which the first penalised feature enters, down to eps times that."""
+    if objective.l1_ratio == 0:
+        raise ValueError(
+            "Automatic alpha grid generation is not supported for l1_ratio=0. Please supply a grid "
+            "by providing your estimator with the appropriate `alphas=` argument."
+        )
+    top = _entry_alpha(design, objective)
+    if top == 0:
+        return np.full(count, NOTHING_TO_FIT)
+    return top * eps ** np.linspace(0.0, 1.0, count)
+
+
+def _entry_alpha(design: Design, objective: Objective) -> float:
+    penalty = objective.penalty(design)
+    rest, is_penalised = penalty.nearest_zero(), penalty.l1 > 0
+    gradient = design.correlations
+    if penalty.cannot_rest().any():
+        held = replace(
+            penalty,
+            lower=np.where(is_penalised, rest, penalty.lower),
+            upper=np.where(is_penalised, rest, penalty.upper),
+        )
+        found: list[Segment] = []
+        solve([Run(design, held, np.zeros(1), START, found.append)])
+        gradient = design.gradient_at(found[0].features, found[0].coefs[0])
+    pull = gradient[0] if len(gradient) == 1 else np.linalg.norm(gradient, axis=0)
+    may_move = np.where(pull > 0, rest < penalty.upper, rest > penalty.lower)
+    enters = is_penalised & may_move & (np.abs(pull) > UNCORRELATED)
+    resistance = penalty.l1 + penalty.l2 * np.abs(rest)
+    return float(np.max(np.abs(pull[enters]) / resistance[enters], initial=0.0))

@@ -1,0 +1,148 @@
+"""A Cholesky factor A = U'U that gains and loses columns without being rebuilt."""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from fastreg._native.dispatch cimport kernels, lines
+from fastreg._native.runtime cimport PRODUCT_WORK, aligned_rows, run_split
+
+import numpy as np
+
+cdef enum:
+    FORWARD_BLOCK = 16  # rows of U per call of the kernels, to match their tiles
+    BACKWARD_BLOCK = 6
+
+
+cdef struct Batch:
+    void* factor
+    double* vectors
+    Py_ssize_t stride
+
+
+cdef void forward_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Batch* batch = <Batch*> context
+    (<Cholesky> batch.factor).forward(
+        batch.vectors + start * batch.stride, batch.stride, stop - start
+    )
+
+
+cdef class Cholesky:
+    """The rows of U are contiguous. What lies below the diagonal is never read."""
+
+    cdef reserve(self, Py_ssize_t size):
+        self.capacity = size + size // 2 + 8
+        cdef double[:, ::1] upper = aligned_rows(self.capacity, self.capacity)
+        cdef double[::1] inverse_diagonal = np.empty(self.capacity)
+        if self.size:
+            upper[:self.size, :self.size] = self.upper[:self.size, :self.size]
+            inverse_diagonal[:self.size] = self.inverse_diagonal[:self.size]
+        self.upper, self.inverse_diagonal = upper, inverse_diagonal
+
+    cdef void forward(self, double* vectors, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+        """Replace each vector b by the x with U'x = b."""
+        cdef Py_ssize_t start = 0, stop, i, j, v
+        cdef const double* row
+        cdef double* vector
+        cdef double value
+        while start < self.size:
+            stop = min(start + FORWARD_BLOCK, self.size)
+            for i in range(start, stop):
+                row = &self.upper[i, 0]
+                for v in range(count):
+                    vector = vectors + v * stride
+                    value = vector[i] = vector[i] * self.inverse_diagonal[i]
+                    for j in range(i + 1, stop):
+                        vector[j] -= value * row[j]
+            kernels.combine(
+                lines(
+                    &self.upper[start, 0] + stop, self.upper.shape[1], stop - start,
+                    self.size - stop, NULL,
+                ),
+                NULL, lines(vectors + start, stride, count, stop - start, NULL), -1.0,
+                vectors + stop, stride,
+            )
+            start = stop
+
+    cdef void backward(self, double* vector) noexcept nogil:
+        """Replace b by the x with U x = b."""
+        cdef double known[BACKWARD_BLOCK]
+        cdef Py_ssize_t stop = self.size, start, i, j
+        cdef double value
+        while stop > 0:
+            start = max(stop - BACKWARD_BLOCK, 0)
+            memset(known, 0, sizeof(known))
+            kernels.dots(
+                lines(
+                    &self.upper[start, 0] + stop, self.upper.shape[1], stop - start,
+                    self.size - stop, NULL,
+                ),
+                NULL, lines(vector + stop, 0, 1, self.size - stop, NULL), known, 0,
+            )
+            for i in range(stop - 1, start - 1, -1):
+                value = vector[i] - known[i - start]
+                for j in range(stop - 1, i, -1):
+                    value -= self.upper[i, j] * vector[j]
+                vector[i] = value * self.inverse_diagonal[i]
+            stop = start
+
+    cdef int append(
+        self, double* rows, Py_ssize_t stride, Py_ssize_t count, double floor
+    ) except -1 nogil:
+        """Extend A by rows given up to their diagonal. No squared pivot falls below `floor`.
+
+        The rows are overwritten, and there must be capacity for them.
+        """
+        cdef Py_ssize_t old = self.size, r, c, i
+        cdef Batch batch = Batch(<void*> self, rows, stride)
+        cdef double* row
+        cdef double value
+        run_split(forward_part, &batch, count, 16, PRODUCT_WORK * count * old * old / 2)
+        for r in range(count):
+            row = rows + r * stride
+            for c in range(r + 1):
+                value = row[old + c] - kernels.dot(old + c, row, rows + c * stride)
+                if c < r:
+                    row[old + c] = value * self.inverse_diagonal[old + c]
+                else:
+                    row[old + r] = sqrt(max(value, floor))
+                    self.inverse_diagonal[old + r] = 1.0 / row[old + r]
+        self.size += count
+        for i in range(self.size):
+            for r in range(max(i - old, 0), count):
+                self.upper[i, old + r] = rows[r * stride + i]
+        return 0
+
+    cdef void blank(self, Py_ssize_t position, double* forwarded) noexcept nogil:
+        """Turn a row and column of A into those of the identity, so that nothing has to move.
+
+        `forwarded`, a result of `forward`, is kept valid for the remaining columns.
+        """
+        cdef double* spare = &self.upper[position, 0]
+        cdef double carried = forwarded[position], pivot, inverse, cosine, sine
+        cdef Py_ssize_t i
+        for i in range(position + 1, self.size):
+            if spare[i] != 0.0:
+                pivot = self.upper[i, i]
+                inverse = self.inverse_diagonal[i] = 1.0 / sqrt(pivot ** 2 + spare[i] ** 2)
+                cosine, sine = pivot * inverse, spare[i] * inverse
+                kernels.rotate(self.size - i, cosine, sine, &self.upper[i, i], spare + i)
+                forwarded[i], carried = (
+                    cosine * forwarded[i] + sine * carried, cosine * carried - sine * forwarded[i]
+                )
+                spare[i] = 0.0
+        for i in range(position):
+            self.upper[i, position] = 0.0
+        spare[position] = self.inverse_diagonal[position] = 1.0
+        forwarded[position] = 0.0
+
+    cdef void keep(self, const Py_ssize_t* positions, Py_ssize_t count) noexcept nogil:
+        """Close up around these increasing positions. All the others must be blank."""
+        cdef Py_ssize_t i, j
+        cdef const double* source
+        cdef double* row
+        for i in range(count):
+            row, source = &self.upper[i, 0], &self.upper[positions[i], 0]
+            for j in range(i, count):
+                row[j] = source[positions[j]]
+            self.inverse_diagonal[i] = self.inverse_diagonal[positions[i]]
+        self.size = count

@@ -1,0 +1,17 @@
+from fastreg._solver.support_factor cimport SupportFactor
+from fastreg._solver.working_set cimport WorkingSet
+
+
+cdef class ExactStep:
+    cdef WorkingSet working
+    cdef SupportFactor factor
+    cdef double[::1] pull, direction, moved
+
+    cdef resize(self, slots)
+    cdef bint is_wide(self) noexcept nogil
+    cdef bint is_ready(self) noexcept nogil
+    cdef double work(self) noexcept nogil
+    cdef int take(self, double accuracy) except -1 nogil
+    cdef int take_with_factor(self, double accuracy) except -1 nogil
+    cdef int walk(self) except -1 nogil
+    cdef int take_with_newton(self) except -1

@@ -1,0 +1,41 @@
+from fastreg._cd cimport Coordinates, Term
+from fastreg._design.panel cimport Combination, Panel
+from fastreg._native.runtime cimport Meter
+
+
+cdef class WorkingSet:
+    cdef Coordinates at
+    cdef Meter meter
+    cdef Panel panel  # the one that sweeps use
+    cdef Panel rows  # None if the design has only moments
+    cdef readonly object features, coef
+    cdef object correlations, weights
+    cdef double squared_target, gram_balance
+    cdef const double[:, ::1] weight_table
+    cdef double[:, ::1] terms, gradient, packed, trial, saved
+    cdef double[::1] scratch, norms
+    cdef Py_ssize_t[::1] every_slot, support
+    cdef Py_ssize_t n_support
+    cdef double largest, noise_level
+
+    cdef void set_alpha(self, double alpha) noexcept nogil
+    cdef Combination survey(self) noexcept nogil
+    cdef int restart(self) except -1 nogil
+    cdef int measure_gradient(self) except -1 nogil
+    cdef int copy_residual(self, double* out) except -1 nogil
+    cdef double objective(self) noexcept nogil
+    cdef int try_trial(self) except -1 nogil
+    cdef double sweep_work(self) noexcept nogil
+    cdef void record_use(self, double n_read, double n_written, double n_products) noexcept nogil
+    cdef int choose_panel(self) except -1 nogil
+
+
+cdef inline Term face_of(double coef, const Term* term) noexcept nogil:
+    """The term, with its bounds narrowed to where it is smooth around this coefficient."""
+    cdef Term face = term[0]
+    if term.l1 > 0.0:
+        if coef >= 0.0:
+            face.lower = max(face.lower, 0.0)
+        if coef <= 0.0:
+            face.upper = min(face.upper, 0.0)
+    return face

@@ -1,0 +1,200 @@
+"""The features that descent works on: their coefficients, their penalty and their panel."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy
+
+from fastreg._cd cimport clip
+from fastreg._native.dispatch cimport lines
+from fastreg._native.runtime cimport CALL_WORK, spend
+
+import numpy as np
+
+from fastreg._design.gram_panel import GramPanel
+
+cdef double NOISE = 4 * DBL_EPSILON  # of a gradient, per unit of |y| + sum |coef|
+cdef double PROHIBITIVE = 1e150  # a penalty that nothing outweighs, and that does not overflow
+cdef double PYTHON_WORK = 1e5  # of the Python calls that build or extend a Gram matrix
+cdef Py_ssize_t LARGEST_GRAM = 6000  # 288 MB
+
+
+cdef class WorkingSet:
+    """`weights` has a row per feature of the design: L1 weight, L2 weight, lower, upper."""
+
+    def __init__(self, design, weights):
+        self.panel = design.panel()
+        self.rows = self.panel if self.panel.n_samples else None
+        self.correlations, self.squared_target = design.correlations, design.squared_target
+        self.weights = weights
+        self.noise_level = NOISE
+        self.at.n_tasks = self.panel.n_tasks
+        self.scratch = np.empty(self.at.n_tasks)
+        self.at.scratch = &self.scratch[0]
+        self.features = np.empty(0, np.intp)
+        self.coef = np.empty((self.at.n_tasks, 0))
+
+    def admit(self, slots, features, start):
+        """Put features into new slots, or into slots whose coefficients are zero."""
+        cdef Py_ssize_t old = self.at.size, size = max(old, slots.max() + 1)
+        cdef double[:, ::1] coef = np.zeros((self.at.n_tasks, size))
+        coef.base[:, :old] = self.coef
+        coef.base[:, slots] = start
+        self.coef, self.at.coef, self.at.size = coef.base, &coef[0, 0], size
+        self.features = np.concatenate([self.features, np.empty(size - old, np.intp)])
+        self.features[slots] = features
+        self.weight_table = self.weights.take(self.features, axis=0)
+        if size > old:
+            self.allocate(size)
+        if self.rows is not None:
+            self.rows.fill(slots, features)
+            self.gram_balance -= PYTHON_WORK + self.rows.product_work * len(slots) * size
+            if self.panel is self.rows:
+                self.gram_balance = max(self.gram_balance, 0.0)
+            elif self.gram_balance < -self.rows.product_work * size * size / 2:
+                self.panel, self.gram_balance = self.rows, 0.0
+            else:
+                self.panel.follow(slots, self.correlations.take(self.features, axis=1))
+
+    def keep_better(self, other, double alpha):
+        """Replace the coefficients by `other`, unless they have the lower objective."""
+        self.set_alpha(alpha)
+        self.restart()
+        cdef double objective = self.objective()
+        own = self.coef.copy()
+        self.coef[:] = other
+        self.restart()
+        if objective < self.objective():
+            self.coef[:] = own
+
+    def allocate(self, size):
+        self.terms = np.empty((size, 4))
+        self.at.terms = <Term*> &self.terms[0, 0]
+        self.gradient, self.packed, self.trial, self.saved = np.empty((4, self.at.n_tasks, size))
+        self.norms = np.empty(size)
+        self.every_slot, self.support = np.arange(size), np.empty(size, np.intp)
+
+    cdef void set_alpha(self, double alpha) noexcept nogil:
+        cdef Py_ssize_t slot
+        cdef const Term* weight
+        cdef Term* term
+        for slot in range(self.at.size):
+            weight = <const Term*> &self.weight_table[slot, 0]
+            term = <Term*> &self.terms[slot, 0]
+            term[0] = weight[0]
+            term.l1 = min(alpha * weight.l1, PROHIBITIVE)
+            term.l2 = min(alpha * weight.l2, PROHIBITIVE)
+            if weight.lower == 0.0 == weight.upper:  # rows of tasks do not read the bounds
+                term.l1 = PROHIBITIVE
+
+    cdef Combination survey(self) noexcept nogil:
+        """Update the support, the norms and the noise, and return the non-zero coefficients."""
+        cdef Py_ssize_t size = self.at.size, count = 0, slot, task
+        cdef double total = 0.0, norm
+        self.largest = 0.0
+        for slot in range(size):
+            if self.at.n_tasks == 1:
+                norm = fabs(self.at.coef[slot])
+            else:
+                norm = 0.0
+                for task in range(self.at.n_tasks):
+                    norm += self.at.coef[task * size + slot] ** 2
+                norm = sqrt(norm)
+            self.norms[slot] = norm
+            if norm > 0.0:
+                for task in range(self.at.n_tasks):
+                    self.packed[task, count] = self.at.coef[task * size + slot]
+                self.support[count] = slot
+                count += 1
+                total += norm
+                self.largest = max(self.largest, norm)
+        self.n_support = count
+        self.at.noise = self.noise_level * (1.0 + total)
+        return Combination(
+            &self.support[0], lines(&self.packed[0, 0], size, self.at.n_tasks, count, NULL)
+        )
+
+    cdef int restart(self) except -1 nogil:
+        """Bring the panel in line with coefficients that were changed outside a sweep."""
+        self.panel.restart(self.survey())
+        self.record_use(0, self.n_support / 2.0, 0)
+        return spend(&self.meter, self.n_support * self.panel.write_work / 2)
+
+    cdef int measure_gradient(self) except -1 nogil:
+        self.panel.gradients(&self.every_slot[0], self.at.size, &self.gradient[0, 0], self.at.size)
+        self.record_use(self.at.size, 0, 0)
+        return spend(&self.meter, self.at.size * (self.panel.read_work + CALL_WORK / 2))
+
+    cdef int copy_residual(self, double* out) except -1 nogil:
+        if self.panel is not self.rows:
+            self.rows.restart(self.survey())
+        self.rows.copy_residual(out)
+        return 0
+
+    cdef double objective(self) noexcept nogil:
+        cdef double total = self.panel.squared_residual(self.survey()) / 2
+        cdef Py_ssize_t i, slot
+        for i in range(self.n_support):
+            slot = self.support[i]
+            total += self.norms[slot] * (
+                self.at.terms[slot].l1 + self.at.terms[slot].l2 * self.norms[slot] / 2
+            )
+        return total
+
+    cdef int try_trial(self) except -1 nogil:
+        """Move to `trial`, stopping each coefficient at zero or a bound, if that is no worse."""
+        cdef Py_ssize_t size = self.at.size, slot, task
+        cdef size_t n_bytes = 8 * size * self.at.n_tasks
+        cdef double before = self.objective(), agreement
+        cdef double rounding = self.at.noise * (1.0 + self.largest)
+        cdef Term face
+        memcpy(&self.saved[0, 0], self.at.coef, n_bytes)
+        for slot in range(size):
+            if self.at.n_tasks == 1:
+                face = face_of(self.at.coef[slot], &self.at.terms[slot])
+                self.at.coef[slot] = clip(self.trial[0, slot], face.lower, face.upper)
+                continue
+            agreement = self.at.terms[slot].l1 == 0.0
+            if not agreement:
+                for task in range(self.at.n_tasks):
+                    agreement += self.trial[task, slot] * self.saved[task, slot]
+            for task in range(self.at.n_tasks):
+                self.at.coef[task * size + slot] = self.trial[task, slot] if agreement > 0 else 0.0
+        self.restart()
+        if self.objective() <= before + rounding:
+            return True
+        memcpy(self.at.coef, &self.saved[0, 0], n_bytes)
+        self.restart()
+        return False
+
+    cdef double sweep_work(self) noexcept nogil:
+        return (
+            self.at.size * (self.panel.read_work + CALL_WORK / 2)
+            + self.n_support * self.panel.write_work
+        )
+
+    cdef void record_use(self, double n_read, double n_written, double n_products) noexcept nogil:
+        """Credit the Gram matrix with the work that it saved, or would have saved."""
+        if self.rows is not None:
+            self.gram_balance += (
+                n_read * self.rows.read_work
+                + n_written * (self.rows.write_work - self.at.size * self.at.n_tasks)
+                + n_products * self.rows.product_work
+            )
+
+    cdef int choose_panel(self) except -1 nogil:
+        # A Gram matrix is bought only once it would have paid for itself, and given up once its
+        # upkeep has cost as much again. So a wrong guess at most doubles the work.
+        if self.rows is None:
+            return 0
+        cdef Py_ssize_t size = self.at.size
+        cdef double price = PYTHON_WORK + self.rows.product_work * size * size / 2
+        if self.panel is not self.rows:
+            self.gram_balance = min(self.gram_balance, price)
+        elif self.gram_balance >= price and size <= LARGEST_GRAM:
+            with gil:
+                self.panel = GramPanel(
+                    self.rows.gram(self.every_slot), self.correlations.take(self.features, axis=1),
+                    self.squared_target, self.rows,
+                )
+            self.restart()
+        return 0
