@@ -77,6 +77,6 @@ def refuse(values: Any, name: str) -> None:
     with np.errstate(all="ignore"):
         assert_all_finite(values.data if sparse.issparse(values) else values, input_name=name)
     raise ValueError(
-        f"{name} has values so large that their squares overflow, which would give non-finite "
-        f"parameter values. Express {name} in larger units."
+        f"{name} has values so large that their squares overflow. Express {name} in larger units. "
+        "(scikit-learn says: Coordinate descent iterations resulted in non-finite parameter values.)"
     )

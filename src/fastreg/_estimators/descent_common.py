@@ -84,13 +84,15 @@ def solving(options: Mapping[str, Any], n_solves: int | None = None) -> Iterator
 
 def read_alphas(alphas: Any) -> Floats:
     """A given grid, in descending order."""
-    values = np.array(alphas, dtype=float, ndmin=1)
-    if values.ndim != 1 or not len(values):
-        raise ValueError(f"alphas must be a non-empty list of numbers, got shape {values.shape}.")
-    for position in np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[:1]:
-        value = alphas[position] if isinstance(alphas, list | tuple) else values[position]
-        raise ValueError(f"alphas[{position}] == {value}, must be >= 0.0 and finite.")
-    return -np.sort(-values)
+    entries = np.array(alphas, dtype=object).ravel()
+    if not len(entries):
+        raise ValueError("alphas is empty. Give at least one alpha, or the size of a grid.")
+    for i, alpha in enumerate(entries):
+        if not isinstance(alpha, float | Real):
+            raise TypeError(f"alphas[{i}] must be an instance of float, not {type(alpha).__name__}.")
+        if not 0 <= float(alpha) < np.inf:
+            raise ValueError(f"alphas[{i}] == {alpha}, must be >= 0.0 and finite.")
+    return -np.sort(-entries.astype(float))
 
 
 def read_start(coef: Any, shape: tuple[int, int], origin: str) -> Floats:

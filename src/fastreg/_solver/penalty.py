@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg._types import Flags, Floats
+from fastreg._types import Flags, Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,11 @@ class Penalty:
     lower: Floats
     upper: Floats
 
-    def table(self) -> Floats:
-        """One row per feature."""
-        table = np.empty((len(self.l1), 4))
-        table[:, 0], table[:, 1] = self.l1, self.l2
-        table[:, 2], table[:, 3] = self.lower, self.upper
+    def table(self, features: Indices) -> Floats:
+        """One row of l1, l2, lower and upper for each of these features."""
+        table = np.empty((len(features), 4))
+        table[:, 0], table[:, 1] = self.l1[features], self.l2[features]
+        table[:, 2], table[:, 3] = self.lower[features], self.upper[features]
         return table
 
     def nearest_zero(self) -> Floats:

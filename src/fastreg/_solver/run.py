@@ -17,7 +17,6 @@ FIRST_SIZE = 40  # features admitted at least, when many want to enter
 GROWTH = 1.0  # newcomers per feature of the support, at most
 SPARE = 0.3  # features kept ready beyond those expected to enter, per feature of the support
 LEAST_SPARE = 30
-SMALL_WORK = 1e5  # a design whose scan costs less is taken whole
 ROUGHNESS = 0.1  # a growing set is solved until moves are this share of the worst violation
 ROUGH_WORK = 0.3
 SETTLED = 0.05
@@ -47,14 +46,15 @@ class Run:
         self.design, self.alphas, self.stopping, self.deliver = design, alphas, stopping, deliver
         self.position = 0
         self.sweeps_left = np.full(len(alphas), stopping.max_sweeps, np.intp)
-        self.working = WorkingSet(design, penalty.table())
+        self.working = WorkingSet(design, penalty)
         allowance = (POLISH_WORK + design.scan_work) / len(alphas)
+        allowance *= (1e-4 / min(max(stopping.tol, 1e-16), 1e-4)) ** 0.25  # a tight tol buys more
         self.descent = Descent(self.working, stopping.tol, allowance, stopping.seed)
 
         n_tasks, n_features = design.correlations.shape
         coef = np.zeros((n_tasks, n_features)) if start is None else start
         coef = np.minimum(np.maximum(coef, penalty.lower), penalty.upper)
-        self.is_whole = design.scan_work < SMALL_WORK or n_features <= FIRST_SIZE
+        self.is_whole = not design.scan_work or n_features <= 2 * FIRST_SIZE
         self.is_kept = np.ones(n_features, bool) if self.is_whole else penalty.cannot_rest()
         self.is_inside = self.is_kept | coef.any(axis=0)
         self.is_whole = bool(self.is_kept.all())
@@ -68,7 +68,7 @@ class Run:
         self.most_alphas = max(1, BATCH_VALUES // (n_tasks * n_features))
         if not self.is_whole:
             self.penalty = penalty
-            self.screen = Screen(penalty.reach(), self.is_inside)
+            self.screen = Screen(penalty.reach(), self.is_inside, n_tasks)
             self.urgency = np.zeros(n_features)
             self.screen.raise_urgency(design.correlations, 1.0, self.urgency)
             self.scanned = [Scanned(self.urgency.max(), design.correlations, design.target)]

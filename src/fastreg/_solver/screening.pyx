@@ -16,10 +16,10 @@ cdef class Screen:
     cdef const unsigned char[::1] is_inside
     cdef double[::1] pulls
 
-    def __init__(self, reach, is_inside):
+    def __init__(self, reach, is_inside, n_tasks):
         self.reach_up, self.reach_down = reach
         self.is_inside = is_inside.view(np.uint8)
-        self.pulls = np.empty(len(is_inside))
+        self.pulls = np.empty(len(is_inside) if n_tasks > 1 else 0)
 
     def count_clear(
         self, const double[:, :, :] gradients, const double[::1] alphas, const double[::1] slack
@@ -33,7 +33,7 @@ cdef class Screen:
             while i < alphas.shape[0] and is_clear:
                 pulls = self.pulls_of(&gradients[i, 0, 0], gradients.shape[1])
                 alpha, spare = alphas[i], slack[i]
-                for j in range(self.pulls.shape[0]):
+                for j in range(self.is_inside.shape[0]):
                     if self.pressure(j, pulls[j], spare) > alpha and not self.is_inside[j]:
                         is_clear = False
                         break

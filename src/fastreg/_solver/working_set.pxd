@@ -9,7 +9,7 @@ cdef class WorkingSet:
     cdef Panel panel  # the one that sweeps use
     cdef Panel rows  # None if the design has only moments
     cdef readonly object features, coef
-    cdef object correlations, weights
+    cdef object correlations, penalty
     cdef double squared_target, gram_balance
     cdef const double[:, ::1] weight_table
     cdef double[:, ::1] terms, gradient, packed, trial, saved

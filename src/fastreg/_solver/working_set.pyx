@@ -19,13 +19,11 @@ cdef Py_ssize_t LARGEST_GRAM = 6000  # 288 MB
 
 
 cdef class WorkingSet:
-    """`weights` has a row per feature of the design: L1 weight, L2 weight, lower, upper."""
-
-    def __init__(self, design, weights):
+    def __init__(self, design, penalty):
         self.panel = design.panel()
         self.rows = self.panel if self.panel.n_samples else None
         self.correlations, self.squared_target = design.correlations, design.squared_target
-        self.weights = weights
+        self.penalty = penalty
         self.noise_level = NOISE
         self.at.n_tasks = self.panel.n_tasks
         self.scratch = np.empty(self.at.n_tasks)
@@ -42,7 +40,7 @@ cdef class WorkingSet:
         self.coef, self.at.coef, self.at.size = coef.base, &coef[0, 0], size
         self.features = np.concatenate([self.features, np.empty(size - old, np.intp)])
         self.features[slots] = features
-        self.weight_table = self.weights.take(self.features, axis=0)
+        self.weight_table = self.penalty.table(self.features)
         if size > old:
             self.allocate(size)
         if self.rows is not None:
