@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from fastreg._design import dense_loops
-from fastreg._design.matrix import TINY, ColumnSums, Matrix, Sample
+from fastreg._design.matrix import PRODUCT_WORK, TINY, ColumnSums, Matrix, Sample
 from fastreg._native.threads import checkpoint, parallel_map, split
 from fastreg._types import Floats, Indices
 
-PRODUCT_WORK = 0.3  # of a multiply-add inside a matrix product
 GATHER_WORK = 12.0  # of fetching one scattered value
 SHORTEST_RUN = 1024  # contiguous values that a task reads at a stretch, for the prefetcher
 BLOCK_ROWS = 1024  # centred at a time: deep enough for BLAS, small enough to stay in cache
@@ -101,6 +100,34 @@ class DenseMatrix(Matrix):
         ones = np.ones(self.shape[1])
         self.gather(sample, features, shift, ones, np.arange(len(features)), columns)
         return coefs @ columns
+
+    def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
+        def multiply(coefs: Floats) -> Floats:
+            return np.hstack(
+                self.map_rows(sample.rows, shift, lambda _, x: coefs @ x.T, len(coefs))
+            )
+
+        return multiply
+
+    def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
+        """`features` must be in increasing order."""
+        first, stop = features[0], features[-1] + 1
+        if stop - first == len(features):
+            out = self._empty(len(sample.rows), len(features))
+            block = self.array[:, first:stop]
+            dense_loops.centre(block, sample.rows, sample.roots, shift[first:stop], out)
+            return out
+        out = np.empty((len(features), len(sample.rows)))
+        self.gather(sample, features, shift, np.ones(self.shape[1]), np.arange(len(features)), out)
+        return out.T
+
+    def row_products(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
+    ) -> Floats:
+        return self._row_products_by_blocks(sample, features, shift, factors)
+
+    def fill(self) -> Floats:
+        return np.ones(self.shape[1])
 
     def may_have_tiny_columns(self, sample: Sample) -> bool:
         return not TINY < self._pilot_mean(sample)[1] < np.inf

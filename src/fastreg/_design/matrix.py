@@ -1,14 +1,19 @@
 """What the rest of the library may ask of X, however it is stored."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastreg._native.threads import checkpoint, parallel_map, split
 from fastreg._types import Floats, Indices
 
 PILOT_ROWS = 8  # their mean is within a spread or so of the true one, which is all a shift needs
+PRODUCT_WORK = 0.3  # of a multiply-add inside a matrix product
+BLOCK_VALUES = 2**16  # of X, made dense at a time: they stay in the second-level cache
+BLOCK_COLUMNS = 1024  # multiplied at a time: deep enough to repay adding up the products
 TINY = 1e-100  # squares of smaller values come near underflow
 
 
@@ -92,6 +97,24 @@ class Matrix(ABC):
         """coefs @ (X - shift)[sample.rows][:, features].T * sample.roots."""
 
     @abstractmethod
+    def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
+        """The function `coefs @ (X - shift)[sample.rows].T`, for a shift as in `scan`."""
+
+    @abstractmethod
+    def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
+        """(X - shift)[sample.rows][:, features] * sample.roots[:, None], dense."""
+
+    @abstractmethod
+    def row_products(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
+    ) -> Floats:
+        """B @ B.T, where B is `shifted_columns` times `factors[features]`. Shift as in `scan`."""
+
+    @abstractmethod
+    def fill(self) -> Floats:
+        """The share of each column that is stored."""
+
+    @abstractmethod
     def may_have_tiny_columns(self, sample: Sample) -> bool:
         """A quick look at a few values."""
 
@@ -102,3 +125,45 @@ class Matrix(ABC):
     @abstractmethod
     def divided(self, units: Floats) -> "Matrix":
         """A copy with each column divided by its unit."""
+
+    def map_rows(
+        self, rows: Indices, shift: Floats, function: Callable[[slice, Floats], Any], depth: int
+    ) -> list[Any]:
+        """function(at, X[rows[at]] - shift) for each block, at `depth` multiply-adds per value."""
+        step = max(BLOCK_VALUES // self.shape[1], min(depth, 256), 1)
+
+        def run(part: slice) -> list[Any]:
+            blocks = [
+                slice(i, min(i + step, part.stop)) for i in range(part.start, part.stop, step)
+            ]
+            ones = np.ones(min(step, len(rows)))
+            return [
+                function(at, self.centred_rows(rows[at], ones[: at.stop - at.start], shift))
+                for at in blocks
+            ]
+
+        work = len(rows) * self.shape[1] * (3 + PRODUCT_WORK * depth)
+        return [result for part in parallel_map(run, split(len(rows), work)) for result in part]
+
+    def _row_products_by_blocks(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
+    ) -> Floats:
+        n_rows = len(sample.rows)
+
+        def multiply(part: slice) -> Floats:
+            total, product = np.zeros((n_rows, n_rows)), np.empty((n_rows, n_rows))
+            for start in range(part.start, part.stop, BLOCK_COLUMNS):
+                checkpoint()
+                chosen = features[start : min(start + BLOCK_COLUMNS, part.stop)]
+                block = self.shifted_columns(sample, chosen, shift)
+                block *= factors[chosen]
+                total += np.matmul(block, block.T, out=product)
+            return total
+
+        # Each task holds two products, and all of them together should stay well below X.
+        most = 2 * max(1, len(features) // (16 * n_rows))
+        work = len(features) * n_rows * (3 + PRODUCT_WORK * n_rows / 2)
+        total, *others = parallel_map(multiply, split(len(features), work, 256, most))
+        for other in others:
+            total += other
+        return total

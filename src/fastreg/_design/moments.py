@@ -2,21 +2,57 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from sklearn.utils import assert_all_finite
 
 from fastreg._design.dataset import Dataset, Schema
+from fastreg._design.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
 from fastreg._design.matrix import Sample
+from fastreg._design.validation import read_features, read_target, read_weights
+from fastreg._native.threads import own_threads
 from fastreg._types import Floats
+
+MOST_FEATURES = 20_000  # one covariance matrix then takes 3.2 GB, and a fit holds a few
+PICKLE_FORMAT = 1
+PICKLED = ("n_samples", "weight", "unit", "origin", "offset", "covariance", "factor")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
-    """The weighted means and covariances of the columns of [X, y], each divided by its unit.
+    """A summary of rows of data, from which linear models can be fitted exactly.
 
-    A mean is kept as `origin + offset`, so that merging timestamps loses no digits.
+    Make one per chunk with `from_data`, add them up with `+` or `sum`, and pass the total to an
+    estimator's `fit_moments`. The size depends on the number of columns alone.
+
+    Attributes
+    ----------
+    n_samples : int
+        The number of rows that have weight.
+    weight : float
+        Their total weight.
+    n_features : int
+    feature_names : ndarray of str, or None
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastreg import LinearRegression, Moments
+    >>> X = np.arange(10.0).reshape(-1, 1)
+    >>> y = 2 * X[:, 0] + 1
+    >>> total = Moments.from_data(X[:4], y[:4]) + Moments.from_data(X[4:], y[4:])
+    >>> total
+    Moments(n_samples=10, n_features=1, n_targets=1, weight=10)
+    >>> LinearRegression().fit_moments(total).coef_.round(6)
+    array([2.])
     """
 
+    __module__ = "fastreg"  # the name that pickles record
+
+    # The arrays describe the columns of [X, y], each divided by its unit. A mean is kept as
+    # `origin + offset`, so that merging timestamps loses no digits.
     schema: Schema
     n_samples: int
     weight: float
@@ -24,6 +60,45 @@ class Moments:
     origin: Floats
     offset: Floats
     covariance: Floats
+    factor: Floats | None = None  # see `root`; kept only where the covariance has lost it
+
+    @classmethod
+    def from_data(cls, X: Any, y: Any, sample_weight: Any = None) -> "Moments":
+        """Summarise some rows. With no rows or no weight, the result adds nothing to a sum.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            At most 20,000 features.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : float or array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        Moments
+        """
+        shape = X.shape if hasattr(X, "shape") else np.shape(X)
+        if len(shape) == 2:
+            require_room(shape[1])
+            if shape[0] == 0 and len(y) == 0:
+                return _nothing(shape[1], np.shape(y), None)
+            weights = read_weights(sample_weight, shape[0]) if shape[0] else None
+            if weights is not None and not weights.any():
+                (X, names), y = read_features(X), read_target(y, shape[0])
+                assert_all_finite(X, input_name="X")
+                assert_all_finite(y, input_name="y")
+                return _nothing(shape[1], y.shape, names)
+        with own_threads():
+            data = Dataset.read(X, y, sample_weight)
+            return with_factor(measure(data), data, data.sample)
+
+    @property
+    def n_features(self) -> int:
+        return self.schema.n_features
+
+    @property
+    def feature_names(self) -> Any:
+        return self.schema.feature_names
 
     @property
     def mean(self) -> Floats:
@@ -32,6 +107,74 @@ class Moments:
     def second_moments(self, centred: bool) -> Floats:
         """The weighted mean cross-products of [X, y], about the mean or about zero."""
         return self.covariance if centred else self.covariance + np.outer(self.mean, self.mean)
+
+    def root(self, centred: bool = True) -> Floats:
+        """A few rows whose cross-products are the second moments, as accurate as the data."""
+        if not centred:
+            return np.vstack([self.mean, self.root()])
+        if self.factor is not None:
+            return self.factor
+        p = self.n_features
+        features = cholesky(self.covariance[:p, :p], 0.0)
+        assert features is not None
+        varies = self.covariance.diagonal()[:p] > 0
+        cross = self.covariance[:p, p:] / features.scale[:, None]
+        explained = solve_triangular(features.upper, cross, trans="T")
+        values, vectors = np.linalg.eigh(self.covariance[p:, p:] - explained.T @ explained)
+        rest = (vectors * np.sqrt(np.maximum(values, 0.0))).T
+        upper = features.upper * (features.scale * varies)
+        return np.block([[upper, explained], [np.zeros((len(rest), p)), rest]])
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return combine([self, other]) if isinstance(other, Moments) else NotImplemented
+
+    def __radd__(self, other: int) -> "Moments":
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return (
+            f"Moments(n_samples={self.n_samples}, n_features={self.n_features}, "
+            f"n_targets={self.schema.n_targets}, weight={self.weight:g})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = self.feature_names
+        return {name: getattr(self, name) for name in PICKLED} | {
+            "format": PICKLE_FORMAT,
+            "n_features": self.n_features,
+            "y_ndim": self.schema.y_ndim,
+            "dtype": self.schema.dtype.name,
+            "feature_names": None if names is None else [str(name) for name in names],
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > PICKLE_FORMAT:
+            raise ValueError(
+                f"These Moments were saved in format {state['format']}, but this release of "
+                f"fastreg reads formats up to {PICKLE_FORMAT}. Use a newer release."
+            )
+        p, names = state["n_features"], state["feature_names"]
+        names = None if names is None else np.array(names, dtype=object)
+        schema = Schema(p, len(state["unit"]) - p, state["y_ndim"], np.dtype(state["dtype"]), names)
+        vars(self).update({name: state[name] for name in PICKLED}, schema=schema)
+
+
+def require_room(n_features: int) -> None:
+    if n_features > MOST_FEATURES:
+        raise ValueError(
+            f"Moments of {n_features:,} features would need {8e-9 * n_features**2:,.1f} GB per "
+            f"covariance matrix; the limit is {MOST_FEATURES:,} features. Use fewer columns, or "
+            "call fit on the data in memory."
+        )
+
+
+def require_rows(moments: Any) -> None:
+    """Check the argument of `fit_moments`."""
+    if not isinstance(moments, Moments):
+        raise TypeError(f"Expected Moments, got {type(moments).__name__}. See Moments.from_data.")
+    if not moments.weight:
+        raise ValueError("These Moments hold no rows with weight, so there is nothing to fit.")
 
 
 def measure(data: Dataset, sample: Sample | None = None) -> Moments:
@@ -56,9 +199,54 @@ def measure(data: Dataset, sample: Sample | None = None) -> Moments:
     )
 
 
+def with_factor(moments: Moments, data: Dataset, sample: Sample) -> Moments:
+    """The measured moments with an accurate `root`, at the cost of a second pass if need be."""
+    if _keeps_the_answer(moments):
+        return moments
+    p = moments.n_features
+
+    def read(at: slice) -> Floats:
+        rows, roots = sample.rows[at], sample.roots[at]
+        features = data.matrix.centred_rows(rows, roots, moments.origin[:p])
+        targets = (data.targets[rows] - moments.origin[p:]) * roots[:, None]
+        return np.column_stack([roots, features, targets])
+
+    # Eliminating a leading column of ones centres the others exactly.
+    factor = streamed_triangle(len(sample.rows), len(moments.unit) + 1, read)
+    return replace(moments, factor=factor[1:, 1:].copy())
+
+
 def merge(parts: Sequence[Moments], repeats: Sequence[int] | None = None) -> Moments:
-    """The moments of all parts together, each counted `repeats` times. Nothing is subtracted."""
+    """The moments of all parts together, each counted `repeats` times. Nothing is subtracted.
+
+    The result has no factor; `combine` keeps one.
+    """
     counts = np.ones(len(parts), int) if repeats is None else np.asarray(repeats)
+    return _merge(_in_one_unit(parts), counts)[0]
+
+
+def combine(parts: Sequence[Moments]) -> Moments:
+    """Merge parts that each have an accurate `root` into a whole that has one too."""
+    schema = _common_schema([part.schema for part in parts])
+    parts = [part for part in parts if part.weight] or parts[:1]
+    if len(parts) == 1:
+        whole = parts[0]
+        return replace(whole, schema=replace(whole.schema, feature_names=schema.feature_names))
+    with own_threads():
+        parts = _in_one_unit(parts)
+        with np.errstate(over="ignore", invalid="ignore"):
+            whole, between = _merge(parts, np.ones(len(parts), int))
+        if not np.isfinite(whole.covariance.diagonal()).all():
+            raise ValueError("These Moments lie so far apart that their squares overflow.")
+        whole = replace(whole, schema=schema)
+        if _keeps_the_answer(whole):
+            return whole
+        roots = [np.sqrt(part.weight / whole.weight) * part.root() for part in parts]
+        return replace(whole, factor=triangle([between, *roots]))
+
+
+def _merge(parts: Sequence[Moments], counts: Any) -> tuple[Moments, Floats]:
+    """The whole, and rows whose cross-products are the covariance of the parts' means."""
     weights = counts * [part.weight for part in parts]
     shares = weights / weights.sum()
     anchor = parts[shares.argmax()]
@@ -68,10 +256,63 @@ def merge(parts: Sequence[Moments], repeats: Sequence[int] | None = None) -> Mom
     covariance = between.T @ between
     for share, part in zip(shares, parts, strict=True):
         covariance += share * part.covariance
-    return replace(
+    whole = replace(
         anchor,
         n_samples=int(counts @ [part.n_samples for part in parts]),
         weight=float(weights.sum()),
         offset=offset,
         covariance=covariance,
+        factor=None,
     )
+    return whole, between
+
+
+def _keeps_the_answer(moments: Moments) -> bool:
+    p = moments.n_features
+    return cholesky(moments.covariance[:p, :p], TRUSTED_RCOND) is not None
+
+
+def _in_one_unit(parts: Sequence[Moments]) -> Sequence[Moments]:
+    if all(np.array_equal(part.unit, parts[0].unit) for part in parts[1:]):
+        return parts
+    # A column of zeros has a unit of 1 by default, which must not swamp tiny values elsewhere.
+    units = [part.unit * ((part.mean != 0) | (part.covariance.diagonal() > 0)) for part in parts]
+    unit = np.max(units, axis=0)
+    unit[unit == 0] = 1.0
+    return [
+        replace(
+            part,
+            unit=unit,
+            origin=part.origin * ratio,
+            offset=part.offset * ratio,
+            covariance=part.covariance * ratio * ratio[:, None],
+            factor=None if part.factor is None else part.factor * ratio,
+        )
+        for part, ratio in zip(parts, units / unit, strict=True)
+    ]
+
+
+def _common_schema(schemas: Sequence[Schema]) -> Schema:
+    first = next((schema for schema in schemas if schema.feature_names is not None), schemas[0])
+    for other in schemas:
+        for kind, ours, theirs in (
+            ("features", first.n_features, other.n_features),
+            ("targets", first.n_targets, other.n_targets),
+        ):
+            if ours != theirs:
+                raise ValueError(f"Cannot add Moments of {ours} {kind} and of {theirs} {kind}.")
+        if other.feature_names is not None and any(other.feature_names != first.feature_names):
+            at = np.argmax(other.feature_names != first.feature_names)
+            raise ValueError(
+                f"Cannot add Moments whose columns differ: column {at} is "
+                f"{first.feature_names[at]!r} in one and {other.feature_names[at]!r} in the other."
+            )
+    return replace(first, dtype=np.result_type(*{schema.dtype for schema in schemas}))
+
+
+def _nothing(n_features: int, y_shape: tuple[int, ...], names: Any) -> Moments:
+    n_targets = y_shape[1] if len(y_shape) == 2 else 1
+    # Any other part's dtype prevails over float32.
+    schema = Schema(n_features, n_targets, len(y_shape), np.dtype(np.float32), names)
+    zeros = np.zeros(n_features + n_targets)
+    return Moments(schema, 0, 0.0, zeros + 1, zeros, zeros, np.zeros((len(zeros), len(zeros))))

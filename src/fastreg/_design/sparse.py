@@ -1,5 +1,7 @@
 """A sparse X, held as canonical float64 CSC and centred only implicitly."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,11 +32,14 @@ class SparseMatrix(Matrix):
         self.array = columns
         self.shape = columns.shape
         self.pass_work = ENTRY_WORK * (columns.nnz + 4 * self.shape[1])
-        self._columns = SparseColumns(
-            np.ascontiguousarray(columns.data),
-            np.ascontiguousarray(columns.indices, np.int32),
-            np.ascontiguousarray(columns.indptr, np.intp),
-        )
+        self._columns = _lines(columns)
+        if array.format == "csr" and array.dtype == float and array.nnz == columns.nnz:
+            self._by_rows = sparse.csr_array(array)
+
+    @cached_property
+    def _by_rows(self) -> Any:
+        """X as CSR, with no duplicates but in any order."""
+        return self.array.tocsr()
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         weights, target = sample.spread(sample.weights), sample.spread(target)
@@ -48,16 +53,12 @@ class SparseMatrix(Matrix):
         return ColumnSums(shift, *out)
 
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
-        out = np.zeros((len(vectors), self.shape[1]))
-        widest = TABLE_WIDTHS[-1]
-        for start in range(0, len(vectors), widest):
-            self._scan_batch(vectors[start : start + widest], shift, out[start : start + widest])
-        return out
+        return _scan(self._columns, vectors, shift, self.pass_work)
 
     def gather(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> tuple[Floats, Indices, Indices, Floats]:
-        """Scaled, weighted columns as CSC arrays, and the multiple of the roots to take off each."""
+        """Scaled, weighted columns as CSC arrays, and the multiple of roots to take off each."""
         positions = np.full(self.shape[0], -1, np.int32)
         positions[sample.rows] = np.arange(len(sample.rows))
         return self._columns.gather(positions, sample.roots, features, shift, factors)
@@ -81,12 +82,41 @@ class SparseMatrix(Matrix):
             return shift, np.asarray(sum(block.T @ block for block in blocks))
 
     def centred_rows(self, rows: Indices, factors: Floats, shift: Floats) -> Floats:
-        return (self.array[rows].toarray() - shift) * factors[:, None]
+        return (self._by_rows[rows].toarray() - shift) * factors[:, None]
 
     def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
         *arrays, offsets = self.gather(sample, features, shift, np.ones(self.shape[1]))
         columns = sparse.csr_array(tuple(arrays), shape=(len(features), len(sample.rows)))
         return coefs @ columns - np.outer(coefs @ offsets, sample.roots)
+
+    def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
+        lines, unshifted = _lines(self._shifted(sample, shift)), np.zeros(len(sample.rows))
+        return lambda coefs: _scan(lines, coefs, unshifted, self.pass_work)
+
+    def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
+        columns = self.array[:, features][sample.rows].toarray()
+        return (columns - shift[features]) * sample.roots[:, None]
+
+    def row_products(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
+    ) -> Floats:
+        rows = self._shifted(sample, shift)[:, features]
+        if rows.nnz >= DENSE_FILL * np.prod(rows.shape):
+            return self._row_products_by_blocks(sample, features, shift, factors)
+        rows.data *= np.repeat(sample.roots, np.diff(rows.indptr))
+        rows.data *= factors[features][rows.indices]
+        return (rows @ rows.T).toarray()
+
+    def fill(self) -> Floats:
+        return np.diff(self.array.indptr) / self.shape[0]
+
+    def _shifted(self, sample: Sample, shift: Floats) -> Any:
+        """The sampled rows as CSR. Only columns that are full on them have a shift."""
+        rows = self._by_rows if len(sample.rows) == sample.n_rows else self._by_rows[sample.rows]
+        if not shift.any():
+            return rows
+        values = rows.data - shift[rows.indices]
+        return sparse.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
 
     def may_have_tiny_columns(self, sample: Sample) -> bool:
         starts = self.array.indptr
@@ -101,11 +131,28 @@ class SparseMatrix(Matrix):
         copy.data /= np.repeat(units, np.diff(copy.indptr))
         return SparseMatrix(copy)
 
-    def _scan_batch(self, vectors: Floats, shift: Floats, out: Floats) -> None:
-        width = next(width for width in TABLE_WIDTHS if width >= len(vectors))
-        table = np.zeros((self.shape[0], width))
-        table[:, : len(vectors)] = vectors.T
+
+def _lines(array: Any) -> SparseColumns:
+    """The columns of a CSC array, or the rows of a CSR one."""
+    return SparseColumns(
+        np.ascontiguousarray(array.data),
+        np.ascontiguousarray(array.indices, np.int32),
+        np.ascontiguousarray(array.indptr, np.intp),
+    )
+
+
+def _scan(lines: SparseColumns, vectors: Floats, shift: Floats, pass_work: float) -> Floats:
+    def scan_batch(batch: Floats, out: Floats) -> None:
+        width = next(width for width in TABLE_WIDTHS if width >= len(batch))
+        table = np.zeros((batch.shape[1], width))
+        table[:, : len(batch)] = batch.T
         parallel_map(
-            lambda part: self._columns.scan(shift, table, part.start, part.stop, out),
-            split(self.shape[1], self.pass_work * (1 + width / 8)),
+            lambda part: lines.scan(shift, table, part.start, part.stop, out),
+            split(len(shift), pass_work * (1 + width / 8)),
         )
+
+    out = np.zeros((len(vectors), len(shift)))
+    widest = TABLE_WIDTHS[-1]
+    for start in range(0, len(vectors), widest):
+        scan_batch(vectors[start : start + widest], out[start : start + widest])
+    return out

@@ -1,0 +1,73 @@
+"""X as a linear operator: centred and weighted, but never copied."""
+
+import numpy as np
+
+from fastreg._design.dataset import Dataset
+from fastreg._design.matrix import Sample
+from fastreg._types import Floats, Indices
+
+
+class Centred:
+    """A = (X - x_mean) * sample.roots[:, None] / size, and y likewise but in its own unit.
+
+    `size` is a power of two in the middle of the columns' spreads, which keeps products of A within
+    range. Both means are zero unless `centred`. Vectors are the rows of 2-D arrays.
+    """
+
+    def __init__(self, data: Dataset, sample: Sample, centred: bool, penalty: float = 0.0) -> None:
+        self.data, self.sample, self.centred = data, sample, centred
+        sums = data.matrix.column_sums(sample, sample.weights)
+        data.require_finite(sums.second)
+        mean = sums.shift + sums.first
+        spread = np.sqrt(np.maximum(sums.second - sums.first**2, 0.0))
+        magnitude = np.hypot(spread, mean)
+        if centred:
+            self._shift, self.x_mean = sums.shift, mean * data.x_unit
+            self.y_mean, targets = data.centred_targets(sample)
+        else:
+            self._shift = self.x_mean = np.zeros_like(mean)
+            self.y_mean, targets = np.zeros(data.schema.n_targets), data.targets[sample.rows]
+            spread = magnitude
+        self.targets = targets.T * sample.roots
+
+        reach = np.maximum(spread * data.x_unit, np.sqrt(penalty))
+        exponents = np.frexp(reach[reach > 0] if reach.any() else np.ones(1))[1]
+        self.size = float(np.ldexp(1.0, (exponents.min() + exponents.max()) // 2))
+        self._factors = np.where(spread > 0, data.x_unit / self.size, 0.0)
+        self.norms = spread * self._factors  # of the columns of A
+        self.magnitudes = magnitude * self._factors  # the same before centring
+        self._multiply = data.matrix.multiplier(sample, self._shift)
+
+    def scaled(self, penalty: float) -> float:
+        """The penalty on the coefficients of A that equals this one on those of X."""
+        return penalty / self.size / self.size
+
+    def centre(self, vectors: Floats) -> Floats:
+        """Take out the part that an intercept would fit."""
+        if not self.centred:
+            return vectors
+        return vectors - np.outer(vectors @ self.sample.roots, self.sample.roots)
+
+    def apply(self, coefs: Floats) -> Floats:
+        """coefs @ A.T"""
+        return self.centre(self._multiply(coefs * self._factors) * self.sample.roots)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """vectors @ A"""
+        weighted = self.sample.spread(self.centre(vectors) * self.sample.roots)
+        return self.data.matrix.scan(weighted, self._shift) * self._factors
+
+    def columns(self, features: Indices) -> Floats:
+        """A[:, features].T, for features in increasing order."""
+        shifted = self.data.matrix.shifted_columns(self.sample, features, self._shift)
+        return self.centre((shifted * self._factors[features]).T)
+
+    def row_products(self, features: Indices) -> Floats:
+        """A[:, features] @ A[:, features].T"""
+        products = self.data.matrix.row_products(self.sample, features, self._shift, self._factors)
+        if self.centred:
+            roots = self.sample.roots
+            along = products @ roots
+            along -= roots * (along @ roots / 2)
+            products -= np.column_stack([along, roots]) @ np.vstack([roots, along])
+        return products

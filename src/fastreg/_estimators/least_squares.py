@@ -1,0 +1,129 @@
+"""Ordinary least squares."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model
+
+from fastreg._design.dataset import Dataset, Schema
+from fastreg._design.moments import Moments
+from fastreg._estimators.base import public
+from fastreg._estimators.parameters import BOOLEAN, N_JOBS, real
+from fastreg._estimators.quadratic import QuadraticModel
+from fastreg._fitting.ridge_forms import RidgeOptions
+from fastreg._fitting.ridge_system import DirectSystem, RidgeSystem
+from fastreg._native.threads import own_threads
+
+
+@public
+class LinearRegression(QuadraticModel, linear_model.LinearRegression):  # RANSAC checks the type
+    """Least squares, whatever the units of the columns.
+
+    Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2)`. Where columns depend on each
+    other to within rounding, the coefficients are those of least norm.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+    copy_X : bool, default=True
+        X is never changed, whatever this says.
+    tol : float, default=1e-6
+        The accuracy of the iterative solver for large sparse X. It plays no part in the rank.
+    n_jobs : int, optional
+        The number of threads. By default, as many as BLAS may use.
+    positive : bool, default=False
+        Keep the coefficients from being negative. Needs dense X.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    rank_ : int
+        The rank of the centred, weighted X. Not set for sparse X or with `positive`.
+    singular_ : ndarray of shape (min(n_samples, n_features),)
+        Its singular values, likewise.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from fastreg import LinearRegression
+    >>> model = LinearRegression().fit([[0, 1], [1, 1], [2, 3], [3, 2]], [3, 4, 9, 8])
+    >>> model.coef_.round(6)
+    array([1., 2.])
+    """
+
+    _flattens_one_target = False
+    _rules: ClassVar = {
+        "fit_intercept": BOOLEAN,
+        "copy_X": BOOLEAN,
+        "tol": real(),
+        "n_jobs": N_JOBS,
+        "positive": BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : float or array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        options = self._options()
+        with own_threads(self.n_jobs):
+            data = Dataset.read(X, y, sample_weight)
+            is_sparse = sparse.issparse(data.matrix.array)
+            if is_sparse and self.positive:
+                raise TypeError(
+                    "Sparse data was passed for X, but dense data is required when positive=True. "
+                    "Use '.toarray()', or Ridge(alpha=0, positive=True)."
+                )
+            n_rows = None if is_sparse else data.sample.n_rows
+            return self._solve(options.for_data(data), data.schema, n_rows)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the model to the rows that `moments` summarises, and return it."""
+        with own_threads(self.n_jobs):
+            system = self._options().for_moments(moments)
+            return self._solve(system, moments.schema, moments.n_samples)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.positive
+        return tags
+
+    def _options(self) -> RidgeOptions:
+        self._check_parameters()
+        return RidgeOptions(self.fit_intercept, positive=self.positive, tol=self.tol)
+
+    def _solve(self, system: RidgeSystem, schema: Schema, n_dense_rows: int | None) -> Self:
+        fit = system.fit(np.zeros(schema.n_targets))
+        if self.positive or n_dense_rows is None:
+            return self._store_fit(schema, fit)
+        assert isinstance(system, DirectSystem)
+        rank, values = system.rank_and_singular_values()
+        singular = np.zeros(min(n_dense_rows, schema.n_features), schema.dtype)
+        singular[: len(values)] = values[: len(singular)]
+        return self._store_fit(schema, fit, rank_=rank, singular_=singular)

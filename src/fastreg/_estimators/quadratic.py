@@ -1,0 +1,26 @@
+"""What the models with a purely quadratic objective share."""
+
+from typing import Any, Self
+
+from fastreg._design.dataset import Schema
+from fastreg._estimators.base import LinearModel
+from fastreg._fitting.linear_fit import LinearFit
+
+
+class QuadraticModel(LinearModel):
+    fit_intercept: bool
+    _flattens_one_target = True  # whether a y of one column gives a coef_ of one dimension
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _store_fit(self, schema: Schema, fit: LinearFit, **attributes: Any) -> Self:
+        coef, intercepts = fit.rounded(schema.dtype)
+        if schema.y_ndim == 1 or (schema.n_targets == 1 and self._flattens_one_target):
+            coef = coef[0]
+        intercept = intercepts[0] if schema.y_ndim == 1 else intercepts
+        return self._store(
+            schema, coef_=coef, intercept_=intercept if self.fit_intercept else 0.0, **attributes
+        )

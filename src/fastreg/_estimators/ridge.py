@@ -1,0 +1,195 @@
+"""Least squares with an L2 penalty."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model
+
+from fastreg._design.dataset import Dataset, Schema
+from fastreg._design.moments import Moments, require_rows
+from fastreg._estimators.base import public
+from fastreg._estimators.parameters import (
+    ARRAY,
+    BOOLEAN,
+    NONE,
+    RANDOM_STATE,
+    either,
+    integer,
+    one_of,
+    real,
+)
+from fastreg._estimators.quadratic import QuadraticModel
+from fastreg._fitting.ridge_forms import RidgeOptions
+from fastreg._fitting.ridge_system import RidgeSystem
+from fastreg._native.threads import own_threads
+from fastreg._types import Floats
+
+OWN_SOLVERS = ("auto", "cholesky", "svd", "sparse_cg")
+SKLEARN_SOLVERS = ("lsqr", "sag", "saga", "lbfgs")
+
+
+@public
+class Ridge(QuadraticModel):
+    """Least squares with an L2 penalty.
+
+    Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2) + alpha * sum(coef ** 2)`.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1.0
+    fit_intercept : bool, default=True
+    copy_X : bool, default=True
+        Only the solvers that scikit-learn runs ever copy or change X.
+    max_iter : int, optional
+        The limit for iterative solvers.
+    tol : float, default=1e-4
+        The accuracy of iterative solvers.
+    solver : {"auto", "cholesky", "svd", "sparse_cg", "lsqr", "sag", "saga", "lbfgs"}
+        The default, "auto", is exact unless X is large and sparse. The last four are
+        run by scikit-learn.
+    positive : bool, default=False
+        Keep the coefficients from being negative.
+    random_state : int or RandomState, optional
+        For "sag" and "saga".
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    n_iter_ : ndarray of shape (n_targets,) or None
+        Set by "lsqr", "sag" and "saga".
+    solver_ : str
+        scikit-learn's name for the kind of method used.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from fastreg import Ridge
+    >>> Ridge(alpha=2.0).fit([[0], [1], [2]], [0, 1, 2]).coef_.round(6)
+    array([0.5])
+    """
+
+    _rules: ClassVar = {
+        "alpha": either(real(), ARRAY),
+        "fit_intercept": BOOLEAN,
+        "copy_X": BOOLEAN,
+        "max_iter": either(integer(), NONE),
+        "tol": real(),
+        "solver": one_of(*OWN_SOLVERS, *SKLEARN_SOLVERS),
+        "positive": BOOLEAN,
+        "random_state": RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : float or array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        if self.solver in SKLEARN_SOLVERS:
+            return self._fit_with_sklearn(X, y, sample_weight)
+        with own_threads():
+            data = Dataset.read(X, y, sample_weight)
+            if not self._takes_sparse() and sparse.issparse(data.matrix.array):
+                self._refuse_sparse()
+            alphas = self._alphas(data.schema)
+            return self._solve(self._options(alphas).for_data(data), data.schema, alphas)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the model to the rows that `moments` summarises, and return it.
+
+        The solution is exact: iterative solvers need rows, so a direct one stands in for them.
+        """
+        self._check_parameters()
+        require_rows(moments)
+        alphas = self._alphas(moments.schema)
+        with own_threads():
+            return self._solve(self._options(alphas).for_moments(moments), moments.schema, alphas)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse()
+        return tags
+
+    def _takes_sparse(self) -> bool:
+        return self.solver != "svd" and not (self.solver == "cholesky" and self.fit_intercept)
+
+    def _refuse_sparse(self) -> None:
+        advice = "Use solver='auto', which is exact unless X is large."
+        if self.fit_intercept:
+            raise ValueError(
+                f"solver={self.solver!r} does not support fitting the intercept on sparse data. "
+                + advice
+            )
+        raise TypeError(f"SVD solver does not support sparse inputs. {advice}")
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.solver == "lbfgs" and not self.positive:
+            raise ValueError("'lbfgs' solver can be used only when positive=True.")
+        if self.positive and self.solver not in ("auto", "lbfgs"):
+            raise ValueError(
+                f"solver={self.solver!r} does not support positive fitting. Use 'auto' or 'lbfgs'."
+            )
+
+    def _alphas(self, schema: Schema) -> Floats:
+        alphas = np.asarray(self.alpha, dtype=float).ravel()
+        if len(alphas) not in (1, schema.n_targets):
+            raise ValueError(
+                "Number of targets and number of penalties do not correspond: "
+                f"{len(alphas)} != {schema.n_targets}"
+            )
+        if not 0 <= alphas.min() <= alphas.max() < np.inf:
+            raise ValueError(f"Each alpha must be finite and not negative. Got {alphas}.")
+        return np.full(schema.n_targets, alphas)
+
+    def _options(self, alphas: Floats) -> RidgeOptions:
+        return RidgeOptions(
+            self.fit_intercept, alphas.min(), self.positive, self.solver, self.tol, self.max_iter
+        )
+
+    def _solve(self, system: RidgeSystem, schema: Schema, alphas: Floats) -> Self:
+        fit = system.fit(alphas)
+        return self._store_fit(schema, fit, n_iter_=None, solver_=system.method)
+
+    def _fit_with_sklearn(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        theirs = linear_model.Ridge(**{name: getattr(self, name) for name in Ridge._rules})
+        theirs.fit(X, y, sample_weight)
+        names = getattr(theirs, "feature_names_in_", None)
+        n_targets = len(np.atleast_2d(theirs.coef_))
+        schema = Schema(
+            theirs.n_features_in_, n_targets, theirs.coef_.ndim, theirs.coef_.dtype, names
+        )
+        fitted = ("coef_", "intercept_", "n_iter_", "solver_")
+        return self._store(schema, **{name: getattr(theirs, name) for name in fitted})

@@ -1,0 +1,174 @@
+"""Ridge and least squares on wide data, from the products of its rows."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastreg._design.centred import Centred
+from fastreg._design.factors import TRUSTED_RCOND, Cholesky, cholesky, streamed_triangle
+from fastreg._fitting.ridge_system import (
+    EXACT_RCOND,
+    REFINABLE_RCOND,
+    DirectSystem,
+    Spectrum,
+    Whitening,
+    spectrum,
+)
+from fastreg._fitting.staircase import (
+    ARITHMETIC_NOISE,
+    Staircase,
+    penalised_qr,
+    rounding_noise,
+    staircase,
+    tiers,
+)
+from fastreg._types import Floats, Indices
+
+STRAY_SHARE = 1e-20  # a row with less of its square outside the span of X is inside it
+
+
+class Tier(NamedTuple):
+    """Features of like size. If they outnumber the rows, fewer columns stand for them."""
+
+    features: Indices
+    columns: Floats
+    noise: Floats
+    to_dual: Floats | None  # takes the stand-ins' coefficients to a combination of rows
+
+
+class Dual(DirectSystem):
+    def __init__(self, design: Centred) -> None:
+        self.design = design
+        self._describe(design)
+        self._noise = rounding_noise(design.norms, design.magnitudes, design.data.schema.dtype)
+        self._n_rows = len(design.sample.rows)
+
+    def solve(self, penalty: float, targets: Indices) -> Floats:
+        design, penalty = self.design, self.design.scaled(penalty)
+        factor = self._cholesky(penalty, REFINABLE_RCOND)
+        whitening = self._whiten_orthogonally(penalty) if factor is None else None
+
+        def step(residuals: Floats) -> tuple[Floats, Floats]:
+            if factor is not None:
+                dual = factor.solve(residuals)
+                return design.correlate(dual), penalty * dual
+            assert whitening is not None
+            projected = residuals @ whitening.basis
+            explained = (projected * penalty) @ whitening.basis.T
+            return self._expand(projected @ whitening.image.T), explained
+
+        y = design.targets[targets]
+        coef, left_over = step(y)
+        if factor is None or factor.rcond < EXACT_RCOND:
+            coef += step(y - design.apply(coef) - left_over)[0]
+        return coef / design.size
+
+    def rank_and_singular_values(self) -> tuple[int, Floats]:
+        if self.method == "svd":
+            values = np.linalg.svd(self._staircase.steps, compute_uv=False)
+        else:
+            squares = np.linalg.eigvalsh(self._products)[int(self.design.centred) :]
+            values = np.sqrt(squares[::-1].clip(0))
+        return len(values), values * self.design.size * np.sqrt(self.weight)
+
+    def left_out_errors(self, penalties: Floats) -> Floats:
+        """Leave-one-out residuals, of shape (n_rows, n_targets, n_penalties)."""
+        y = self.design.targets
+        errors = np.empty((*y.T.shape, len(penalties)))
+        for band in self.spectra(penalties):
+            basis = band.whitening.basis
+            duals, diagonal = band.combined(basis), basis**2 @ band.filters
+            if self.method == "svd":  # in directions that X does not span, the penalty acts alone
+                rest = self._staircase.rest
+                shares = (rest**2).sum(axis=1)
+                stray, penalty = (
+                    shares > STRAY_SHARE,
+                    self.design.scaled(1.0) * penalties[band.chosen],
+                )
+                duals[stray] = duals[stray] * penalty + (rest[stray] @ (y @ rest).T)[:, :, None]
+                diagonal[stray] = diagonal[stray] * penalty + shares[stray, None]
+            errors[:, :, band.chosen] = duals / diagonal[:, None, :]
+        return errors / self.design.sample.roots[:, None, None]
+
+    @cached_property
+    def _products(self) -> Floats:
+        return self.design.row_products(np.arange(len(self.x_mean)))
+
+    def _cholesky(self, penalty: float, least_rcond: float) -> Cholesky | None:
+        factor = None
+        if not self.orthogonal and self.design.norms.any():
+            products, roots = self._products, self.design.sample.roots
+            total = products.trace()
+            if self.design.centred:  # fill the hole that centring leaves; y has no part there
+                products = products + np.outer(roots * (total / self._n_rows), roots)
+            factor = cholesky(products, least_rcond, penalty)
+            if factor is not None and (
+                self._noise @ self._noise > factor.rcond * (total + self._n_rows * penalty)
+                or (products.diagonal() + penalty <= least_rcond * total * roots**2).any()
+            ):
+                factor = None
+        self.method = "svd" if factor is None else "cholesky"
+        return factor
+
+    @cached_property
+    def _tiers(self) -> list[Tier]:
+        return [self._tier(features) for features in tiers(self.design.norms)]
+
+    def _tier(self, features: Indices) -> Tier:
+        design, n_rows = self.design, self._n_rows
+        if len(features) <= n_rows:
+            return Tier(features, design.columns(features).T, self._noise[features], None)
+        squares, vectors = np.linalg.eigh(design.row_products(features))
+        hole = int(design.centred)
+        if squares[hole] > TRUSTED_RCOND * squares[-1]:
+            values, vectors = np.sqrt(squares[hole:]), vectors[:, hole:]
+        else:
+            root = streamed_triangle(len(features), n_rows, lambda at: design.columns(features[at]))
+            vectors, values, _ = np.linalg.svd(root.T)
+        noise = self._noise[features].max() * np.sqrt(len(features) / n_rows)
+        noise = max(noise, ARITHMETIC_NOISE * values.max())
+        vectors, values = vectors[:, values > noise], values[values > noise]
+        return Tier(features, vectors * values, np.full(len(values), noise), vectors / values)
+
+    @cached_property
+    def _staircase(self) -> Staircase:
+        basis = np.linalg.qr(self.design.sample.roots[:, None], mode="complete")[0]
+        blocks = ((tier.columns, tier.noise) for tier in self._tiers)
+        return staircase(basis[:, int(self.design.centred) :], blocks)
+
+    def _whiten_orthogonally(self, penalty: float) -> Whitening:
+        span, steps, _ = self._staircase
+        whitener, image = penalised_qr(steps.T, penalty)
+        basis = span @ whitener
+        return Whitening(basis, image, (self.design.targets @ basis).T)
+
+    def _expand(self, reduced: Floats) -> Floats:
+        """Coefficients of the features, from those of the tiers' columns."""
+        coef = np.zeros((len(reduced), len(self.x_mean)))
+        for features, columns, _, to_dual in self._tiers:
+            part, reduced = np.hsplit(reduced, [columns.shape[1]])
+            if to_dual is not None:
+                with np.errstate(over="ignore", invalid="ignore"):  # in other tiers' features
+                    part = self.design.correlate(part @ to_dual.T)[:, features]
+            coef[:, features] = part
+        return coef
+
+    def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
+        least = self.design.scaled(penalties[0])
+        factor = self._cholesky(least, TRUSTED_RCOND)
+        if factor is None:
+            whitening = self._whiten_orthogonally(least)
+        else:
+            basis = self.design.centre(factor.whitener().T).T
+            whitening = Whitening(basis, basis, (self.design.targets @ basis).T)
+        with np.errstate(over="ignore"):
+            extra = (penalties - penalties[0]) / self.design.size / self.design.size
+        return spectrum(whitening, chosen, extra)
+
+    def _coefs(self, spectrum: Spectrum) -> Floats:
+        reduced = spectrum.combined(spectrum.whitening.image).T
+        n_penalties, n_targets, width = reduced.shape
+        expand = self._expand if self.method == "svd" else self.design.correlate
+        coefs = expand(reduced.reshape(n_penalties * n_targets, width))
+        return coefs.reshape(n_penalties, n_targets, -1) / self.design.size

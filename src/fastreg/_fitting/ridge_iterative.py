@@ -1,0 +1,85 @@
+"""Ridge and least squares by conjugate gradients, for sparse data too large to factor."""
+
+import warnings
+from collections import deque
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fastreg._design.centred import Centred
+from fastreg._fitting.ridge_system import RidgeSystem
+from fastreg._types import Floats, Indices
+
+SAME_UNIT = 8.0  # columns whose stored values are within this factor of the median share a scale
+RECENT_STEPS = 3  # the fall in the objective over these estimates how much is left
+LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
+STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
+
+
+class Iterative(RidgeSystem):
+    method = "sparse_cg"
+
+    def __init__(self, design: Centred, tol: float, max_iter: int | None) -> None:
+        self.design, self.tol = design, max(tol, LEAST_TOL)
+        dimension = min(len(design.sample.rows), len(design.norms))
+        self.max_iter = max_iter or max(1000, STEPS_PER_DIMENSION * dimension)
+        self._describe(design)
+
+    def solve(self, penalty: float, targets: Indices) -> Floats:
+        penalty = self.design.scaled(penalty)
+        coefs = [self._descend(self.design.targets[[target]], penalty) for target in targets]
+        return np.vstack(coefs) / self.design.size
+
+    def _preconditioner(self, diagonal: Floats) -> Floats:
+        """Rescale only columns in odd units.
+
+        Leaving the rest alike keeps the penalty's cluster of eigenvalues together, and keeps the
+        solution of least norm when there is no penalty.
+        """
+        norms, live = self.design.norms, self.design.norms > 0
+        sizes = norms[live] / np.sqrt(self.design.data.matrix.fill()[live])
+        median = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+        alike = np.flatnonzero(live)[(sizes < median * SAME_UNIT) & (sizes > median / SAME_UNIT)]
+        diagonal = diagonal.copy()
+        diagonal[alike] = diagonal[alike].mean()
+        return 1 / diagonal
+
+    def _descend(self, y: Floats, penalty: float) -> Floats:
+        """Stop once the objective has settled and the gradient is small in every column's unit."""
+        design = self.design
+        length = np.linalg.norm(y)
+        residual = y / (length or 1.0)
+        gradient = design.correlate(residual)
+        coef, direction = np.zeros_like(gradient), np.zeros_like(gradient)
+        if not gradient.any():
+            return coef
+        diagonal = np.where(design.norms > 0, design.norms**2 + penalty, 1.0)
+        inverse = self._preconditioner(diagonal)
+        first_slope = np.vdot(gradient, gradient / diagonal)
+        falls: deque[float] = deque(maxlen=RECENT_STEPS)
+        previous = np.inf
+        for _ in range(self.max_iter):
+            preconditioned = gradient * inverse
+            energy = float(np.vdot(gradient, preconditioned))
+            direction *= energy / previous
+            direction += preconditioned
+            image = design.apply(direction)
+            curvature = np.vdot(image, image) + penalty * np.vdot(direction, direction)
+            if not curvature:
+                break
+            step, previous = energy / curvature, energy
+            coef += step * direction
+            residual -= step * image
+            gradient = design.correlate(residual) - penalty * coef
+            falls.append(step * energy)
+            slope = np.vdot(gradient, gradient / diagonal) / first_slope
+            if slope <= LEAST_TOL**2 or max(slope, sum(falls)) <= self.tol**2:
+                break
+        else:
+            warnings.warn(
+                f"Conjugate gradients did not converge in {self.max_iter} iterations. Raise "
+                "max_iter or tol, or use a penalty.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return coef * length

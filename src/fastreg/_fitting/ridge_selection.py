@@ -1,0 +1,174 @@
+"""Held-out errors of ridge for many alphas: leave-one-out and by folds.
+
+Errors have the shape (rows, n_targets, n_alphas), and are in the unit of the system's y.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastreg._design.dataset import Dataset
+from fastreg._design.matrix import Sample
+from fastreg._design.moments import Moments, combine, measure, merge, with_factor
+from fastreg._fitting.ridge_dual import Dual
+from fastreg._fitting.ridge_forms import RidgeOptions, is_factorable, is_wide
+from fastreg._fitting.ridge_primal import Primal
+from fastreg._fitting.ridge_system import RidgeSystem
+from fastreg._types import Floats, Indices
+
+LEAST_SLACK = 1e-8  # where 1 - leverage is smaller, rounding spoils the shortcut, so we refit
+
+
+class LeaveOneOut:
+    """The decomposition of tall data's moments, which gives the errors of any block of its rows."""
+
+    def __init__(self, system: Primal, alphas: Floats) -> None:
+        self.spectra = list(system.spectra(alphas / system.weight))
+        self.n_alphas, self.weight, self.centred = len(alphas), system.weight, system.centred
+        moments = system.moments
+        self.origin = moments.origin * moments.unit * system.centred
+        self.offset = moments.offset * moments.unit * system.centred
+        self.y_unit = system.y_unit
+
+    def errors(self, block: Dataset) -> Floats:
+        """For the rows of `block.sample`. NaN marks a row that only a refit can judge."""
+        p, rows = block.schema.n_features, block.sample.rows
+        y = block.targets[rows] * block.y_unit - self.origin[p:] - self.offset[p:]
+        y /= self.y_unit
+        shares = block.sample.weights * (block.sample.total_weight / self.weight)
+        errors = np.empty((*y.shape, self.n_alphas))
+        bases = [band.whitening.basis * block.x_unit[:, None] for band in self.spectra]
+        offset = self.offset[:p] / block.x_unit
+
+        def judge(at: slice, X: Floats) -> None:
+            X -= offset
+            for band, basis in zip(self.spectra, bases, strict=True):
+                whitened = X @ basis
+                residuals = y[at, :, None] - band.combined(whitened)
+                whitened *= whitened
+                slack = 1 - shares[at, None] * (whitened @ band.filters + self.centred)
+                slack[slack < LEAST_SLACK] = np.nan
+                errors[at, :, band.chosen] = residuals / slack[:, None, :]
+
+        block.matrix.map_rows(rows, self.origin[:p] / block.x_unit, judge, p + self.n_alphas)
+        return errors
+
+
+def leave_one_out(data: Dataset, alphas: Floats, centred: bool) -> tuple[RidgeSystem, Floats]:
+    """The system of all rows, and the errors of those that have weight."""
+    system = RidgeOptions(centred, alphas.min(), solver="cholesky").for_data(data)
+    rows = data.sample.rows
+    if len(rows) == 1:  # nothing is left to learn from
+        return system, np.repeat(data.targets[rows][:, :, None], len(alphas), axis=2)
+    if isinstance(system, Dual):
+        return system, system.left_out_errors(alphas / system.weight)
+    assert isinstance(system, Primal)
+    errors = LeaveOneOut(system, alphas).errors(data)
+    lone = np.flatnonzero(np.isnan(errors[:, 0]).any(axis=1))
+    if len(lone):
+        others = _exact_moments(data, np.delete(rows, lone))
+        for i, at in enumerate(lone):
+            parts = others + _exact_moments(data, rows[np.delete(lone, i)])
+            refit = Primal(combine(parts), centred)
+            errors[at] = residuals(data, rows[[at]], refit, refit.path(alphas / refit.weight))[0]
+    return system, errors
+
+
+def _exact_moments(data: Dataset, rows: Indices) -> list[Moments]:
+    if not len(rows):
+        return []
+    sample = sample_of(data, rows)
+    return [with_factor(measure(data, sample), data, sample)]
+
+
+def sample_of(data: Dataset, rows: Indices) -> Sample:
+    """These rows, which may repeat, with their weights."""
+    weights = np.bincount(rows, minlength=data.sample.n_rows).astype(float)
+    return Sample.from_weights(weights if data.weights is None else weights * data.weights)
+
+
+def predictions(data: Dataset, rows: Indices, system: RidgeSystem, path: Floats) -> Floats:
+    """About the system's mean of y."""
+    coefs = (path * data.x_unit).T
+    blocks = data.matrix.map_rows(
+        rows, system.x_mean / data.x_unit, lambda _, X: np.tensordot(X, coefs, 1), coefs[0].size
+    )
+    return np.concatenate(blocks)
+
+
+def residuals(data: Dataset, rows: Indices, system: RidgeSystem, path: Floats) -> Floats:
+    return (data.targets[rows] - system.y_mean)[:, :, None] - predictions(data, rows, system, path)
+
+
+class Fold(NamedTuple):
+    system: RidgeSystem  # of the training rows
+    path: Floats
+    test: Sample
+
+
+class HeldOut(NamedTuple):
+    """Weighted means over the test rows of a fold, in units of y that are `unit`."""
+
+    squared_errors: Floats  # (n_targets, n_alphas)
+    variances: Floats  # of each target
+    n_samples: int
+    unit: float
+
+
+def fit_folds(
+    data: Dataset, splits: Sequence[tuple[Indices, Indices]], alphas: Floats, options: RidgeOptions
+) -> Iterator[Fold]:
+    """One decomposition per fold. Folds with no weight on either side are passed over."""
+    has_weight = data.sample.spread(data.sample.weights) > 0
+    splits = [split for split in splits if all(has_weight[rows].any() for rows in split)]
+    if not splits:
+        raise ValueError("No fold has rows with weight in both its training and its test set.")
+    tests = [sample_of(data, test) for _, test in splits]
+    parts = None
+    if is_factorable(data) and not is_wide(data, data.sample) and _is_partition(splits, data):
+        parts = [measure(data, test) for test in tests]
+    for index, (rows, _) in enumerate(splits):
+        train = sample_of(data, rows)
+        system: RidgeSystem
+        if parts is None:
+            system = options.for_data(data, train)
+        else:
+            moments = merge(parts[:index] + parts[index + 1 :])
+            system = Primal(moments, options.centred, (data, train))
+        yield Fold(system, system.path(alphas / system.weight), tests[index])
+
+
+def _is_partition(splits: Sequence[tuple[Indices, Indices]], data: Dataset) -> bool:
+    """Whether each fold trains on the test rows of the others, and all their moments fit."""
+    n_rows, n_features = data.matrix.shape
+
+    def counts(sets: Sequence[Indices]) -> Indices:
+        return np.bincount(np.concatenate(sets), minlength=n_rows)
+
+    if len(splits) < 2 or len(splits) * n_features > n_rows:
+        return False
+    tested = counts([test for _, test in splits])
+    return all(np.array_equal(counts(split), tested) for split in splits)
+
+
+def held_out_rows(data: Dataset, fold: Fold) -> HeldOut:
+    system, path, test = fold
+    squares = np.tensordot(test.weights, residuals(data, test.rows, system, path) ** 2, 1)
+    variances = test.weights @ data.centred_targets(test)[1] ** 2
+    return HeldOut(squares, variances, len(test.rows), data.y_unit)
+
+
+def held_out_moments(folds: Sequence[Moments], alphas: Floats, centred: bool) -> Iterator[HeldOut]:
+    for index, test in enumerate(folds):
+        train = combine([*folds[:index], *folds[index + 1 :]])
+        system, p = Primal(train, centred), test.n_features
+        coefs = system.path(alphas / system.weight).T
+        drift = (test.origin * test.unit - train.origin * train.unit * centred) + (
+            test.offset * test.unit - train.offset * train.unit * centred
+        )
+        rows = np.vstack([drift, test.root() * test.unit])
+        y = rows[:, p:] / system.y_unit
+        errors = y[:, :, None] - np.tensordot(rows[:, :p], coefs, 1)
+        variances = (y[1:] ** 2).sum(axis=0)
+        yield HeldOut((errors**2).sum(axis=0), variances, test.n_samples, system.y_unit)
