@@ -1,5 +1,7 @@
 """X as a linear operator: centred and weighted, but never copied."""
 
+from typing import Any
+
 import numpy as np
 
 from fastreg._design.dataset import Dataset
@@ -38,9 +40,10 @@ class Centred:
         self.magnitudes = magnitude * self._factors  # the same before centring
         self._multiply = data.matrix.multiplier(sample, self._shift)
 
-    def scaled(self, penalty: float) -> float:
+    def scaled(self, penalty: Any) -> Any:
         """The penalty on the coefficients of A that equals this one on those of X."""
-        return penalty / self.size / self.size
+        with np.errstate(over="ignore"):
+            return np.minimum(penalty / self.size / self.size, np.finfo(float).max / 4)
 
     def centre(self, vectors: Floats) -> Floats:
         """Take out the part that an intercept would fit."""

@@ -13,7 +13,7 @@ from fastreg._types import Floats, Indices
 PILOT_ROWS = 8  # their mean is within a spread or so of the true one, which is all a shift needs
 PRODUCT_WORK = 0.3  # of a multiply-add inside a matrix product
 BLOCK_VALUES = 2**16  # of X, made dense at a time: they stay in the second-level cache
-BLOCK_COLUMNS = 1024  # multiplied at a time: deep enough to repay adding up the products
+BLOCK_COLUMNS = 2048  # multiplied at a time: deep enough to repay adding up the products
 TINY = 1e-100  # squares of smaller values come near underflow
 
 

@@ -9,6 +9,7 @@ from fastreg._design.centred import Centred
 from fastreg._design.factors import TRUSTED_RCOND, Cholesky, cholesky, streamed_triangle
 from fastreg._fitting.ridge_system import (
     EXACT_RCOND,
+    LEAST_SHARE,
     REFINABLE_RCOND,
     DirectSystem,
     Spectrum,
@@ -17,6 +18,7 @@ from fastreg._fitting.ridge_system import (
 )
 from fastreg._fitting.staircase import (
     ARITHMETIC_NOISE,
+    EPSILON,
     Staircase,
     penalised_qr,
     rounding_noise,
@@ -42,11 +44,14 @@ class Dual(DirectSystem):
         self.design = design
         self._describe(design)
         self._noise = rounding_noise(design.norms, design.magnitudes, design.data.schema.dtype)
+        self._noise_floor = self._noise @ self._noise
         self._n_rows = len(design.sample.rows)
+        self._filling = design.norms @ design.norms / self._n_rows  # a middling eigenvalue
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
         design, penalty = self.design, self.design.scaled(penalty)
-        factor = self._cholesky(penalty, REFINABLE_RCOND)
+        factor = self._cholesky(penalty)
+        self.method = "svd" if factor is None else "cholesky"
         whitening = self._whiten_orthogonally(penalty) if factor is None else None
 
         def step(residuals: Floats) -> tuple[Floats, Floats]:
@@ -68,48 +73,52 @@ class Dual(DirectSystem):
         if self.method == "svd":
             values = np.linalg.svd(self._staircase.steps, compute_uv=False)
         else:
-            squares = np.linalg.eigvalsh(self._products)[int(self.design.centred) :]
+            squares = np.linalg.eigvalsh(self._products)
+            if self.design.centred:
+                squares = np.delete(squares, np.abs(squares - self._filling).argmin())
             values = np.sqrt(squares[::-1].clip(0))
         return len(values), values * self.design.size * np.sqrt(self.weight)
 
     def left_out_errors(self, penalties: Floats) -> Floats:
-        """Leave-one-out residuals, of shape (n_rows, n_targets, n_penalties)."""
+        """Of shape (n_rows, n_targets, n_penalties). NaN marks a row that needs a refit."""
         y = self.design.targets
+        typical = np.abs(y).mean(axis=1)[:, None]
         errors = np.empty((*y.T.shape, len(penalties)))
         for band in self.spectra(penalties):
             basis = band.whitening.basis
-            duals, diagonal = band.combined(basis), basis**2 @ band.filters
+            duals, diagonal = band.combined(basis), (basis**2 @ band.filters)[:, None, :]
+            # A row that alone holds a huge value has a dual too small to survive the others' noise.
+            lost = (np.abs(duals) + typical * diagonal) < LEAST_SHARE * np.abs(duals).max(axis=0)
             if self.method == "svd":  # in directions that X does not span, the penalty acts alone
-                rest = self._staircase.rest
+                rest, penalty = self._staircase.rest, self.design.scaled(penalties[band.chosen])
                 shares = (rest**2).sum(axis=1)
-                stray, penalty = (
-                    shares > STRAY_SHARE,
-                    self.design.scaled(1.0) * penalties[band.chosen],
-                )
+                stray = shares > STRAY_SHARE
                 duals[stray] = duals[stray] * penalty + (rest[stray] @ (y @ rest).T)[:, :, None]
-                diagonal[stray] = diagonal[stray] * penalty + shares[stray, None]
-            errors[:, :, band.chosen] = duals / diagonal[:, None, :]
+                diagonal[stray] = diagonal[stray] * penalty + shares[stray, None, None]
+                lost[stray] = False
+            errors[:, :, band.chosen] = duals / np.where(lost, np.nan, diagonal)
         return errors / self.design.sample.roots[:, None, None]
 
     @cached_property
     def _products(self) -> Floats:
-        return self.design.row_products(np.arange(len(self.x_mean)))
+        """Those of the rows. The null space left by centring is filled: y has no part in it."""
+        products = self.design.row_products(np.arange(len(self.x_mean)))
+        if self.design.centred:
+            roots = self.design.sample.roots
+            products += np.outer(roots * self._filling, roots)
+        return products
 
-    def _cholesky(self, penalty: float, least_rcond: float) -> Cholesky | None:
-        factor = None
-        if not self.orthogonal and self.design.norms.any():
-            products, roots = self._products, self.design.sample.roots
-            total = products.trace()
-            if self.design.centred:  # fill the hole that centring leaves; y has no part there
-                products = products + np.outer(roots * (total / self._n_rows), roots)
-            factor = cholesky(products, least_rcond, penalty)
-            if factor is not None and (
-                self._noise @ self._noise > factor.rcond * (total + self._n_rows * penalty)
-                or (products.diagonal() + penalty <= least_rcond * total * roots**2).any()
-            ):
-                factor = None
-        self.method = "svd" if factor is None else "cholesky"
-        return factor
+    @cached_property
+    def _eigen(self) -> tuple[Floats, Floats]:
+        return np.linalg.eigh(self._products)
+
+    def _cholesky(self, penalty: float) -> Cholesky | None:
+        factor = None if self.orthogonal else cholesky(self._products, REFINABLE_RCOND, penalty)
+        if factor is None:
+            return None
+        # Scaling the diagonal to one would hide a row that is nothing but rounding noise.
+        smallest = factor.rcond * (self._products.diagonal().min() + penalty)
+        return factor if smallest > max(self._noise_floor, EPSILON * self._filling) else None
 
     @cached_property
     def _tiers(self) -> list[Tier]:
@@ -155,16 +164,18 @@ class Dual(DirectSystem):
         return coef
 
     def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
-        least = self.design.scaled(penalties[0])
-        factor = self._cholesky(least, TRUSTED_RCOND)
-        if factor is None:
-            whitening = self._whiten_orthogonally(least)
-        else:
-            basis = self.design.centre(factor.whitener().T).T
-            whitening = Whitening(basis, basis, (self.design.targets @ basis).T)
-        with np.errstate(over="ignore"):
-            extra = (penalties - penalties[0]) / self.design.size / self.design.size
-        return spectrum(whitening, chosen, extra)
+        penalties = self.design.scaled(penalties)
+        squares, vectors = self._eigen
+        if squares[0] + penalties[0] <= max(TRUSTED_RCOND * squares[-1], self._noise_floor):
+            self.method = "svd"
+            return spectrum(
+                self._whiten_orthogonally(penalties[0]), chosen, penalties - penalties[0]
+            )
+        self.method = "cholesky"
+        squares = squares[:, None] + penalties
+        basis = self.design.centre(vectors.T).T / np.sqrt(squares[:, 0])
+        whitening = Whitening(basis, basis, (self.design.targets @ basis).T)
+        return Spectrum(chosen, whitening, squares[:, :1] / squares)
 
     def _coefs(self, spectrum: Spectrum) -> Floats:
         reduced = spectrum.combined(spectrum.whitening.image).T

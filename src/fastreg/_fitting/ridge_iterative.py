@@ -1,7 +1,6 @@
 """Ridge and least squares by conjugate gradients, for sparse data too large to factor."""
 
 import warnings
-from collections import deque
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,8 +9,8 @@ from fastreg._design.centred import Centred
 from fastreg._fitting.ridge_system import RidgeSystem
 from fastreg._types import Floats, Indices
 
-SAME_UNIT = 8.0  # columns whose stored values are within this factor of the median share a scale
-RECENT_STEPS = 3  # the fall in the objective over these estimates how much is left
+SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
+RECENT_SHARE = 8  # the objective falls by more in the last eighth of the steps than ever after
 LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
 STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
 
@@ -56,7 +55,7 @@ class Iterative(RidgeSystem):
         diagonal = np.where(design.norms > 0, design.norms**2 + penalty, 1.0)
         inverse = self._preconditioner(diagonal)
         first_slope = np.vdot(gradient, gradient / diagonal)
-        falls: deque[float] = deque(maxlen=RECENT_STEPS)
+        falls: list[float] = []
         previous = np.inf
         for _ in range(self.max_iter):
             preconditioned = gradient * inverse
@@ -73,7 +72,8 @@ class Iterative(RidgeSystem):
             gradient = design.correlate(residual) - penalty * coef
             falls.append(step * energy)
             slope = np.vdot(gradient, gradient / diagonal) / first_slope
-            if slope <= LEAST_TOL**2 or max(slope, sum(falls)) <= self.tol**2:
+            recent = sum(falls[-2 - len(falls) // RECENT_SHARE :])
+            if slope <= LEAST_TOL**2 or max(slope, recent) <= self.tol**2:
                 break
         else:
             warnings.warn(

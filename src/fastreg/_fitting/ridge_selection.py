@@ -14,10 +14,8 @@ from fastreg._design.moments import Moments, combine, measure, merge, with_facto
 from fastreg._fitting.ridge_dual import Dual
 from fastreg._fitting.ridge_forms import RidgeOptions, is_factorable, is_wide
 from fastreg._fitting.ridge_primal import Primal
-from fastreg._fitting.ridge_system import RidgeSystem
+from fastreg._fitting.ridge_system import LEAST_SHARE, RidgeSystem
 from fastreg._types import Floats, Indices
-
-LEAST_SLACK = 1e-8  # where 1 - leverage is smaller, rounding spoils the shortcut, so we refit
 
 
 class LeaveOneOut:
@@ -48,7 +46,7 @@ class LeaveOneOut:
                 residuals = y[at, :, None] - band.combined(whitened)
                 whitened *= whitened
                 slack = 1 - shares[at, None] * (whitened @ band.filters + self.centred)
-                slack[slack < LEAST_SLACK] = np.nan
+                slack[slack < LEAST_SHARE] = np.nan
                 errors[at, :, band.chosen] = residuals / slack[:, None, :]
 
         block.matrix.map_rows(rows, self.origin[:p] / block.x_unit, judge, p + self.n_alphas)
@@ -57,29 +55,35 @@ class LeaveOneOut:
 
 def leave_one_out(data: Dataset, alphas: Floats, centred: bool) -> tuple[RidgeSystem, Floats]:
     """The system of all rows, and the errors of those that have weight."""
-    system = RidgeOptions(centred, alphas.min(), solver="cholesky").for_data(data)
-    rows = data.sample.rows
+    options = RidgeOptions(centred, alphas.min(), solver="cholesky")
+    system, rows = options.for_data(data), data.sample.rows
     if len(rows) == 1:  # nothing is left to learn from
         return system, np.repeat(data.targets[rows][:, :, None], len(alphas), axis=2)
-    if isinstance(system, Dual):
-        return system, system.left_out_errors(alphas / system.weight)
-    assert isinstance(system, Primal)
-    errors = LeaveOneOut(system, alphas).errors(data)
-    lone = np.flatnonzero(np.isnan(errors[:, 0]).any(axis=1))
-    if len(lone):
-        others = _exact_moments(data, np.delete(rows, lone))
-        for i, at in enumerate(lone):
-            parts = others + _exact_moments(data, rows[np.delete(lone, i)])
-            refit = Primal(combine(parts), centred)
-            errors[at] = residuals(data, rows[[at]], refit, refit.path(alphas / refit.weight))[0]
+    if isinstance(system, Primal):
+        errors = LeaveOneOut(system, alphas).errors(data)
+    else:
+        assert isinstance(system, Dual)
+        errors = system.left_out_errors(alphas / system.weight)
+    lone = np.flatnonzero(np.isnan(errors).any(axis=(1, 2)))
+    for at, refit in zip(lone, _systems_without(data, lone, options), strict=True):
+        errors[at] = residuals(data, rows[[at]], refit, refit.path(alphas / refit.weight))[0]
     return system, errors
 
 
-def _exact_moments(data: Dataset, rows: Indices) -> list[Moments]:
-    if not len(rows):
-        return []
-    sample = sample_of(data, rows)
-    return [with_factor(measure(data, sample), data, sample)]
+def _systems_without(data: Dataset, lone: Indices, options: RidgeOptions) -> Iterator[RidgeSystem]:
+    """For each of these positions in the sample, the system of all other rows."""
+    rows = data.sample.rows
+
+    def exact_moments(rows: Indices) -> list[Moments]:
+        samples = [sample_of(data, rows)] if len(rows) else []
+        return [with_factor(measure(data, sample), data, sample) for sample in samples]
+
+    if is_wide(data, data.sample):
+        yield from (options.for_data(data, sample_of(data, np.delete(rows, at))) for at in lone)
+    elif len(lone):
+        common = exact_moments(np.delete(rows, lone))
+        for index in range(len(lone)):
+            yield options.for_moments(combine(common + exact_moments(rows[np.delete(lone, index)])))
 
 
 def sample_of(data: Dataset, rows: Indices) -> Sample:

@@ -1,0 +1,173 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from direct_oracles import FORMS, KINDS, SHAPES, Problem, assert_solves, awkward, gaussian
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastreg import GradientDescentRegressor, LinearRegression, Ridge, RidgeCV
+
+each = pytest.mark.parametrize
+MODELS = [LinearRegression, Ridge, RidgeCV, GradientDescentRegressor]
+
+
+@parametrize_with_checks(
+    [Ridge(), Ridge(positive=True)],
+    expected_failed_checks=lambda _: {
+        "check_non_transformer_estimators_n_iter": "n_iter_ is None, as in scikit-learn's Ridge"
+    },
+)
+def test_estimator_conventions(estimator, check):
+    check(estimator)
+
+
+@each("alpha", [1e-9, 1.0])
+@each("form", FORMS)
+@each("shape", SHAPES)
+@each("kind", KINDS)
+def test_awkward_data_gets_the_exact_answer(kind, shape, form, alpha):
+    X, y, weights = problem = awkward(kind, *SHAPES[shape])
+    assert_solves(Ridge(alpha).fit(FORMS[form](X), y, weights), problem, alpha)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(
+    seed=st.integers(0, 2**32),
+    n=st.integers(2, 14),
+    p=st.integers(1, 20),
+    decades=st.sampled_from([0, 2, 8]),
+    alpha=st.sampled_from([0, 1e-12, 1e-3, 1, 1e9]),
+    form=st.sampled_from(list(FORMS)),
+    intercept=st.booleans(),
+    twins=st.booleans(),
+)
+def test_any_shape_and_units_match_the_oracle(seed, n, p, decades, alpha, form, intercept, twins):
+    rng = np.random.default_rng(seed)
+    X, y = gaussian(n, p, seed=seed)
+    X = (X * (rng.random((n, p)) < 0.8) + rng.choice([0, 0, 100], p)) * 10 ** (
+        decades * rng.uniform(-1, 1, p)
+    )
+    if twins:
+        X[:, rng.integers(p)] = 4 * X[:, rng.integers(p)]
+    problem = Problem(X, y, rng.uniform(0.1, 2, n))
+    model = Ridge(alpha, fit_intercept=intercept).fit(FORMS[form](X), y, problem.weights)
+    assert_solves(model, problem, alpha)
+
+
+@each("shape", SHAPES)
+def test_each_target_takes_its_own_alpha(shape):
+    X, Y = gaussian(*SHAPES[shape], targets=3)
+    model = Ridge([5.0, 0.1, 5.0]).fit(X, Y)
+    assert_allclose(model.coef_, linear_model.Ridge(np.array([5, 0.1, 5])).fit(X, Y).coef_)
+
+
+@each("solver", ["cholesky", "svd", "sparse_cg", "lsqr", "sag", "saga"])
+def test_named_solvers_agree_and_are_reported(solver):
+    X, y = gaussian()
+    model = Ridge(solver=solver, tol=1e-10, random_state=0).fit(X, y)
+    assert model.solver_ == solver
+    assert_solves(model, Problem(X, y), 1.0)
+
+
+@each("shape", [(20_000, 100), (100, 40_000)])
+@each("unit", [1, 1e9])
+def test_X_is_not_copied(shape, unit):
+    X, y = gaussian(*shape)
+    X[:, 7] *= unit
+    tracemalloc.start()
+    Ridge().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 3
+
+
+def large_sparse(n, p, units):
+    rng = np.random.default_rng(0)
+    where = rng.integers(n, size=30_000), rng.integers(p, size=30_000)
+    X = sparse.csr_array((rng.random(30_000), where), shape=(n, p))
+    y = X @ rng.standard_normal(p) + rng.standard_normal(n)
+    X = X @ sparse.diags(np.geomspace(1 / units, units, p))
+    return sparse.hstack([X, 1.7e9 + units * rng.standard_normal((n, 1))], format="csr"), y
+
+
+@each(("n", "p", "units"), [(9000, 500, 1), (9000, 500, 1e8), (700, 5000, 1), (700, 5000, 10)])
+def test_large_sparse_data_reaches_the_optimal_objective(n, p, units):
+    X, y = large_sparse(n, p, units)
+    model, exact = Ridge().fit(X, y), Ridge().fit(X.toarray(), y)
+
+    def objective(model):
+        residuals = y - (X.toarray() - X.mean(axis=0)) @ model.coef_
+        return n * residuals.var() + model.coef_ @ model.coef_
+
+    assert model.solver_ == "sparse_cg"
+    assert objective(model) - objective(exact) < 1e-7 * n * y.var()
+
+
+def test_conjugate_gradients_warn_when_cut_short():
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        Ridge(max_iter=2).fit(*large_sparse(9000, 500, 1))
+
+
+@each("form", ["C", "csr"])
+@each("shape", [(30, 6), (9, 24), (20, 1200)])
+def test_positive_fit_meets_the_optimality_conditions(shape, form):
+    X, y = gaussian(*shape)
+    X[:, 0] = 1e6 * (X[:, 0] + 100)
+    model = Ridge(2.0, positive=True).fit(FORMS[form](X), y)
+    slopes = ((y - model.predict(X)) @ (X - X[0]) - 2 * model.coef_) / X.std(axis=0) / y.std()
+    assert model.coef_.min() == 0
+    assert slopes.max() < 1e-5
+    assert np.abs(slopes[model.coef_ > 0]).max() < 1e-5
+
+
+@each("shape", SHAPES)
+def test_sparse_duplicates_are_summed_and_left_as_they_were(shape):
+    X, y = gaussian(*SHAPES[shape])
+    n, p = X.shape
+    columns = np.tile(np.arange(p)[::-1], 2 * n)
+    S = sparse.csr_array(
+        (np.tile(X[:, ::-1] / 2, 2).ravel(), columns.copy(), 2 * p * np.arange(n + 1))
+    )
+    assert_solves(Ridge().fit(S, y), Problem(X, y), 1.0)
+    assert_array_equal(S.indices, columns)
+
+
+@each("dtype", ["bool", "uint8"])
+def test_narrow_types_take_fractional_weights(dtype):
+    X, y = gaussian()
+    problem = Problem((X > 0).astype(dtype), y, np.linspace(0.1, 0.9, 60))
+    assert_solves(Ridge().fit(*problem), problem, 1.0)
+
+
+@each("model", MODELS)
+@each("shape", SHAPES)
+@each("form", ["C", "csr"])
+@each(
+    ("value", "weight", "cause"), [(np.nan, 1, "NaN"), (np.nan, 0, "NaN"), (1e200, 1, "overflow")]
+)
+def test_bad_values_are_refused_and_the_old_fit_is_kept(model, shape, form, value, weight, cause):
+    X, y = gaussian(*SHAPES[shape])
+    fitted = model().fit(X, y)
+    before = fitted.coef_.copy()
+    X[3, 2] = value
+    with pytest.raises(ValueError, match=cause):
+        fitted.fit(FORMS[form](X), y, np.where(np.arange(len(y)) == 3, weight, 1))
+    assert_array_equal(fitted.coef_, before)
+
+
+@each("model", MODELS)
+@each("shape", SHAPES)
+@each("constant", ["X", "y"])
+def test_constant_data_gives_a_flat_model(model, shape, constant):
+    X, y = gaussian(*SHAPES[shape])
+    (X if constant == "X" else y)[:] = 0.1
+    X.flags.writeable = y.flags.writeable = False
+    fitted = model().fit(X, y)
+    assert not fitted.coef_.any()
+    assert fitted.intercept_ == pytest.approx(y.mean())
