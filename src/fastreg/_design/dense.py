@@ -121,11 +121,6 @@ class DenseMatrix(Matrix):
         self.gather(sample, features, shift, np.ones(self.shape[1]), np.arange(len(features)), out)
         return out.T
 
-    def row_products(
-        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
-    ) -> Floats:
-        return self._row_products_by_blocks(sample, features, shift, factors)
-
     def fill(self) -> Floats:
         return np.ones(self.shape[1])
 

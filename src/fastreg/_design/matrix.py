@@ -70,6 +70,7 @@ class Matrix(ABC):
     """X, never changed, with results in float64."""
 
     array: Any
+    is_sparse = False
     shape: tuple[int, int]
     pass_work: float  # of reading X once
 
@@ -103,12 +104,6 @@ class Matrix(ABC):
     @abstractmethod
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
         """(X - shift)[sample.rows][:, features] * sample.roots[:, None], dense."""
-
-    @abstractmethod
-    def row_products(
-        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
-    ) -> Floats:
-        """B @ B.T, where B is `shifted_columns` times `factors[features]`. Shift as in `scan`."""
 
     @abstractmethod
     def fill(self) -> Floats:
@@ -145,9 +140,10 @@ class Matrix(ABC):
         work = len(rows) * self.shape[1] * (3 + PRODUCT_WORK * depth)
         return [result for part in parallel_map(run, split(len(rows), work)) for result in part]
 
-    def _row_products_by_blocks(
+    def row_products(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> Floats:
+        """B @ B.T, where B is `shifted_columns` times `factors[features]`. Shift as in `scan`."""
         n_rows = len(sample.rows)
 
         def multiply(part: slice) -> Floats:

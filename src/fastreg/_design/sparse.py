@@ -19,6 +19,8 @@ DENSE_FILL = 0.1  # above this share of stored values, BLAS multiplies blocks of
 
 
 class SparseMatrix(Matrix):
+    is_sparse = True
+
     def __init__(self, array: Any) -> None:
         if array.shape[0] > MOST_ROWS:
             raise ValueError(f"Sparse X has {array.shape[0]} rows; the limit is {MOST_ROWS}.")
@@ -102,7 +104,7 @@ class SparseMatrix(Matrix):
     ) -> Floats:
         rows = self._shifted(sample, shift)[:, features]
         if rows.nnz >= DENSE_FILL * np.prod(rows.shape):
-            return self._row_products_by_blocks(sample, features, shift, factors)
+            return super().row_products(sample, features, shift, factors)
         rows.data *= np.repeat(sample.roots, np.diff(rows.indptr))
         rows.data *= factors[features][rows.indices]
         return (rows @ rows.T).toarray()

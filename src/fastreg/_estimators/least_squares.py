@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import linear_model
 
 from fastreg._design.dataset import Dataset, Schema
@@ -94,7 +93,7 @@ class LinearRegression(QuadraticModel, linear_model.LinearRegression):  # RANSAC
         options = self._options()
         with own_threads(self.n_jobs):
             data = Dataset.read(X, y, sample_weight)
-            is_sparse = sparse.issparse(data.matrix.array)
+            is_sparse = data.matrix.is_sparse
             if is_sparse and self.positive:
                 raise TypeError(
                     "Sparse data was passed for X, but dense data is required when positive=True. "

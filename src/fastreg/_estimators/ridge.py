@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import linear_model
 
 from fastreg._design.dataset import Dataset, Schema
@@ -121,7 +120,7 @@ class Ridge(QuadraticModel):
             return self._fit_with_sklearn(X, y, sample_weight)
         with own_threads():
             data = Dataset.read(X, y, sample_weight)
-            if not self._takes_sparse() and sparse.issparse(data.matrix.array):
+            if not self._takes_sparse() and data.matrix.is_sparse:
                 self._refuse_sparse()
             alphas = self._alphas(data.schema)
             return self._solve(self._options(alphas).for_data(data), data.schema, alphas)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from scipy import sparse
-
 from fastreg._design.centred import Centred
 from fastreg._design.dataset import Dataset
 from fastreg._design.matrix import Sample
@@ -26,9 +24,7 @@ def is_wide(data: Dataset, sample: Sample) -> bool:
 
 def is_factorable(data: Dataset) -> bool:
     short, long = sorted((len(data.sample.rows), data.schema.n_features))
-    return (
-        not sparse.issparse(data.matrix.array) or short <= NARROW or long * short**2 <= FACTOR_WORK
-    )
+    return not data.matrix.is_sparse or short <= NARROW or long * short**2 <= FACTOR_WORK
 
 
 @dataclass(frozen=True)
