@@ -47,7 +47,8 @@ py.extension_module(
 compiled = {
   'fastreg/_native': ['runtime'],
   'fastreg/_design': [
-    'dense_loops', 'sparse_loops', 'panel', 'dense_panel', 'sparse_panel', 'gram_panel',
+    'dense_loops', 'sparse_layout', 'sparse_loops',
+    'panel', 'dense_panel', 'sparse_panel', 'gram_panel',
   ],
   'fastreg': ['_cd'],
   'fastreg/_solver': [

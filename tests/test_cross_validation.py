@@ -99,7 +99,9 @@ def test_positive_grid_starts_at_the_largest_positive_correlation():
 
 
 def test_constant_y_keeps_the_grid_of_scikit_learn():
-    assert_array_equal(LassoCV(alphas=3).fit(regression()[0], np.full(60, 0.1)).alphas_, [1e-15] * 3)
+    assert_array_equal(
+        LassoCV(alphas=3).fit(regression()[0], np.full(60, 0.1)).alphas_, [1e-15] * 3
+    )
 
 
 @pytest.mark.parametrize("p", [6, 120])

@@ -12,7 +12,9 @@ from sklearn.base import clone
 
 from fastreg import ElasticNet, Lasso, LassoCV, MultiTaskLasso, MultiTaskLassoCV, enet_path
 
-models = pytest.mark.parametrize("model", [Lasso(alpha=0.05), LassoCV(eps=0.01, alphas=8)], ids=repr)
+models = pytest.mark.parametrize(
+    "model", [Lasso(alpha=0.05), LassoCV(eps=0.01, alphas=8)], ids=repr
+)
 forms = pytest.mark.parametrize("form", [np.asarray, sparse.csc_array], ids=["dense", "sparse"])
 widths = pytest.mark.parametrize("p", [6, 200])
 pytestmark = pytest.mark.filterwarnings("ignore:The best alpha")
@@ -171,7 +173,7 @@ def test_integer_weights_equal_repeated_rows_whatever_unweighted_rows_hold(form,
     assert_optimal(model, np.repeat(X, weights, axis=0), np.repeat(y, weights))
 
 
-@pytest.mark.parametrize("unit", [1e-300, 1e307])
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
 def test_only_the_proportions_of_weights_matter(unit):
     X, y = regression()
     weights = np.linspace(1, 3, 60)
@@ -254,6 +256,7 @@ def test_values_whose_squares_overflow_are_refused(form, p, x_unit, y_unit):
         (Lasso(), {"y": np.ones(59)}, "inconsistent numbers of samples"),
         (Lasso(), {"sample_weight": -np.ones(60)}, "Negative values.*entry 0"),
         (Lasso(), {"sample_weight": np.zeros(60)}, "non-zero"),
+        (Lasso(), {"sample_weight": np.full(60, 1e307)}, "sum overflows"),
         (Lasso(), {"sample_weight": np.ones(3)}, "sample_weight.shape"),
         (Lasso(alpha=-1), {}, "'alpha' parameter of Lasso"),
         (Lasso(alpha=np.nan), {}, "'alpha'"),

@@ -55,7 +55,9 @@ def problems(draw, tasks=(0, 0, 3), dtypes=(np.float64,)):
         X[:, 1], X[:, 2], X[:, 4] = X[:, 0], 0.7, 0.0
     if draw(st.booleans()):
         X *= 10 ** rng.uniform(-2, 2, p)
-    weights = draw(st.sampled_from([None, rng.integers(0, 4, n) + np.eye(n)[:3].sum(0), rng.random(n)]))
+    weights = draw(
+        st.sampled_from([None, rng.integers(0, 4, n) + np.eye(n)[:3].sum(0), rng.random(n)])
+    )
     X = STORAGES[draw(st.sampled_from(sorted(STORAGES)))](X.astype(draw(st.sampled_from(dtypes))))
     return Problem(X, y + 5, weights, draw(st.booleans()), seed)
 
@@ -123,7 +125,9 @@ def test_any_mix_of_options_meets_the_optimality_conditions(problem, depth, l1_r
         options["penalty_factor"] = factors
     if problem.y.ndim == 1 and choices.draw(st.booleans()):
         size = 0.3 / np.sqrt((data.X**2).sum(axis=0) + 1e-2).astype(float)
-        ends = np.array([[-np.inf, np.inf], [-1, 1], [0, np.inf], [0.1, 1], [-np.inf, -0.1], [0, 0]])
+        ends = np.array(
+            [[-np.inf, np.inf], [-1, 1], [0, np.inf], [0.1, 1], [-np.inf, -0.1], [0, 0]]
+        )
         lower, upper = ends[rng.integers(len(ends), size=p) * np.isfinite(factors)].T * size
         options["bounds"] = lower, upper
     deviations = np.sqrt((Centred.of(problem.X, problem.y, problem.weights).X ** 2).sum(axis=0))

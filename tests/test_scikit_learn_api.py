@@ -58,7 +58,9 @@ def test_attributes_have_the_shapes_and_types_of_scikit_learn(name, tasks, inter
     ours.fit(X, y)
     for attribute in [key for key in vars(theirs) if key.endswith("_")]:
         assert np.shape(getattr(ours, attribute)) == np.shape(getattr(theirs, attribute)), attribute
-        assert np.asarray(getattr(ours, attribute)).dtype == np.asarray(vars(theirs)[attribute]).dtype
+        assert (
+            np.asarray(getattr(ours, attribute)).dtype == np.asarray(vars(theirs)[attribute]).dtype
+        )
     assert_allclose(ours.predict(X), theirs.predict(X), atol=0.02)
 
 

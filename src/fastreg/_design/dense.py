@@ -95,10 +95,11 @@ class DenseMatrix(Matrix):
         dense_loops.centre(self.array, rows, factors, shift, out)
         return out
 
-    def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
+    def project(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
+    ) -> Floats:
         columns = np.empty((len(features), len(sample.rows)))
-        ones = np.ones(self.shape[1])
-        self.gather(sample, features, shift, ones, np.arange(len(features)), columns)
+        self.gather(sample, features, shift, factors, np.arange(len(features)), columns)
         return coefs @ columns
 
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:

@@ -137,8 +137,7 @@ class RowDesign(Design):
         )
 
     def gradient_at(self, features: Indices, coef: Floats) -> Floats:
-        unscaled = coef * self._factors[features]
-        fitted = self.matrix.project(self.sample, features, self.x.mean, unscaled)
+        fitted = self.matrix.project(self.sample, features, self.x.mean, self._factors, coef)
         return scan([self], [self.target - fitted])[0]
 
     def _keep_task(self, index: int, factor: float) -> None:

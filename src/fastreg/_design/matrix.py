@@ -94,8 +94,13 @@ class Matrix(ABC):
         """(X[rows] - shift) * factors[:, None], dense."""
 
     @abstractmethod
-    def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
-        """coefs @ (X - shift)[sample.rows][:, features].T * sample.roots."""
+    def project(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
+    ) -> Floats:
+        """coefs @ ((X - shift) * factors)[sample.rows][:, features].T * sample.roots.
+
+        Each factor must be about one over its column's spread.
+        """
 
     @abstractmethod
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:

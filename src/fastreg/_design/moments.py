@@ -177,12 +177,28 @@ def require_rows(moments: Any) -> None:
         raise ValueError("These Moments hold no rows with weight, so there is nothing to fit.")
 
 
+def read_folds(folds: Any) -> list[Moments]:
+    """Check the argument of a CV class's `fit_moments`."""
+    folds = [folds] if isinstance(folds, Moments) else list(folds)
+    if not all(isinstance(fold, Moments) for fold in folds):
+        raise TypeError("fit_moments takes a list of Moments, one per fold.")
+    n_filled = sum(fold.weight > 0 for fold in folds)
+    if n_filled < 2:
+        raise ValueError(f"fit_moments needs at least 2 folds with rows, got {n_filled}.")
+    return folds
+
+
+def comparable(parts: Sequence[Moments]) -> list[Moments]:
+    """The parts in the same units and under the same names, if their columns match."""
+    schema = _common_schema([part.schema for part in parts])
+    return [replace(part, schema=schema) for part in _in_one_unit(parts)]
+
+
 def measure(data: Dataset, sample: Sample | None = None) -> Moments:
     """The moments of some rows, in one pass. By default of all rows, whose values it checks."""
     if sample is None:
         sample = data.sample
-        if len(sample.rows) < sample.n_rows:  # the pass below skips rows without weight
-            data.require_finite(data.matrix.column_sums(sample, sample.weights).second)
+        data.require_finite_unweighted_rows()
     y_mean, deviations = data.centred_targets(sample)
     extra = np.column_stack([deviations, np.ones(len(deviations))])
     shift, products = data.matrix.cross_products(sample, extra)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._design.matrix import TINY, ColumnSums, Matrix, Sample
+from fastreg._design.sparse_form import canonical_columns
 from fastreg._design.sparse_loops import SparseColumns
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
@@ -24,18 +25,13 @@ class SparseMatrix(Matrix):
     def __init__(self, array: Any) -> None:
         if array.shape[0] > MOST_ROWS:
             raise ValueError(f"Sparse X has {array.shape[0]} rows; the limit is {MOST_ROWS}.")
-        # A new object over the same buffers: SciPy's checks write to the object they run on.
-        columns = sparse.csc_array(array.astype(float, copy=False))
-        if array.format == "csc":
-            columns.check_format()
-        if not columns.has_canonical_format:
-            columns = columns.copy()
-            columns.sum_duplicates()
+        array = array.astype(float, copy=False)
+        columns = canonical_columns(array)
         self.array = columns
         self.shape = columns.shape
         self.pass_work = ENTRY_WORK * (columns.nnz + 4 * self.shape[1])
         self._columns = _lines(columns)
-        if array.format == "csr" and array.dtype == float and array.nnz == columns.nnz:
+        if array.format == "csr" and array.nnz == columns.nnz:
             self._by_rows = sparse.csr_array(array)
 
     @cached_property
@@ -86,8 +82,10 @@ class SparseMatrix(Matrix):
     def centred_rows(self, rows: Indices, factors: Floats, shift: Floats) -> Floats:
         return (self._by_rows[rows].toarray() - shift) * factors[:, None]
 
-    def project(self, sample: Sample, features: Indices, shift: Floats, coefs: Floats) -> Floats:
-        *arrays, offsets = self.gather(sample, features, shift, np.ones(self.shape[1]))
+    def project(
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
+    ) -> Floats:
+        *arrays, offsets = self.gather(sample, features, shift, factors)
         columns = sparse.csr_array(tuple(arrays), shape=(len(features), len(sample.rows)))
         return coefs @ columns - np.outer(coefs @ offsets, sample.roots)
 

@@ -69,6 +69,8 @@ def read_weights(weights: Any, n_samples: int) -> Floats | None:
         raise ValueError(
             f"Negative values in data passed to `sample_weight`: entry {row} is {weights[row]}."
         )
+    if weights.max() > np.finfo(float).max / n_samples:
+        raise ValueError("sample_weight is so large that its sum overflows. Scale it down.")
     return weights
 
 

@@ -83,7 +83,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
     def _store(self, schema: Schema, **attributes: Any) -> Self:
         """Replace the previous fit. Call it last, so that an error leaves the model as it was."""
-        fitted = vars(self)
+        fitted: dict[str, Any] = self.__dict__
         for name in [name for name in fitted if name.endswith("_") and not name.startswith("_")]:
             del fitted[name]
         fitted.update(attributes, n_features_in_=schema.n_features)

@@ -89,7 +89,9 @@ def read_alphas(alphas: Any) -> Floats:
         raise ValueError("alphas is empty. Give at least one alpha, or the size of a grid.")
     for i, alpha in enumerate(entries):
         if not isinstance(alpha, float | Real):
-            raise TypeError(f"alphas[{i}] must be an instance of float, not {type(alpha).__name__}.")
+            raise TypeError(
+                f"alphas[{i}] must be an instance of float, not {type(alpha).__name__}."
+            )
         if not 0 <= float(alpha) < np.inf:
             raise ValueError(f"alphas[{i}] == {alpha}, must be >= 0.0 and finite.")
     return -np.sort(-entries.astype(float))

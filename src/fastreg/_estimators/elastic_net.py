@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import UNUSED
 
 from fastreg._design.dataset import Dataset, Schema
-from fastreg._design.moments import Moments
+from fastreg._design.moments import Moments, require_rows
 from fastreg._estimators.base import LinearModel, public
 from fastreg._estimators.descent_common import DESCENT_RULES, given_gram, read_start, solving
 from fastreg._estimators.docstrings import document
@@ -88,6 +88,7 @@ class ElasticNet(LinearModel):
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the model to the data that these `Moments` were taken from."""
         self._check_parameters()
+        require_rows(moments)
         return self._fit(moments)
 
     @property

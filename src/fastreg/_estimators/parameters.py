@@ -24,7 +24,7 @@ def real(low: float = 0.0, high: float = inf, *, strict: bool = False) -> Rule:
         f"a float in the range {interval}",
         lambda value: (
             isinstance(value, float | Real)
-            and low <= value <= high
+            and low <= float(value) <= high
             and value != inf
             and not (strict and value == low)
         ),
@@ -34,7 +34,7 @@ def real(low: float = 0.0, high: float = inf, *, strict: bool = False) -> Rule:
 def integer(low: float = 1) -> Rule:
     return Rule(
         f"an int in the range [{low}, inf)",
-        lambda value: isinstance(value, int | Integral) and value >= low,
+        lambda value: isinstance(value, int | Integral) and int(value) >= low,
     )
 
 

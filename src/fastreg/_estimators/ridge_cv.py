@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing, check_scalar, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from fastreg._design.dataset import Dataset, Schema
-from fastreg._design.moments import Moments, combine
+from fastreg._design.moments import Moments, combine, read_folds
 from fastreg._estimators.base import public, refuse_unrouted, routing_enabled
 from fastreg._estimators.parameters import (
     ARRAY,
@@ -156,12 +156,8 @@ class RidgeCV(QuadraticModel):
         self
         """
         alphas = self._checked_alphas(by_folds=True)
-        folds = [folds] if isinstance(folds, Moments) else list(folds)
-        if not all(isinstance(fold, Moments) for fold in folds):
-            raise TypeError("fit_moments takes a list of Moments, one per fold.")
+        folds = read_folds(folds)
         filled = [fold for fold in folds if fold.weight]
-        if len(filled) < 2:
-            raise ValueError(f"fit_moments needs at least 2 folds with rows, got {len(filled)}.")
         if not self._has_quadratic_score():
             raise ValueError(
                 f"scoring={self.scoring!r} needs the rows themselves. With moments, use one of "

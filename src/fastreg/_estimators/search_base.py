@@ -1,7 +1,7 @@
 """What the four cross-validating lasso and elastic-net classes share."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from fastreg._design.dataset import Dataset, Schema
-from fastreg._design.moments import Moments
+from fastreg._design.moments import Moments, read_folds
 from fastreg._estimators.base import LinearModel, refuse_unrouted, routing_enabled
 from fastreg._estimators.descent_common import DESCENT_RULES, read_alphas, solving
 from fastreg._estimators.feature_options import read_objective
@@ -71,7 +71,7 @@ class AlphaSearch(LinearModel):
         data = Dataset.read(X, y, sample_weight)
         splitter = check_cv(self.cv)
         routed = self._for_splitter(splitter, sample_weight, params)
-        arrays = data.matrix.array, np.asarray(y) if self._is_joint else np.ravel(y)
+        arrays = data.matrix.array, np.asarray(y) if self._is_joint else np.asarray(y).ravel()
         n_splits = splitter.get_n_splits(*arrays, routed.get("groups"))
 
         def make_folds(centred: bool, n_alphas: int) -> Folds:
@@ -79,10 +79,10 @@ class AlphaSearch(LinearModel):
 
         return self._fit(data.schema, make_folds, n_splits)
 
-    def fit_moments(self, moments: Sequence[Moments]) -> Self:
+    def fit_moments(self, folds: Iterable[Moments]) -> Self:
         """Cross-validate with one `Moments` for each fold. `cv` is not used."""
         self._check_parameters()
-        cells = Cells.leave_one_out(moments)
+        cells = Cells.leave_one_out(read_folds(folds))
         schema = cells.moments[0].schema
         return self._fit(
             schema, lambda centred, _: MomentFolds(iter([cells]), centred), len(cells.splits)

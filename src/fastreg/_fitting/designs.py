@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.dense import GATHER_WORK, PRODUCT_WORK, DenseMatrix
+from fastreg._design.dense import GATHER_WORK
+from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.design import Design, MomentDesign, RowDesign
 from fastreg._design.moments import Moments, measure
 from fastreg._fitting.objective import Objective
@@ -20,7 +21,7 @@ GRAM_PRECISION = 1e-12  # and one that is further off than this, say in float32,
 def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int = 1) -> bool:
     """Whether one X'X costs less than fits that each bring in about `n_active` features."""
     n_samples, n_features = data.matrix.shape
-    if n_features > n_samples or not isinstance(data.matrix, DenseMatrix):
+    if n_features > n_samples or data.matrix.is_sparse:
         return False
     n_tasks = data.schema.n_targets
     scans = n_features * (SCAN_PASSES + PRODUCT_WORK * n_alphas * n_tasks)
@@ -52,7 +53,7 @@ def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -
     """Use the caller's X'X, if it is that of the centred, weighted X to full precision."""
     rows = RowDesign(data, centred)
     n_samples, n_features = data.matrix.shape
-    if not isinstance(data.matrix, DenseMatrix):
+    if data.matrix.is_sparse:
         return rows
     if gram.shape != (n_features, n_features):
         raise ValueError(

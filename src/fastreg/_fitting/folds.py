@@ -12,7 +12,7 @@ import numpy as np
 from fastreg._design.dataset import Dataset
 from fastreg._design.design import Design, MomentDesign, RowDesign
 from fastreg._design.matrix import Sample
-from fastreg._design.moments import Moments, measure, merge
+from fastreg._design.moments import Moments, comparable, measure, merge
 from fastreg._fitting.designs import moments_pay
 from fastreg._fitting.paths import RUNS_IN_STEP
 from fastreg._native.threads import parallel_map
@@ -69,11 +69,11 @@ class RowFolds(Folds):
         train, test = (Sample.from_weights(_weighted(data, counts)) for counts in split)
         design = RowDesign(data, self.whole.centred, train, self.whole)
         targets = (data.targets[test.rows] - design.y_mean).T * test.roots
+        factors = 1 / design.x.scale
 
         def held_out(features: Indices, coefs: Floats) -> Floats:
-            slopes = coefs * (design.y_scale / design.x.scale[features])
-            flat = slopes.reshape(len(coefs) * len(targets), -1)
-            fitted = data.matrix.project(test, features, design.x.mean, flat)
+            flat = design.y_scale * coefs.reshape(len(coefs) * len(targets), -1)
+            fitted = data.matrix.project(test, features, design.x.mean, factors, flat)
             residuals = targets - fitted.reshape(len(coefs), *targets.shape)
             return np.einsum("ijk,ijk->i", residuals, residuals) / len(targets)
 
@@ -88,7 +88,8 @@ class Cells:
     splits: Sequence[Split]
 
     @classmethod
-    def leave_one_out(cls, moments: Sequence[Moments]) -> "Cells":
+    def leave_one_out(cls, folds: Sequence[Moments]) -> "Cells":
+        moments = comparable([fold for fold in folds if fold.weight])
         return cls(moments, [(1 - test, test) for test in np.eye(len(moments), dtype=int)])
 
     def merged(self, counts: Indices) -> Moments:

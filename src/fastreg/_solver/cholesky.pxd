@@ -1,3 +1,15 @@
+from fastreg._native.runtime cimport Meter
+
+
+cdef struct Walk:  # one value per position in each
+    double* pull  # the right-hand side, overwritten
+    const double* lowest  # how far each coordinate may move: at most zero
+    const double* highest
+    double* moved  # the result
+    double* stops  # -1 or 1 where a coordinate reached its lowest or highest, and else 0
+    double* direction  # scratch
+
+
 cdef class Cholesky:
     cdef double[:, ::1] upper
     cdef double[::1] inverse_diagonal
@@ -10,4 +22,5 @@ cdef class Cholesky:
         self, double* rows, Py_ssize_t stride, Py_ssize_t count, double floor
     ) except -1 nogil
     cdef void blank(self, Py_ssize_t position, double* forwarded) noexcept nogil
+    cdef int walk(self, Walk walk, Meter* meter) except -1 nogil
     cdef void keep(self, const Py_ssize_t* positions, Py_ssize_t count) noexcept nogil

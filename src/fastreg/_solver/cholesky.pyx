@@ -1,10 +1,10 @@
 """A Cholesky factor A = U'U that gains and loses columns without being rebuilt."""
 
-from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy, memset
 
 from fastreg._native.dispatch cimport kernels, lines
-from fastreg._native.runtime cimport PRODUCT_WORK, aligned_rows, run_split
+from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, run_split, spend
 
 import numpy as np
 
@@ -135,6 +135,33 @@ cdef class Cholesky:
         spare[position] = self.inverse_diagonal[position] = 1.0
         forwarded[position] = 0.0
 
+    cdef int walk(self, Walk walk, Meter* meter) except -1 nogil:
+        """Move towards the x with A x = pull. Blank the first coordinate to reach a limit, and
+        go on with the others and with what is left of the pull.
+        """
+        cdef Py_ssize_t size = self.size, i, blocker = 0
+        cdef double share, room
+        memset(walk.moved, 0, 8 * size)
+        memset(walk.stops, 0, 8 * size)
+        self.forward(walk.pull, size, 1)
+        while True:
+            memcpy(walk.direction, walk.pull, 8 * size)
+            self.backward(walk.direction)
+            spend(meter, size * (size / 2.0 + 2 * CALL_WORK))
+            share, blocker = 1.0, -1
+            for i in range(size):
+                room = (walk.highest[i] if walk.direction[i] > 0 else walk.lowest[i]) - walk.moved[i]
+                if fabs(room) < share * fabs(walk.direction[i]):
+                    share, blocker = max(room / walk.direction[i], 0.0), i
+            for i in range(size):
+                walk.moved[i] += share * walk.direction[i]
+                walk.pull[i] *= 1.0 - share
+            if blocker < 0:
+                return 0
+            walk.stops[blocker] = 1.0 if walk.direction[blocker] > 0 else -1.0
+            self.blank(blocker, walk.pull)
+            spend(meter, (size - blocker) * (size - blocker + 2 * CALL_WORK))
+
     cdef void keep(self, const Py_ssize_t* positions, Py_ssize_t count) noexcept nogil:
         """Close up around these increasing positions. All the others must be blank."""
         cdef Py_ssize_t i, j
@@ -146,3 +173,19 @@ cdef class Cholesky:
                 row[j] = source[positions[j]]
             self.inverse_diagonal[i] = self.inverse_diagonal[positions[i]]
         self.size = count
+
+
+def walk_above(upper, pull, const double[::1] lowest):
+    """`Cholesky.walk` with lower limits only, for a factor from elsewhere. Returns the move."""
+    cdef Cholesky factor = Cholesky()
+    factor.upper, factor.inverse_diagonal = np.array(upper, order="C"), 1 / upper.diagonal()
+    factor.size = len(pull)
+    cdef double[:, ::1] rows = np.full((5, factor.size), np.inf)
+    rows.base[0] = pull
+    cdef Walk walk = Walk(
+        &rows[0, 0], &lowest[0], &rows[1, 0], &rows[2, 0], &rows[3, 0], &rows[4, 0]
+    )
+    cdef Meter meter = Meter(0.0, 0.0)
+    with nogil:
+        factor.walk(walk, &meter)
+    return np.where(rows.base[3], lowest, rows.base[2])

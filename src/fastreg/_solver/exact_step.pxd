@@ -5,7 +5,7 @@ from fastreg._solver.working_set cimport WorkingSet
 cdef class ExactStep:
     cdef WorkingSet working
     cdef SupportFactor factor
-    cdef double[::1] pull, direction, moved
+    cdef double[::1] pull, lowest, highest, moved, stops, direction
 
     cdef resize(self, slots)
     cdef bint is_wide(self) noexcept nogil

@@ -1,15 +1,18 @@
 """The step to the minimum over the coefficients that are free to move, with their signs held."""
 
 from libc.math cimport INFINITY, copysign, fabs
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from fastreg._cd cimport Term, clip
+from fastreg._cd cimport Term
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, spend
+from fastreg._solver.cholesky cimport Walk
 from fastreg._solver.working_set cimport face_of
 
 import numpy as np
 
-from fastreg._solver import newton
+from fastreg._solver.group_step import group_step
+from fastreg._solver.support import GramCurvature, RowCurvature, Support, Terms
+from fastreg._solver.wide_step import wide_step
 
 cdef double WIDE = 2.0  # features per sample, above which the n x n form is the cheaper one
 cdef double NEWTON_OVERHEAD = 1.5e6  # the work that its NumPy calls take at any size
@@ -29,7 +32,9 @@ cdef class ExactStep:
     cdef resize(self, slots):
         if self.working.at.n_tasks == 1:
             self.factor.resize(slots)
-            self.pull, self.direction, self.moved = np.zeros((3, 2 * self.working.at.size))
+            self.pull, self.lowest, self.highest, self.moved, self.stops, self.direction = (
+                np.zeros((6, 2 * self.working.at.size))
+            )
 
     cdef bint is_wide(self) noexcept nogil:
         if self.working.rows is None or self.working.n_support <= WIDE * self.working.rows.n_samples:
@@ -59,7 +64,7 @@ cdef class ExactStep:
         if not is_wide:
             total += k * k * self.working.panel.product_work / 2
         if n_tasks > 1:
-            total += PRODUCT_WORK * k * k * (n + k / 3) + 30 * k * k
+            total += PRODUCT_WORK * k * k * (n + k) + 30 * k * k
         return NEWTON_OVERHEAD + total + self.working.sweep_work()
 
     cdef int take(self, double accuracy) except -1 nogil:
@@ -111,49 +116,49 @@ cdef class ExactStep:
 
     cdef int walk(self) except -1 nogil:
         """Move the trial along the solution for `pull`, dropping each coefficient that stops."""
-        cdef Py_ssize_t size = self.factor.cholesky.size, position, slot, blocker = 0
+        cdef Py_ssize_t size = self.factor.cholesky.size, position, slot
         cdef double* trial = &self.working.trial[0, 0]
-        cdef double share, room, stop = 0.0
         cdef Term face
-        memset(&self.moved[0], 0, 8 * size)
-        self.factor.cholesky.forward(&self.pull[0], size, 1)
-        while blocker >= 0:
-            memcpy(&self.direction[0], &self.pull[0], 8 * size)
-            self.factor.cholesky.backward(&self.direction[0])
-            spend(&self.working.meter, size * (size / 2.0 + 2 * CALL_WORK))
-            share, blocker = 1.0, -1
-            for position in range(size):
-                if self.direction[position] != 0.0:
-                    slot = self.factor.members[position]
-                    face = face_of(self.working.at.coef[slot], &self.working.at.terms[slot])
-                    room = (face.upper if self.direction[position] > 0 else face.lower)
-                    if fabs(room - trial[slot]) < share * fabs(self.direction[position]):
-                        share = clip((room - trial[slot]) / self.direction[position], 0.0, 1.0)
-                        blocker, stop = position, room
-            for position in range(size):
-                trial[self.factor.members[position]] += share * self.direction[position]
-                self.moved[position] += share * self.direction[position]
-                self.pull[position] *= 1.0 - share
-            if blocker >= 0:
-                trial[self.factor.members[blocker]] = stop
-                self.factor.drop(blocker, &self.pull[0])
+        for position in range(size):
+            slot = self.factor.members[position]
+            face = face_of(self.working.at.coef[slot], &self.working.at.terms[slot])
+            self.lowest[position] = face.lower - trial[slot]
+            self.highest[position] = face.upper - trial[slot]
+        self.factor.cholesky.walk(
+            Walk(
+                &self.pull[0], &self.lowest[0], &self.highest[0], &self.moved[0], &self.stops[0],
+                &self.direction[0],
+            ),
+            &self.working.meter,
+        )
+        for position in range(size):
+            slot = self.factor.members[position]
+            trial[slot] += self.moved[position]
+            if self.stops[position]:
+                face = face_of(self.working.at.coef[slot], &self.working.at.terms[slot])
+                trial[slot] = face.upper if self.stops[position] > 0 else face.lower
+                self.factor.forget(position)
         return 0
 
     cdef int take_with_newton(self) except -1:
         cdef WorkingSet working = self.working
         working.measure_gradient()
-        terms = newton.Terms(*np.asarray(working.terms).T)
+        terms = Terms(*np.asarray(working.terms).T)
         slots = np.flatnonzero(terms.are_free(working.coef))
         if not len(slots):
             return True
         if self.is_wide():
-            curvature = newton.RowCurvature(working.rows.columns(slots))
+            curvature = RowCurvature(working.rows.columns(slots))
         else:
-            curvature = newton.GramCurvature(working.panel.gram(slots))
+            curvature = GramCurvature(working.panel.gram(slots))
             working.record_use(0, 0, len(slots) ** 2 / 2)
         trial = np.asarray(working.trial)
         trial[:] = working.coef
-        trial[:, slots], has_arrived = newton.improve(
-            curvature, terms.take(slots), trial[:, slots], np.asarray(working.gradient)[:, slots]
-        )
+        gradient = np.asarray(working.gradient)[:, slots]
+        support = Support(curvature, terms.take(slots), trial[:, slots], gradient)
+        step = wide_step if working.at.n_tasks == 1 else group_step
+        try:
+            trial[:, slots], has_arrived = step(support)
+        except np.linalg.LinAlgError:  # sweeps will move on to a better conditioned point
+            return False
         return working.try_trial() and has_arrived

@@ -22,7 +22,8 @@ cdef class SupportFactor:
     cdef bint is_stale(self) noexcept nogil
     cdef double update_work(self) noexcept nogil
     cdef int update(self) except -1 nogil
-    cdef int drop(self, Py_ssize_t position, double* forwarded) except -1 nogil
+    cdef int drop(self, Py_ssize_t position) except -1 nogil
+    cdef void forget(self, Py_ssize_t position) noexcept nogil
     cdef void close_gaps(self) noexcept nogil
     cdef int extend(self, const Ranked* newcomers, Py_ssize_t count) except -1 nogil
     cdef void clear(self) noexcept nogil

@@ -57,7 +57,7 @@ cdef class SupportFactor:
         if self.n_members:
             for slot in slots.tolist():
                 if self.positions[slot] >= 0:
-                    self.drop(self.positions[slot], &self.spare[0])
+                    self.drop(self.positions[slot])
 
     cdef bint holds(self, Py_ssize_t position) noexcept nogil:
         return self.positions[self.members[position]] == position
@@ -108,7 +108,7 @@ cdef class SupportFactor:
             self.clear()
         for position in range(self.cholesky.size - 1, -1, -1):
             if self.holds(position) and not is_free(self.working, self.members[position]):
-                self.drop(position, &self.spare[0])
+                self.drop(position)
         if self.n_members < (1.0 - GAP_SHARE) * self.cholesky.size:
             self.close_gaps()
 
@@ -148,12 +148,16 @@ cdef class SupportFactor:
         self.working.record_use(0, 0, max(count, 3) * (old + count))
         return spend(&self.working.meter, self.build_work(old, count))
 
-    cdef int drop(self, Py_ssize_t position, double* forwarded) except -1 nogil:
+    cdef int drop(self, Py_ssize_t position) except -1 nogil:
         cdef double tail = self.cholesky.size - position
-        self.cholesky.blank(position, forwarded)
+        self.cholesky.blank(position, &self.spare[0])
+        self.forget(position)
+        return spend(&self.working.meter, tail * (tail + 2 * CALL_WORK))
+
+    cdef void forget(self, Py_ssize_t position) noexcept nogil:
+        """Note that this position has been blanked."""
         self.positions[self.members[position]] = -1
         self.n_members -= 1
-        return spend(&self.working.meter, tail * (tail + 2 * CALL_WORK))
 
     cdef void close_gaps(self) noexcept nogil:
         cdef Py_ssize_t position, count = 0

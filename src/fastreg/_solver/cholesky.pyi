@@ -1,0 +1,3 @@
+from fastreg._types import Floats
+
+def walk_above(upper: Floats, pull: Floats, lowest: Floats) -> Floats: ...
