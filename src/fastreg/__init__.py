@@ -1,5 +1,6 @@
 """A faster, exact drop-in for scikit-learn's linear regressors."""
 
+from fastreg import plot as plot
 from fastreg._design.moments import Moments
 from fastreg._estimators.elastic_net import ElasticNet, Lasso, MultiTaskElasticNet, MultiTaskLasso
 from fastreg._estimators.elastic_net_cv import (
