@@ -30,9 +30,9 @@ models = [
     Ridge(alpha=1.0),
     RidgeCV(alphas=np.logspace(-2, 8, 21), cv=10),
     Lasso(alpha=0.1),
-    LassoCV(cv=10, standardize=True),
+    LassoCV(eps=1e-4, cv=10, standardize=True),
     ElasticNet(alpha=1.0, l1_ratio=0.5),
-    ElasticNetCV(l1_ratio=[0.5, 0.9, 1.0], cv=10, standardize=True),
+    ElasticNetCV(l1_ratio=[0.5, 0.9, 1.0], eps=1e-4, cv=10, standardize=True),
 ]
 print(f"{'':16} {'train R2':>9} {'test R2':>9} {'features':>9}")
 for model in models:
