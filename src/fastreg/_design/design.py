@@ -104,7 +104,9 @@ class RowDesign(Design):
         self.scan_work = data.matrix.pass_work
 
         y_mean, deviations = data.centred_targets(sample)
-        if not centred:
+        if centred:  # again, because a large mean is rounded coarsely
+            deviations -= sample.weights @ deviations
+        else:
             y_mean, deviations = 0 * y_mean, deviations + y_mean
         self.y_unit, self.y_mean = data.y_unit, y_mean
         weighted = np.multiply(deviations.T, sample.roots, order="C")
@@ -126,9 +128,10 @@ class RowDesign(Design):
         matrix, sample, mean, factors = self.matrix, self.sample, self.x.mean, self._factors
         if isinstance(matrix, SparseMatrix):
             return SparsePanel(
-                lambda features: matrix.gather(sample, features, mean, factors),
+                lambda features: matrix.gather(sample, features, mean, factors)[:3],
                 self.target,
                 sample.roots,
+                self.centred,
             )
         assert isinstance(matrix, DenseMatrix)
         return DensePanel(

@@ -6,7 +6,8 @@ from fastreg._types import Floats, Indices
 class SparsePanel(Panel):
     def __init__(
         self,
-        gather: Callable[[Indices], tuple[Floats, Indices, Indices, Floats]],
+        gather: Callable[[Indices], tuple[Floats, Indices, Indices]],
         target: Floats,
         roots: Floats,
+        centred: bool,
     ) -> None: ...

@@ -27,8 +27,8 @@ cdef void multiply_table(void* context, Py_ssize_t start, Py_ssize_t stop) noexc
 cdef class SparsePanel(Panel):
     """Z[:, slot] = entries - offsets[slot] * roots, and R[task] = state + lifts[task] * roots.
 
-    `roots` holds the square roots of the weights. R is orthogonal to it wherever an offset is not
-    zero. `gather(features)` returns the CSC arrays and the offsets of columns of the design.
+    `roots` holds the square roots of the weights. If `centred`, Z and R are orthogonal to it, and
+    otherwise the offsets are zero. `gather(features)` returns the entries as CSC arrays.
     """
 
     cdef object gather
@@ -37,9 +37,10 @@ cdef class SparsePanel(Panel):
     cdef int32_t[::1] rows
     cdef Py_ssize_t[::1] starts, counts, features
     cdef Py_ssize_t used
+    cdef bint centred
 
-    def __init__(self, gather, target, roots):
-        self.gather, self.roots = gather, roots
+    def __init__(self, gather, target, roots, centred):
+        self.gather, self.roots, self.centred = gather, roots, centred
         self.n_tasks, self.n_samples = target.shape
         self.target, self.state = target.copy(), target.copy()
         self.lifts = np.zeros(self.n_tasks)
@@ -55,12 +56,12 @@ cdef class SparsePanel(Panel):
         self.counts = np.resize(self.counts.base, self.size)
         self.features = np.resize(self.features.base, self.size)
         self.features.base[slots] = features
-        values, rows, starts, offsets = self.gather(features)
+        values, rows, starts = self.gather(features)
         if self.used + len(values) >= self.values.shape[0]:
             # Start again in a larger buffer, leaving behind the entries of replaced columns.
             if len(slots) < self.size:
                 slots = np.arange(self.size)
-                values, rows, starts, offsets = self.gather(self.features.base)
+                values, rows, starts = self.gather(self.features.base)
             self.values = np.empty(3 * len(values) + 1)
             self.rows = np.empty(3 * len(values) + 1, np.int32)
             self.used = 0
@@ -68,7 +69,11 @@ cdef class SparsePanel(Panel):
         self.rows.base[self.used:self.used + len(values)] = rows
         self.starts.base[slots] = self.used + starts[:len(slots)]
         self.counts.base[slots] = np.diff(starts)
-        self.offsets.base[slots] = offsets
+        cdef Py_ssize_t slot
+        for slot in slots.tolist():
+            self.offsets[slot] = 0.0
+            if self.centred:
+                self.multiply(slot, &self.roots[0], 1, &self.offsets[slot])
         self.used += len(values)
 
         cdef double column_work = ENTRY_WORK * self.counts.base.sum() / self.size + CALL_WORK

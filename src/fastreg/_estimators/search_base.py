@@ -36,6 +36,7 @@ from fastreg._fitting.grid import automatic_grid
 from fastreg._fitting.paths import Path, fit_paths
 from fastreg._fitting.search import Search
 
+UNITS_ADVICE = ", or set standardize=True if the columns are in very different units"
 SINGLE_SPLIT = (
     'alpha_rule="1se" needs a standard error, and so at least two splits with weight, but cv has '
     'one. Use more splits, or alpha_rule="min".'
@@ -142,10 +143,10 @@ class AlphaSearch(LinearModel):
                 results |= self._path_results(schema, path)
 
         if given is None and search.is_cut_short(choice):
+            advice = "" if options["standardize"] else UNITS_ADVICE
             warnings.warn(
                 f"The best alpha, {grid[-1]:.3g}, is the last of the grid, and the held-out error "
-                f"is still falling. Extend the grid with eps={eps / 100:g}, or set "
-                "standardize=True if the columns are in very different units.",
+                f"is still falling. Extend the grid with eps={eps / 100:g}{advice}.",
                 stacklevel=3,
             )
         if "l1_ratio" in options:

@@ -100,6 +100,7 @@ cdef class Descent:
         cdef Py_ssize_t i
         for i in range(self.working.at.n_tasks * self.working.at.size):
             trial[i] = coef[i] + share * (coef[i] - earlier[i])
+        self.working.restrain_trial()
         return self.working.try_trial()
 
     cdef int descend(

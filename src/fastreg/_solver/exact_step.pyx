@@ -108,6 +108,7 @@ cdef class ExactStep:
                 break
             self.factor.refinement_work += size * (size + 4 * CALL_WORK)
 
+        self.working.restrain_trial()  # against rounding
         if not self.working.try_trial():  # rounding has left the factor indefinite
             self.factor.clear()
             self.factor.jitter = min(100 * self.factor.jitter, 1e-4)

@@ -40,6 +40,7 @@ cdef class Extrapolation:
             for i in range(1, DEPTH):
                 for j in range(i):
                     kernels.axpy(length, weights[j], history + i * length, &self.working.trial[0, 0])
+            self.working.restrain_trial()
             self.working.try_trial()
         self.reset()
         return True

@@ -32,7 +32,7 @@ def group_step(support: Support) -> tuple[Floats, bool]:
     ridge_part = np.diag(shares * (support.terms.l2 + JITTER)[is_sized])
     directions = (coef / sizes)[:, is_sized]
     hessian = (damped * shares * shares[:, None] + ridge_part) * (directions.T @ directions)
-    hessian[np.diag_indices_from(hessian)] += JITTER * hessian.diagonal().max()
+    hessian[np.diag_indices_from(hessian)] += JITTER * (hessian.diagonal() + JITTER)
     pull = l1[is_sized] * (norms(directions) ** 2 - 1) / 2
     step = np.zeros_like(sizes)
     step[is_sized] = walk_above(np.linalg.cholesky(hessian).T, pull, -sizes[is_sized])

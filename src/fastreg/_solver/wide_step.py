@@ -27,12 +27,12 @@ def wide_step(support: Support) -> tuple[Floats, bool]:
         with np.errstate(over="ignore"):
             reach = np.divide(limits - coef[0], step[0], out=l1 + np.inf, where=step[0] != 0)
         if reach.min() >= 1:
-            return coef + step, bool(np.abs(step).max() <= ARRIVED * np.abs(coef).max())
+            return np.clip(coef + step, lower, upper), bool(np.abs(step).max() <= ARRIVED * np.abs(coef).max())
 
         # Stopping many coefficients at once is quickest. Stopping only the first always gains.
         gained = support.gain(coef)
         for share in [*(share for share in SHARES if share > reach.min()), reach.min()]:
-            trial = np.where(reach <= share, limits, coef + share * step)
+            trial = np.where(reach <= share, limits, np.clip(coef + share * step, lower, upper))
             if support.gain(trial) > gained:
                 break
         coef, is_free = trial, is_free & (reach > share)

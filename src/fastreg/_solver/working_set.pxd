@@ -24,6 +24,7 @@ cdef class WorkingSet:
     cdef int measure_gradient(self) except -1 nogil
     cdef int copy_residual(self, double* out) except -1 nogil
     cdef double objective(self) noexcept nogil
+    cdef void restrain_trial(self) noexcept nogil
     cdef int try_trial(self) except -1 nogil
     cdef double sweep_work(self) noexcept nogil
     cdef void record_use(self, double n_read, double n_written, double n_products) noexcept nogil

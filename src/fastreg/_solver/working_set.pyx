@@ -138,25 +138,30 @@ cdef class WorkingSet:
             )
         return total
 
-    cdef int try_trial(self) except -1 nogil:
-        """Move to `trial`, stopping each coefficient at zero or a bound, if that is no worse."""
+    cdef void restrain_trial(self) noexcept nogil:
+        """Stop each coefficient of the trial where it would turn round or pass a bound."""
         cdef Py_ssize_t size = self.at.size, slot, task
-        cdef size_t n_bytes = 8 * size * self.at.n_tasks
-        cdef double before = self.objective(), agreement
-        cdef double rounding = self.at.noise * (1.0 + self.largest)
+        cdef double agreement
         cdef Term face
-        memcpy(&self.saved[0, 0], self.at.coef, n_bytes)
         for slot in range(size):
             if self.at.n_tasks == 1:
                 face = face_of(self.at.coef[slot], &self.at.terms[slot])
-                self.at.coef[slot] = clip(self.trial[0, slot], face.lower, face.upper)
-                continue
-            agreement = self.at.terms[slot].l1 == 0.0
-            if not agreement:
+                self.trial[0, slot] = clip(self.trial[0, slot], face.lower, face.upper)
+            elif self.at.terms[slot].l1 > 0.0:
+                agreement = 0.0
                 for task in range(self.at.n_tasks):
-                    agreement += self.trial[task, slot] * self.saved[task, slot]
-            for task in range(self.at.n_tasks):
-                self.at.coef[task * size + slot] = self.trial[task, slot] if agreement > 0 else 0.0
+                    agreement += self.trial[task, slot] * self.at.coef[task * size + slot]
+                if not agreement > 0.0:
+                    for task in range(self.at.n_tasks):
+                        self.trial[task, slot] = 0.0
+
+    cdef int try_trial(self) except -1 nogil:
+        """Move to the trial, if that is no worse, and return whether it was."""
+        cdef size_t n_bytes = 8 * self.at.size * self.at.n_tasks
+        cdef double before = self.objective()
+        cdef double rounding = self.at.noise * (1.0 + self.largest)
+        memcpy(&self.saved[0, 0], self.at.coef, n_bytes)
+        memcpy(self.at.coef, &self.trial[0, 0], n_bytes)
         self.restart()
         if self.objective() <= before + rounding:
             return True
