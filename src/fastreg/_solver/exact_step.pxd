@@ -6,11 +6,14 @@ cdef class ExactStep:
     cdef WorkingSet working
     cdef SupportFactor factor
     cdef double[::1] pull, lowest, highest, moved, stops, direction
+    cdef double unfinished_work
 
     cdef resize(self, slots)
-    cdef bint is_wide(self) noexcept nogil
     cdef bint is_ready(self) noexcept nogil
     cdef double work(self) noexcept nogil
+    cdef bint is_wide(self) noexcept nogil
+    cdef double newton_work(self) noexcept nogil
+    cdef bint is_pure_lasso(self) noexcept nogil
     cdef int take(self, double accuracy) except -1 nogil
     cdef int take_with_factor(self, double accuracy) except -1 nogil
     cdef int walk(self) except -1 nogil

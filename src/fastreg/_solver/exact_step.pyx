@@ -15,6 +15,7 @@ from fastreg._solver.support import GramCurvature, RowCurvature, Support, Terms
 from fastreg._solver.wide_step import wide_step
 
 cdef double WIDE = 2.0  # features per sample, above which the n x n form is the cheaper one
+cdef double WIDE_ROUNDS = 3.0  # the solves that a step in that form usually takes
 cdef double NEWTON_OVERHEAD = 1.5e6  # the work that its NumPy calls take at any size
 cdef double NEWTON_ENTRIES = 2.5e7  # 200 MB in each of its matrices
 cdef double UNFINISHED = 1e-11  # the objective that the jitter may hold back in a finished step
@@ -36,46 +37,63 @@ cdef class ExactStep:
                 np.zeros((6, 2 * self.working.at.size))
             )
 
-    cdef bint is_wide(self) noexcept nogil:
-        if self.working.rows is None or self.working.n_support <= WIDE * self.working.rows.n_samples:
-            return False
-        cdef Py_ssize_t i
-        cdef const Term* term
-        if self.working.at.n_tasks == 1:  # a lasso's support is singular here, and about to shrink
-            for i in range(self.working.n_support):
-                term = &self.working.at.terms[self.working.support[i]]
-                if term.l2 == 0.0 < term.l1:
-                    return False
-        return True
-
     cdef bint is_ready(self) noexcept nogil:
         return self.factor.n_members > 0
 
     cdef double work(self) noexcept nogil:
         """What a step would cost now. Infinite past the size limits."""
-        cdef double k = self.working.n_support, n_tasks = self.working.at.n_tasks, n, total
-        cdef bint is_wide = self.is_wide()
-        if n_tasks == 1 and not is_wide:
-            return self.factor.update_work() + self.working.sweep_work()
-        n = self.working.rows.n_samples if is_wide else k
-        if k * (n if n_tasks == 1 else k) > NEWTON_ENTRIES:
+        cdef double least = self.newton_work()
+        if self.working.at.n_tasks == 1:
+            least = min(least + self.unfinished_work, self.factor.update_work())
+        return least + self.working.sweep_work()
+
+    cdef bint is_wide(self) noexcept nogil:
+        return (
+            self.working.rows is not None
+            and self.working.n_support > WIDE * self.working.rows.n_samples
+        )
+
+    cdef double newton_work(self) noexcept nogil:
+        cdef double k = self.working.n_support, n_tasks = self.working.at.n_tasks
+        cdef double n = self.working.rows.n_samples if self.is_wide() else k
+        cdef double solve = NEWTON_OVERHEAD + n * k * (30 + PRODUCT_WORK * (n + 8 * n_tasks))
+        if n_tasks == 1:
+            if not self.is_wide() or n * k > NEWTON_ENTRIES or self.is_pure_lasso():
+                return INFINITY
+            return WIDE_ROUNDS * solve
+        if k * k > NEWTON_ENTRIES:
             return INFINITY
-        total = PRODUCT_WORK * n * k * (n + 8 * n_tasks) + 30 * n * k
-        if not is_wide:
-            total += k * k * self.working.panel.product_work / 2
-        if n_tasks > 1:
-            total += PRODUCT_WORK * k * k * (n + k) + 30 * k * k
-        return NEWTON_OVERHEAD + total + self.working.sweep_work()
+        return solve + k * k * (
+            60 + PRODUCT_WORK * (n + k) + (0 if self.is_wide() else self.working.panel.product_work)
+        )
+
+    cdef bint is_pure_lasso(self) noexcept nogil:
+        """Its support can be wide only while it is singular, and about to shrink."""
+        cdef Py_ssize_t i
+        cdef const Term* term
+        for i in range(self.working.n_support):
+            term = &self.working.at.terms[self.working.support[i]]
+            if term.l2 == 0.0 < term.l1:
+                return True
+        return False
 
     cdef int take(self, double accuracy) except -1 nogil:
         """Return whether the step arrived, to `accuracy` relative to each L1 term."""
-        if self.working.at.n_tasks == 1 and not self.is_wide():
+        cdef double work = self.newton_work()
+        cdef bint has_arrived
+        # The n x n form is slow to shed many features. It gives way to the factor once it has
+        # cost as much without arriving.
+        if self.working.at.n_tasks == 1 and (
+            work + self.unfinished_work >= self.factor.update_work()
+        ):
             return self.take_with_factor(accuracy)
         if self.is_ready():
             self.factor.clear()
-        spend(&self.working.meter, self.work())
+        spend(&self.working.meter, work)
         with gil:
-            return self.take_with_newton()
+            has_arrived = self.take_with_newton()
+        self.unfinished_work = 0.0 if has_arrived else 2 * self.unfinished_work + work
+        return has_arrived
 
     cdef int take_with_factor(self, double accuracy) except -1 nogil:
         self.factor.update()
