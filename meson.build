@@ -53,7 +53,7 @@ compiled = {
   'fastreg': ['_cd'],
   'fastreg/_solver': [
     'working_set', 'certificate', 'cholesky', 'support_factor', 'exact_step', 'extrapolation',
-    'descent', 'screening',
+    'descent', 'screening', 'span',
   ],
 }
 foreach folder, modules : compiled

@@ -64,4 +64,5 @@ cdef int sweep(
         spend(meter, CALL_WORK / 2 + panel.read_work + (panel.write_work if size else 0.0))
         movement.n_changed += size > 0.0
         movement.largest = max(movement.largest, size)
+    panel.settle()
     return 0

@@ -47,10 +47,13 @@ cdef class DensePanel(Panel):
 
     cdef object gather, storage
     cdef double[:, ::1] data
+    cdef const double* pending  # the column whose `change` has yet to reach the residual
+    cdef double[::1] change
 
     def __init__(self, gather, target):
         self.gather = gather
         self.n_tasks, self.n_samples = target.shape
+        self.change = np.empty(self.n_tasks)
         self.target = self.padded(target)
         self.state = self.padded(target)
         self.data = self.storage = aligned_rows(0, self.n_samples)
@@ -81,16 +84,33 @@ cdef class DensePanel(Panel):
         return lines(&self.state[0, 0], self.state.shape[1], self.n_tasks, self.n_samples, NULL)
 
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
-        if self.n_tasks == 1:
-            out[0] = kernels.dot(self.n_samples, &self.data[slot, 0], &self.state[0, 0])
+        cdef const double* column = &self.data[slot, 0]
+        cdef Py_ssize_t task
+        if self.pending:  # one pass over the residual serves both
+            for task in range(self.n_tasks):
+                out[task] = kernels.axpy_dot(
+                    self.n_samples, -self.change[task], self.pending, &self.state[task, 0], column
+                )
+            self.pending = NULL
+        elif self.n_tasks == 1:
+            out[0] = kernels.dot(self.n_samples, column, &self.state[0, 0])
         else:
             memset(out, 0, 8 * self.n_tasks)
             kernels.dots(self.residuals(), NULL, self.picked(&slot, 1), out, 0)
 
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil:
         cdef Py_ssize_t task
+        self.settle()
+        self.pending = &self.data[slot, 0]
         for task in range(self.n_tasks):
-            kernels.axpy(self.n_samples, -change[task], &self.data[slot, 0], &self.state[task, 0])
+            self.change[task] = change[task]
+
+    cdef void settle(self) noexcept nogil:
+        cdef Py_ssize_t task
+        if self.pending:
+            for task in range(self.n_tasks):
+                kernels.axpy(self.n_samples, -self.change[task], self.pending, &self.state[task, 0])
+            self.pending = NULL
 
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride

@@ -18,10 +18,11 @@ cdef struct Block:  # out[r][c] = the product of the columns in slots rows[r] an
 cdef class Panel:
     cdef readonly Py_ssize_t size, n_tasks, n_samples
     cdef double[:, ::1] target, state
-    cdef double read_work, write_work, product_work
+    cdef readonly double read_work, write_work, product_work
 
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil
+    cdef void settle(self) noexcept nogil
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
     ) except -1 nogil

@@ -40,7 +40,10 @@ cdef class Panel:
         """out = Z[:, slot] @ R."""
 
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil:
-        """Account for a change in the coefficients of one slot."""
+        """Account for a change in the coefficients of one slot. It may wait for `settle`."""
+
+    cdef void settle(self) noexcept nogil:
+        """End a series of calls to `gradient` and `apply`."""
 
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride

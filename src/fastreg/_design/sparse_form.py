@@ -1,4 +1,4 @@
-"""Brings any sparse format to CSC with sorted rows and no duplicates, leaving the original alone."""
+"""Brings any sparse format to CSC with sorted rows and no duplicates, as a new object."""
 
 from typing import Any
 

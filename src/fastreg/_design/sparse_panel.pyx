@@ -47,6 +47,7 @@ cdef class SparsePanel(Panel):
         self.table = np.zeros(self.n_samples * TABLE_WIDTH)
         self.values, self.rows = np.empty(1), np.empty(1, np.int32)
         self.offsets = np.empty(0)
+        self.read_work = self.n_tasks * ENTRY_WORK * self.n_samples / 10  # until columns arrive
         self.starts = self.counts = self.features = np.empty(0, np.intp)
 
     def fill(self, slots, features):
@@ -150,14 +151,6 @@ cdef class SparsePanel(Panel):
                 self.task_apply(combination.slots[i], task, values[i])
         self.settle()
         return 0
-
-    cdef void copy_residual(self, double* out) noexcept nogil:
-        self.settle()
-        Panel.copy_residual(self, out)
-
-    cdef double squared_residual(self, Combination combination) noexcept nogil:
-        self.settle()
-        return Panel.squared_residual(self, combination)
 
     cdef int products(self, Block block) except -1 nogil:
         cdef TableProduct product = TableProduct(<void*> self, block, 0)

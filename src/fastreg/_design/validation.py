@@ -80,5 +80,6 @@ def refuse(values: Any, name: str) -> None:
         assert_all_finite(values.data if sparse.issparse(values) else values, input_name=name)
     raise ValueError(
         f"{name} has values so large that their squares overflow. Express {name} in larger units. "
-        "(scikit-learn says: Coordinate descent iterations resulted in non-finite parameter values.)"
+        "(In scikit-learn's words: Coordinate descent iterations resulted in non-finite parameter "
+        "values.)"
     )

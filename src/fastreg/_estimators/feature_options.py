@@ -13,7 +13,7 @@ from fastreg._types import Flags, Floats
 def read_objective(
     schema: Schema, options: Mapping[str, Any], l1_ratio: float, centred: bool
 ) -> Objective:
-    """From `penalty_factor`, `standardize`, `bounds` and `positive`, where the options have them."""
+    """From `penalty_factor`, `standardize`, `bounds` and `positive`, where given."""
     given_factors, bounds = options.get("penalty_factor"), options.get("bounds")
     given_lower, given_upper = (None, None) if bounds is None else bounds
     factors = _per_feature(given_factors, 1.0, "penalty_factor", schema)

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.dense import GATHER_WORK
-from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.design import Design, MomentDesign, RowDesign
+from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.moments import Moments, measure
 from fastreg._fitting.objective import Objective
 from fastreg._types import Floats
@@ -44,7 +44,7 @@ def design_for_fit(source: Dataset | Moments, objective: Objective, alpha: float
             return rows
         # The features that want to enter at the start stand in for the unknown support.
         pulls = np.linalg.norm(rows.correlations, axis=0)
-        if not moments_pay(source, np.count_nonzero(pulls > alpha * objective.penalty(rows).l1)):
+        if not moments_pay(source, int((pulls > alpha * objective.penalty(rows).l1).sum())):
             return rows
     return MomentDesign(measure(source), objective.centred)
 
@@ -57,11 +57,13 @@ def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -
         return rows
     if gram.shape != (n_features, n_features):
         raise ValueError(
-            f"The Gram matrix in precompute has shape {gram.shape}, but X has {n_features} features."
+            f"The Gram matrix in precompute has shape {gram.shape}, but X has "
+            f"{n_features} features."
         )
     if (np.abs(rows.x.mean) > GRAM_MISMATCH * rows.x.scale).any():
         warnings.warn(
-            "Gram matrix was provided but X was centered to fit intercept: recomputing Gram matrix.",
+            "Gram matrix was provided but X was centered to fit intercept: "
+            "recomputing Gram matrix.",
             stacklevel=5,
         )
         return rows

@@ -14,6 +14,13 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         double (*dot)(ptrdiff_t, const double*, const double*) noexcept nogil
         void (*axpy)(ptrdiff_t, double, const double*, double*) noexcept nogil
+        double (*axpy_dot)(ptrdiff_t, double, const double*, double*, const double*) noexcept nogil
+        double (*least_room)(
+            ptrdiff_t, const double*, double, const double*, const double*
+        ) noexcept nogil
+        void (*raise_ratios)(
+            ptrdiff_t, const double*, double, const double*, const double*, double*
+        ) noexcept nogil
         void (*rotate)(ptrdiff_t, double, double, double*, double*) noexcept nogil
         void (*dots)(Lines, const double*, Lines, double*, ptrdiff_t) noexcept nogil
         void (*combine)(Lines, const double*, Lines, double, double*, ptrdiff_t) noexcept nogil

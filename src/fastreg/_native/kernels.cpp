@@ -1,6 +1,8 @@
 // The kernels of kernels.h. Products are cut into tiles whose sums fit in 16 registers.
 #include "kernels.h"
 
+#include <math.h>
+
 #include "simd.h"
 
 namespace {
@@ -36,6 +38,49 @@ void axpy(ptrdiff_t length, double factor, const double *x, double *y) {
     each_span(start, length, [=](ptrdiff_t i, auto span) {
         span.write(y + i, multiply_add(a, span.read(x + i), span.read(y + i)));
     });
+}
+
+double axpy_dot(ptrdiff_t length, double factor, const double *x, double *y, const double *z) {
+    Vec a = splat(factor), sums[4] = {};
+    ptrdiff_t start = 0;
+    for (; start + 4 * LANES <= length; start += 4 * LANES) {
+        UNROLL for (int k = 0; k < 4; k++) {
+            ptrdiff_t i = start + k * LANES;
+            Vec updated = multiply_add(a, load(x + i), load(y + i));
+            store(y + i, updated);
+            sums[k] = multiply_add(updated, load(z + i), sums[k]);
+        }
+    }
+    each_span(start, length, [&](ptrdiff_t i, auto span) {
+        Vec updated = multiply_add(a, span.read(x + i), span.read(y + i));
+        span.write(y + i, updated);
+        sums[3] = multiply_add(updated, span.read(z + i), sums[3]);
+    });
+    return total(add(add(sums[0], sums[1]), add(sums[2], sums[3])));
+}
+
+double least_room(ptrdiff_t length, const double *x, double scale, const double *up, const double *down) {
+    Vec factor = splat(scale), rooms = splat(HUGE_VAL);
+    ptrdiff_t i = 0;
+    for (; i + LANES <= length; i += LANES) {
+        Vec value = load(x + i);
+        Vec above = subtract(multiply(factor, load(up + i)), value);
+        rooms = smaller(rooms, smaller(above, multiply_add(factor, load(down + i), value)));
+    }
+    double lanes[LANES], room = HUGE_VAL;
+    store(lanes, rooms);
+    for (double lane : lanes) room = lane < room ? lane : room;
+    for (; i < length; i++) room = fmin(room, fmin(scale * up[i] - x[i], scale * down[i] + x[i]));
+    return room;
+}
+
+void raise_ratios(ptrdiff_t length, const double *x, double scale, const double *up, const double *down,
+                  double *out) {
+    for (ptrdiff_t i = 0; i < length; i++) {
+        double above = up[i], below = -down[i];
+        double ratio = x[i] / (scale * (x[i] > 0 ? above : below));
+        out[i] = ratio > out[i] ? ratio : out[i];
+    }
 }
 
 void rotate(ptrdiff_t length, double cosine, double sine, double *x, double *y) {
@@ -298,5 +343,6 @@ void sparse_dots(ptrdiff_t n_entries, const double *values, const int32_t *rows,
 }  // namespace
 
 extern "C" const Kernels KERNEL_TABLE = {
-    dot, axpy, rotate, dots, combine, summarise_rows, summarise_columns, sparse_dots,
+    dot, axpy, axpy_dot, least_room, raise_ratios, rotate, dots, combine,
+    summarise_rows, summarise_columns, sparse_dots,
 };

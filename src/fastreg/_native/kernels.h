@@ -28,6 +28,17 @@ typedef struct {
     /* y += factor * x */
     void (*axpy)(ptrdiff_t length, double factor, const double *x, double *y);
 
+    /* y += factor * x, and then the dot product of y with z, in one pass */
+    double (*axpy_dot)(ptrdiff_t length, double factor, const double *x, double *y, const double *z);
+
+    /* The least of scale * up - x and scale * down + x; up and down may be infinite */
+    double (*least_room)(ptrdiff_t length, const double *x, double scale, const double *up,
+                         const double *down);
+
+    /* out = max(out, x / (scale * up), -x / (scale * down)) */
+    void (*raise_ratios)(ptrdiff_t length, const double *x, double scale, const double *up,
+                         const double *down, double *out);
+
     /* (x, y) = (cosine * x + sine * y, cosine * y - sine * x) */
     void (*rotate)(ptrdiff_t length, double cosine, double sine, double *x, double *y);
 

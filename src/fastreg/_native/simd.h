@@ -30,6 +30,7 @@ INLINE Vec add(Vec x, Vec y) { return _mm256_add_pd(x, y); }
 INLINE Vec subtract(Vec x, Vec y) { return _mm256_sub_pd(x, y); }
 INLINE Vec multiply(Vec x, Vec y) { return _mm256_mul_pd(x, y); }
 INLINE Vec multiply_add(Vec x, Vec y, Vec z) { return _mm256_fmadd_pd(x, y, z); }
+INLINE Vec smaller(Vec x, Vec y) { return _mm256_min_pd(x, y); }
 
 INLINE double total(Vec x) {
     __m128d pair = _mm_add_pd(_mm256_castpd256_pd128(x), _mm256_extractf128_pd(x, 1));
@@ -72,6 +73,7 @@ INLINE Vec add(Vec x, Vec y) { return x + y; }
 INLINE Vec subtract(Vec x, Vec y) { return x - y; }
 INLINE Vec multiply(Vec x, Vec y) { return x * y; }
 INLINE Vec multiply_add(Vec x, Vec y, Vec z) { return x * y + z; }
+INLINE Vec smaller(Vec x, Vec y) { return x < y ? x : y; }
 }  // namespace
 
 #endif

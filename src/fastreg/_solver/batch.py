@@ -45,6 +45,10 @@ class Batch:
         self.gaps, self.noises = np.empty((2, count))
         self.statuses = np.empty(count, np.intp)
 
+    @property
+    def is_rough(self) -> bool:
+        return bool(self.statuses[0] == Status.ROUGH)
+
     def segment(self, part: slice, start: int, features: Indices, max_sweeps: int) -> Segment:
         coefs = self.coefs[part]
         used = np.flatnonzero(coefs.any(axis=(0, 1)))

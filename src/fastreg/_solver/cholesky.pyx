@@ -150,7 +150,8 @@ cdef class Cholesky:
             spend(meter, size * (size / 2.0 + 2 * CALL_WORK))
             share, blocker = 1.0, -1
             for i in range(size):
-                room = (walk.highest[i] if walk.direction[i] > 0 else walk.lowest[i]) - walk.moved[i]
+                room = walk.highest[i] if walk.direction[i] > 0 else walk.lowest[i]
+                room -= walk.moved[i]
                 if fabs(room) < share * fabs(walk.direction[i]):
                     share, blocker = max(room / walk.direction[i], 0.0), i
             for i in range(size):

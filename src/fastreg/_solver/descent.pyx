@@ -75,7 +75,7 @@ cdef class Descent:
         with nogil:
             for i in range(alphas.shape[0]):
                 self.working.set_alpha(alphas[i])
-                if i < n_guesses and not (i and self.step.is_ready()):
+                if i < n_guesses and not (i and sweeps_left[i] and self.step.is_ready()):
                     memcpy(self.working.at.coef, &coefs[i, 0, 0], n_bytes)
                 if i == 0 or i < n_guesses:
                     self.working.restart()

@@ -98,7 +98,7 @@ cdef class ExactStep:
     cdef int take_with_factor(self, double accuracy) except -1 nogil:
         self.factor.update()
         cdef Py_ssize_t size = self.factor.cholesky.size, position, slot, _
-        cdef double coef, held_back = 0.0
+        cdef double coef, excess, held_back = 0.0
         cdef const Term* term
         cdef bint has_arrived = True
         self.working.panel.gradients(&self.factor.members[0], size, &self.pull[0], size)
@@ -118,7 +118,8 @@ cdef class ExactStep:
             for position in range(size):
                 term = &self.working.at.terms[self.factor.members[position]]
                 self.moved[position] *= self.factor.holds(position)
-                self.pull[position] = (self.factor.ridges[position] - term.l2) * self.moved[position]
+                excess = self.factor.ridges[position] - term.l2
+                self.pull[position] = excess * self.moved[position]
                 held_back += self.factor.jitter * self.moved[position] ** 2
                 if fabs(self.pull[position]) > accuracy * term.l1 + self.working.at.noise / 2:
                     has_arrived = False

@@ -27,6 +27,7 @@ cdef class Extrapolation:
         """Note where the sweep ended. Return whether that completed a cycle and its jump."""
         cdef Py_ssize_t length = self.history.shape[1], i, j
         cdef double* history = &self.history[0, 0]
+        cdef double* trial = &self.working.trial[0, 0]
         cdef double weights[DEPTH]
         self.count += 1
         memcpy(history + self.count * length, self.working.at.coef, 8 * length)
@@ -36,10 +37,10 @@ cdef class Extrapolation:
             kernels.axpy(length, -1.0, history + (i + 1) * length, history + i * length)
         if shortest_mix(history, length, weights):
             # Mixing the ends of the sweeps is the last end, less part of each later move.
-            memcpy(&self.working.trial[0, 0], self.working.at.coef, 8 * length)
+            memcpy(trial, self.working.at.coef, 8 * length)
             for i in range(1, DEPTH):
                 for j in range(i):
-                    kernels.axpy(length, weights[j], history + i * length, &self.working.trial[0, 0])
+                    kernels.axpy(length, weights[j], history + i * length, trial)
             self.working.restrain_trial()
             self.working.try_trial()
         self.reset()

@@ -33,7 +33,13 @@ class Penalty:
         """The features that have no reason to be zero, and so are always in the working set."""
         return (self.nearest_zero() != 0) | ((self.l1 == 0) & (self.lower < self.upper))
 
-    def reach(self) -> tuple[Floats, Floats]:
-        """The alpha at which a feature leaves zero, per unit of positive and negative gradient."""
-        inverse = 1 / np.maximum(self.l1, 1e-300)
-        return inverse * (self.upper > 0), inverse * (self.lower < 0)
+    def barriers(self) -> tuple[Floats, Floats]:
+        """The L1 weight that a positive and a negative gradient must overcome to leave zero.
+
+        It is infinite where a bound blocks the way. Without bounds, both are the same array.
+        """
+        up, down = (
+            self.l1 if is_open.all() else np.where(is_open, self.l1, np.inf)
+            for is_open in (self.upper > 0, self.lower < 0)
+        )
+        return up, down

@@ -27,7 +27,9 @@ def wide_step(support: Support) -> tuple[Floats, bool]:
         with np.errstate(over="ignore"):
             reach = np.divide(limits - coef[0], step[0], out=l1 + np.inf, where=step[0] != 0)
         if reach.min() >= 1:
-            return np.clip(coef + step, lower, upper), bool(np.abs(step).max() <= ARRIVED * np.abs(coef).max())
+            return np.clip(coef + step, lower, upper), bool(
+                np.abs(step).max() <= ARRIVED * np.abs(coef).max()
+            )
 
         # Stopping many coefficients at once is quickest. Stopping only the first always gains.
         gained = support.gain(coef)

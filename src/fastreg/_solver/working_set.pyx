@@ -53,6 +53,11 @@ cdef class WorkingSet:
             else:
                 self.panel.follow(slots, self.correlations.take(self.features, axis=1))
 
+    @property
+    def column_work(self):
+        """Of one gradient for one task, from the columns themselves."""
+        return self.rows.read_work / self.at.n_tasks
+
     def keep_better(self, other, double alpha):
         """Replace the coefficients by `other`, unless they have the lower objective."""
         self.set_alpha(alpha)

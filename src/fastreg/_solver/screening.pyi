@@ -1,0 +1,13 @@
+from fastreg._types import Floats
+
+class Screen:
+    def __init__(
+        self, barriers: tuple[Floats, Floats], outside: tuple[Floats, Floats], n_tasks: int
+    ) -> None: ...
+    def count_clear(
+        self, gradients: Floats, weights: Floats, alphas: Floats, errors: Floats
+    ) -> int: ...
+    def room(self, gradients: Floats, weights: Floats, alpha: float) -> float: ...
+    def raise_urgency(
+        self, gradients: Floats, weights: Floats, alphas: Floats, urgency: Floats
+    ) -> None: ...

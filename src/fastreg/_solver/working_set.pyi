@@ -1,0 +1,11 @@
+from fastreg._design.design import Design
+from fastreg._solver.penalty import Penalty
+from fastreg._types import Floats, Indices
+
+class WorkingSet:
+    features: Indices
+    coef: Floats
+    def __init__(self, design: Design, penalty: Penalty) -> None: ...
+    @property
+    def column_work(self) -> float: ...
+    def keep_better(self, other: Floats, alpha: float) -> None: ...
