@@ -33,6 +33,13 @@ class Plan(NamedTuple):
     rough_change: float  # 0 unless the set is sure to grow again
 
 
+class Point(NamedTuple):
+    """A solution on the path, with its gradient as a mix of the scanned ones."""
+
+    alpha: float
+    weights: Floats
+
+
 class Frontier:
     """Keeps the two latest scans, which both forecast the gradient and bound it."""
 
@@ -44,11 +51,12 @@ class Frontier:
         self._mark(working.features, working.features[:0])
         self.screen = Screen(self.barriers, self.outside, len(design.target))
         self.gradients, self.residuals = design.correlations[None], [design.target]
-        self.alphas: list[float] = []  # of those scans, once they lie on the path
+        self.scanned_alpha = 0.0
+        self.line = (Point(0.0, np.ones(1)),) * 2  # two recent solutions
         self.urgency = np.zeros(len(up))  # from the scans of solutions that were not clear
         self.trust = TRUST
 
-    def plan(self, alphas: Floats, in_use: Flags, is_on_path: bool) -> Plan:
+    def plan(self, alphas: Floats, in_use: Flags) -> Plan:
         """How many of these alphas to try next, and how to change the working set for them."""
         inside = self.working.features
         idle = np.flatnonzero(~(in_use | self.is_kept[inside]))
@@ -56,7 +64,7 @@ class Frontier:
         while True:
             n_cheap = self._cheap_features(count)
             most = int(max(LEAST_GROWTH, GROWTH * n_support, n_cheap))
-            urgency = self._forecast(alphas[count - 1 : count], is_on_path)
+            urgency = self._forecast(alphas[count - 1 : count])
             idle_urgency = urgency[inside[idle]]
             urgency[inside] = 0.0
             n_wanting = int(np.count_nonzero(urgency > 1))
@@ -92,9 +100,12 @@ class Frontier:
         self.weights, errors = self.span.weights(0, [])
         if batch.is_rough:
             return 0
-        return self.screen.count_clear(
-            self.gradients, self.weights, batch.alphas, errors - batch.noises
-        )
+        alphas = batch.alphas
+        n_clear = self.screen.count_clear(self.gradients, self.weights, alphas, errors - batch.noises)
+        if n_clear == len(alphas):
+            earlier = Point(alphas[-3], self.weights[-3]) if n_clear > 2 else self.line[1]
+            self.line = earlier, Point(alphas[-1], self.weights[-1])
+        return n_clear
 
     def request(self, batch: Batch, first: int, is_stuck: bool) -> Floats:
         """The residuals to scan, so as to judge the solutions from `first` on."""
@@ -129,8 +140,10 @@ class Frontier:
         self.residuals = [
             batch.residuals[picked[i]] if i >= 0 else self.residuals[-1] for i in kept
         ]
-        previous = self.alphas[-1] if self.alphas else batch.alphas[0]
-        self.alphas = [batch.alphas[picked[i]] if i >= 0 else previous for i in kept]
+        alphas = batch.alphas[[picked[i] for i in kept]]
+        before = alphas[0] if earlier >= 0 else self.scanned_alpha
+        self.line = (Point(before, np.array([1.0, 0.0])), Point(alphas[1], np.array([0.0, 1.0])))
+        self.scanned_alpha = alphas[1]
         return n_clear
 
     def _cheap_features(self, n_alphas: int) -> float:
@@ -139,15 +152,15 @@ class Frontier:
         passes = GATHER_PASSES + PASSES_PER_ALPHA * n_alphas * n_tasks
         return SPARE_SHARE * round_work / (passes * (self.working.column_work + 50))
 
-    def _forecast(self, alpha: Floats, is_on_path: bool) -> Floats:
-        """Urgencies at alpha, if the path goes straight on from the last two scans."""
-        weights = np.zeros((1, len(self.gradients)))
-        weights[0, -1] = 1.0
-        if is_on_path and self.alphas and alpha[0] < self.alphas[1] < self.alphas[0]:
-            share = (alpha[0] - self.alphas[1]) / (self.alphas[1] - self.alphas[0])
-            weights[0] = -min(share, FORECAST_REACH), 1 + min(share, FORECAST_REACH)
+    def _forecast(self, alpha: Floats) -> Floats:
+        """Urgencies at alpha, if the path goes straight on."""
+        earlier, latest = self.line
+        weights = latest.weights
+        if alpha[0] < latest.alpha < earlier.alpha:
+            share = (alpha[0] - latest.alpha) / (latest.alpha - earlier.alpha)
+            weights = weights + min(share, FORECAST_REACH) * (weights - earlier.weights)
         urgency = self.urgency.copy()
-        self.screen.raise_urgency(self.gradients, weights, alpha, urgency)
+        self.screen.raise_urgency(self.gradients, weights[None], alpha, urgency)
         return urgency
 
     def _mark(self, entering: Indices, leaving: Indices) -> None:

@@ -95,7 +95,7 @@ class Run:
         if self.guesses is not None:
             in_use |= self.guesses.any(axis=(0, 1))
         count = self.lookahead if self.sweeps_left[self.position] else 1
-        plan = frontier.plan(self.alphas[self.position :][:count], in_use, self.position > 0)
+        plan = frontier.plan(self.alphas[self.position :][:count], in_use)
         if len(plan.features):
             self.descent.admit(plan.slots, plan.features, 0.0)
         return self._solve(plan.n_alphas, n_samples, plan.rough_change)
