@@ -9,11 +9,27 @@ project(
 py = import('python').find_installation(pure: false)
 native = include_directories('src/fastreg/_native')
 
+# One wheel serves this Python and all later ones, unless -Dpython.allow_limited_api=false.
+limited_api = '3.11'
+
 add_project_arguments(
   '-X', 'boundscheck=' + get_option('boundscheck').to_string('True', 'False'),
   '-X', 'wraparound=False,cdivision=True,initializedcheck=False',
   '-I', meson.project_source_root() / 'src',
+  '--shared', 'fastreg._native.cython_shared',
   language: 'cython',
+)
+
+# Cython's memoryview code is compiled once, here, and not into every module.
+py.extension_module(
+  'cython_shared',
+  custom_target(
+    output: 'cython_shared.c',
+    command: [meson.get_compiler('cython').cmd_array(), '--generate-shared', '@OUTPUT@'],
+  ),
+  limited_api: limited_api,
+  subdir: 'fastreg/_native',
+  install: true,
 )
 
 # One source, compiled once per instruction set. dispatch.pyx picks a build at import.
@@ -40,6 +56,7 @@ py.extension_module(
   c_args: dispatch_args,
   include_directories: native,
   link_with: kernels,
+  limited_api: limited_api,
   subdir: 'fastreg/_native',
   install: true,
 )
@@ -62,6 +79,7 @@ foreach folder, modules : compiled
       name,
       'src' / folder / name + '.pyx',
       include_directories: native,
+      limited_api: limited_api,
       subdir: folder,
       install: true,
     )
