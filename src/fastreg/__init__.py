@@ -1,6 +1,8 @@
 """A faster, exact drop-in for scikit-learn's linear regressors."""
 
 from fastreg import plot as plot
+from fastreg._config import __version__ as __version__
+from fastreg._config import show_config
 from fastreg._design.moments import Moments
 from fastreg._estimators.elastic_net import ElasticNet, Lasso, MultiTaskElasticNet, MultiTaskLasso
 from fastreg._estimators.elastic_net_cv import (
@@ -31,4 +33,5 @@ __all__ = [
     "RidgeCV",
     "enet_path",
     "lasso_path",
+    "show_config",
 ]
