@@ -1,0 +1,58 @@
+"""Seeded data. X is C-ordered float64, or CSR, unless the caller asks otherwise."""
+
+import numpy as np
+from scipy import signal, sparse
+from sklearn.datasets import load_diabetes
+from sklearn.preprocessing import PolynomialFeatures, normalize
+
+BLOCK_VALUES = 500_000  # X is made in blocks, so that making it does not set the peak memory
+
+
+def response(X, features, rng, tasks=None):
+    """A linear signal from these features, with noise at a third of its size."""
+    clean = X[:, features] @ rng.standard_normal((len(features), tasks) if tasks else len(features))
+    return (clean + clean.std() / 3 * rng.standard_normal(clean.shape)).astype(X.dtype)
+
+
+def correlated(n, p, support, rho=0.6, tasks=None, dtype=np.float64, order="C"):
+    """Gaussian columns, where columns i and j have correlation rho ** |i - j|."""
+    rng = np.random.default_rng(0)
+    X = np.empty((n, p), dtype, order)
+    fresh = np.sqrt(1 - rho**2)
+    for block in np.array_split(X, 1 + X.size // BLOCK_VALUES):
+        noise = rng.standard_normal(block.shape)
+        noise[:, 0] /= fresh
+        block[:] = signal.lfilter([fresh], [1, -rho], noise)
+    return X, response(X, rng.choice(p, support, replace=False), rng, tasks)
+
+
+def spectra(n, p, peaks=30):
+    """Mixtures of broad peaks, whose neighbouring columns are nearly equal."""
+    rng = np.random.default_rng(0)
+    centres, widths = rng.uniform(0, 1, (peaks, 1)), rng.uniform(0.01, 0.08, (peaks, 1))
+    shapes = np.exp(-(((np.linspace(0, 1, p) - centres) / widths) ** 2))
+    amounts = rng.lognormal(0, 0.3, (n, peaks))
+    X = amounts @ shapes + 1e-3 * rng.standard_normal((n, p))
+    return X, amounts[:, :3].sum(axis=1) + 0.02 * rng.standard_normal(n)
+
+
+def text(n, p, words=80, support=200):
+    """Tf-idf rows of `words` draws each from Zipf's law. The signal is in the commoner words."""
+    rng = np.random.default_rng(0)
+    frequency = 1 / np.arange(10, p + 10)
+    columns = rng.choice(p, n * words, p=frequency / frequency.sum())
+    rows = np.repeat(np.arange(n), words)
+    X = sparse.csr_matrix((np.ones(n * words), (rows, columns)), shape=(n, p))
+    X.data *= 1 + np.log(n / X.getnnz(axis=0)[X.indices])
+    X = normalize(X)
+    return X, response(X, rng.choice(10 * support, support, replace=False), rng)
+
+
+def diabetes():
+    return load_diabetes(return_X_y=True)
+
+
+def diabetes_products():
+    """Unscaled degree-2 features, which are very badly conditioned."""
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    return PolynomialFeatures(2, include_bias=False).fit_transform(X), y

@@ -1,0 +1,32 @@
+"""What per-feature options cost on wide data, over the same problem scaled by hand."""
+
+import numpy as np
+
+import fastreg
+
+from .contenders import estimator
+from .problem import Problem, best_time
+from .suite_common import unit
+from .workloads import Workload, wide
+
+TURNS = 3  # the two sides alternate, so that a busy moment does not fall on one alone
+
+
+class Options:
+    params = (["standardize", "penalty_factor"], ["fit", "cv"])
+    param_names = ("option", "job")
+
+    @unit("option / by hand")
+    def track_time(self, option, job):
+        problem = Problem.of(Workload(f"{job}/wide", wide, depth=10))
+        scaled, y = problem.X / problem.X.std(axis=0), problem.y
+        units = np.random.default_rng(0).lognormal(size=scaled.shape[1])
+        raw = scaled * units
+        by_hand = estimator(fastreg, problem)
+        model = estimator(fastreg, problem, **{option: True if option == "standardize" else units})
+        turns = [
+            (best_time(lambda: model.fit(raw, y))[0], best_time(lambda: by_hand.fit(scaled, y))[0])
+            for _ in range(TURNS)
+        ]
+        with_option, without = np.min(turns, axis=0)
+        return float(with_option / without)
