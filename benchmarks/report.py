@@ -36,13 +36,13 @@ class Row:
         return self.results["fastreg"]
 
     def fastest_rival(self):
-        """The quickest to reach the gap or, if none did, the least of the lower bounds."""
+        """The least time, even if only a lower bound: that library might have finished first."""
         rivals = [
             result
             for name, result in self.results.items()
             if name != "fastreg" and not isnan(result.seconds)
         ]
-        return min(rivals, key=lambda r: (not r.certified, r.seconds), default=None)
+        return min(rivals, key=lambda result: result.seconds, default=None)
 
 
 def _figure(value):
