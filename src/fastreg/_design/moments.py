@@ -11,7 +11,7 @@ from sklearn.utils import assert_all_finite
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
 from fastreg._design.matrix import Sample
-from fastreg._design.validation import read_features, read_target, read_weights
+from fastreg._design.validation import is_dask, read_features, read_target, read_weights
 from fastreg._native.threads import own_threads
 from fastreg._types import Floats
 
@@ -68,8 +68,8 @@ class Moments:
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            At most 20,000 features.
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            At most 20,000 features. A Dask array or data frame is reduced now, chunk by chunk.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), optional
 
@@ -77,20 +77,11 @@ class Moments:
         -------
         Moments
         """
-        shape = X.shape if hasattr(X, "shape") else np.shape(X)
-        if len(shape) == 2:
-            require_room(shape[1])
-            if shape[0] == 0 and len(y) == 0:
-                return _nothing(shape[1], np.shape(y), None)
-            weights = read_weights(sample_weight, shape[0]) if shape[0] else None
-            if weights is not None and not weights.any():
-                (X, names), y = read_features(X), read_target(y, shape[0])
-                assert_all_finite(X, input_name="X")
-                assert_all_finite(y, input_name="y")
-                return _nothing(shape[1], y.shape, names)
-        with own_threads():
-            data = Dataset.read(X, y, sample_weight)
-            return with_factor(measure(data), data, data.sample)
+        if is_dask(X):
+            from fastreg._design.dask_moments import DaskData
+
+            return DaskData(X, y, sample_weight).moments(allow_empty=True)
+        return summarise(X, y, sample_weight)
 
     @property
     def n_features(self) -> int:
@@ -158,6 +149,25 @@ class Moments:
         names = None if names is None else np.array(names, dtype=object)
         schema = Schema(p, len(state["unit"]) - p, state["y_ndim"], np.dtype(state["dtype"]), names)
         vars(self).update({name: state[name] for name in PICKLED}, schema=schema)
+
+
+def summarise(X: Any, y: Any, sample_weight: Any, rooted: bool = True) -> Moments:
+    """The moments of rows in memory. Only if `rooted` is their `root` accurate."""
+    shape = X.shape if hasattr(X, "shape") else np.shape(X)
+    if len(shape) == 2:
+        require_room(shape[1])
+        if shape[0] == 0 and len(y) == 0:
+            return _nothing(shape[1], np.shape(y), None)
+        weights = read_weights(sample_weight, shape[0]) if shape[0] else None
+        if weights is not None and not weights.any():
+            (X, names), y = read_features(X), read_target(y, shape[0])
+            assert_all_finite(X, input_name="X")
+            assert_all_finite(y, input_name="y")
+            return _nothing(shape[1], y.shape, names)
+    with own_threads():
+        data = Dataset.read(X, y, sample_weight)
+        moments = measure(data)
+        return with_factor(moments, data, data.sample) if rooted else moments
 
 
 def require_room(n_features: int) -> None:
@@ -241,8 +251,11 @@ def merge(parts: Sequence[Moments], repeats: Sequence[int] | None = None) -> Mom
     return _merge(_in_one_unit(parts), counts)[0]
 
 
-def combine(parts: Sequence[Moments]) -> Moments:
-    """Merge parts that each have an accurate `root` into a whole that has one too."""
+def combine(parts: Sequence[Moments], rooted: bool = True) -> Moments:
+    """Merge parts that each have an accurate `root` into a whole that has one too.
+
+    Without `rooted`, the parts need none and the whole gets none.
+    """
     schema = _common_schema([part.schema for part in parts])
     parts = [part for part in parts if part.weight] or parts[:1]
     if len(parts) == 1:
@@ -255,7 +268,7 @@ def combine(parts: Sequence[Moments]) -> Moments:
         if not np.isfinite(whole.covariance.diagonal()).all():
             raise ValueError("These Moments lie so far apart that their squares overflow.")
         whole = replace(whole, schema=schema)
-        if _keeps_the_answer(whole):
+        if not rooted or _keeps_the_answer(whole):
             return whole
         roots = [np.sqrt(part.weight / whole.weight) * part.root() for part in parts]
         return replace(whole, factor=triangle([between, *roots]))
@@ -294,6 +307,8 @@ def _in_one_unit(parts: Sequence[Moments]) -> Sequence[Moments]:
     # A column of zeros has a unit of 1 by default, which must not swamp tiny values elsewhere.
     units = [part.unit * ((part.mean != 0) | (part.covariance.diagonal() > 0)) for part in parts]
     unit = np.max(units, axis=0)
+    p = parts[0].n_features
+    unit[p:] = unit[p:].max()  # the targets share one
     unit[unit == 0] = 1.0
     return [
         replace(

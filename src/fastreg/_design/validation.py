@@ -33,10 +33,21 @@ def is_plain(array: Any, *ndims: int) -> bool:
     )
 
 
+def is_dask(values: Any) -> bool:
+    """Whether this is a Dask collection, found without importing Dask."""
+    return type(values) is not np.ndarray and type(values).__module__.startswith("dask.")
+
+
 def read_features(X: Any) -> tuple[Any, Any]:
     """X as a float array or sparse matrix, and its column names or None."""
     if is_plain(X, 2):
         return X, None
+    if is_dask(X):
+        raise TypeError(
+            "X is a Dask collection, but gradient descent and the path functions need it in "
+            "memory. Pass X.compute(), or use Ridge, or LassoCV or ElasticNetCV with "
+            "store_path=True, which fit from Dask."
+        )
     recorder = _Regressor()
     X = validate_data(recorder, X, **X_FORM)
     return X, getattr(recorder, "feature_names_in_", None)

@@ -10,7 +10,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastreg._design.dataset import Schema
-from fastreg._design.validation import is_plain
+from fastreg._design.validation import is_dask, is_plain
 from fastreg._estimators.parameters import Rule, check_parameters
 from fastreg._types import Floats
 
@@ -48,11 +48,12 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
 
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_targets)
+            A lazy Dask array if X is a Dask array or data frame.
         """
         fitted = vars(self)
         if "coef_" not in fitted:
@@ -62,10 +63,33 @@ class LinearModel(RegressorMixin, BaseEstimator):
             and X.shape[1] == fitted.get("n_features_in_")
             and "feature_names_in_" not in fitted
         ):
+            if is_dask(X):
+                from fastreg._estimators.dask_prediction import predict_lazily
+
+                return predict_lazily(self, X)
             X = validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
         elif not np.isfinite(X.sum()):
             assert_all_finite(X, input_name="X")
         return X @ self.coef_.T + self.intercept_
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of the predictions, averaged over targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        if is_dask(X):
+            from fastreg._estimators.dask_prediction import score_chunks
+
+            return score_chunks(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

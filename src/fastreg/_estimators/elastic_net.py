@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, require_rows
+from fastreg._design.sources import Source, read_source
 from fastreg._estimators.base import LinearModel, public
 from fastreg._estimators.descent_common import DESCENT_RULES, given_gram, read_start, solving
 from fastreg._estimators.docstrings import document
@@ -75,7 +76,7 @@ class ElasticNet(LinearModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), default=None
             Only their proportions matter.
@@ -83,7 +84,7 @@ class ElasticNet(LinearModel):
             If False, a Gram matrix that does not belong to X is ignored and is not an error.
         """
         self._check_parameters()
-        return self._fit(Dataset.read(X, y, sample_weight), check_input)
+        return self._fit(read_source(X, y, sample_weight), check_input)
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the model to the data that these `Moments` were taken from."""
@@ -103,7 +104,7 @@ class ElasticNet(LinearModel):
         tags.target_tags.single_output = not self._is_joint
         return tags
 
-    def _fit(self, source: Dataset | Moments, check_gram: bool = True) -> Self:
+    def _fit(self, source: Source, check_gram: bool = True) -> Self:
         options, schema = vars(self), source.schema
         self._check_target(schema)
         alpha, gram = float(options["alpha"]), given_gram(options.get("precompute"))
@@ -114,7 +115,7 @@ class ElasticNet(LinearModel):
             start = read_start(self.coef_, shape, "The coef_ that warm_start=True starts from")
 
         with solving(options) as settings:
-            if gram is None or isinstance(source, Moments):
+            if gram is None or not isinstance(source, Dataset):
                 design = design_for_fit(source, objective, alpha)
             else:
                 design = design_from_gram(source, objective.centred, gram, check_gram)
@@ -232,13 +233,13 @@ class MultiTaskElasticNet(ElasticNet):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
         y : array-like of shape (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), default=None
             Only their proportions matter.
         """
         self._check_parameters()
-        return self._fit(Dataset.read(X, y, sample_weight))
+        return self._fit(read_source(X, y, sample_weight))
 
     def _check_target(self, schema: Schema) -> None:
         if schema.y_ndim == 1:

@@ -7,6 +7,8 @@ from sklearn import linear_model
 
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments
+from fastreg._design.sources import read_dask
+from fastreg._design.validation import is_dask
 from fastreg._estimators.base import public
 from fastreg._estimators.parameters import BOOLEAN, N_JOBS, real
 from fastreg._estimators.quadratic import QuadraticModel
@@ -82,7 +84,7 @@ class LinearRegression(QuadraticModel, linear_model.LinearRegression):  # RANSAC
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), optional
 
@@ -91,6 +93,8 @@ class LinearRegression(QuadraticModel, linear_model.LinearRegression):  # RANSAC
         self
         """
         options = self._options()
+        if is_dask(X):
+            return self.fit_moments(read_dask(X, y, sample_weight).moments())
         with own_threads(self.n_jobs):
             data = Dataset.read(X, y, sample_weight)
             is_sparse = data.matrix.is_sparse

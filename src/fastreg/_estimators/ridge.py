@@ -7,6 +7,8 @@ from sklearn import linear_model
 
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, require_rows
+from fastreg._design.sources import read_dask
+from fastreg._design.validation import is_dask
 from fastreg._estimators.base import public
 from fastreg._estimators.parameters import (
     ARRAY,
@@ -107,7 +109,7 @@ class Ridge(QuadraticModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), optional
 
@@ -116,6 +118,10 @@ class Ridge(QuadraticModel):
         self
         """
         self._check_parameters()
+        if is_dask(X):
+            lazy = read_dask(X, y, sample_weight)
+            self._alphas(lazy.schema)  # a mistake in them should not cost a pass
+            return self.fit_moments(lazy.moments())
         if self.solver in SKLEARN_SOLVERS:
             return self._fit_with_sklearn(X, y, sample_weight)
         with own_threads():

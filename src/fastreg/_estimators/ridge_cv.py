@@ -14,7 +14,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, combine, read_folds
+from fastreg._design.sources import read_dask
+from fastreg._design.validation import is_dask
 from fastreg._estimators.base import public, refuse_unrouted, routing_enabled
+from fastreg._estimators.dask_folds import count_folds, refuse_metadata
 from fastreg._estimators.parameters import (
     ARRAY,
     BOOLEAN,
@@ -111,7 +114,7 @@ class RidgeCV(QuadraticModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), optional
         **params
@@ -123,6 +126,8 @@ class RidgeCV(QuadraticModel):
         """
         refuse_unrouted(self, params)
         alphas = self._checked_alphas(by_folds=self.cv is not None)
+        if is_dask(X):
+            return self._fit_dask(read_dask(X, y, sample_weight), alphas, params)
         if self.gcv_mode == "svd" and self.cv is None and sparse.issparse(X):
             message = "The 'svd' mode is not supported for sparse X by scikit-learn 1.11 or later."
             warnings.warn(f"{message} Leave gcv_mode unset.", FutureWarning, stacklevel=2)
@@ -158,11 +163,7 @@ class RidgeCV(QuadraticModel):
         alphas = self._checked_alphas(by_folds=True)
         folds = read_folds(folds)
         filled = [fold for fold in folds if fold.weight]
-        if not self._has_quadratic_score():
-            raise ValueError(
-                f"scoring={self.scoring!r} needs the rows themselves. With moments, use one of "
-                f"{list(QUADRATIC_SCORES)}."
-            )
+        self._require_quadratic_score()
         with own_threads():
             whole = combine(folds)
             held_out = selection.held_out_moments(filled, alphas, self.fit_intercept)
@@ -206,6 +207,37 @@ class RidgeCV(QuadraticModel):
 
     def _has_quadratic_score(self) -> bool:
         return not callable(self.scoring) and self.scoring in QUADRATIC_SCORES
+
+    def _require_quadratic_score(self) -> None:
+        if not self._has_quadratic_score():
+            raise ValueError(
+                f"scoring={self.scoring!r} needs the rows themselves. With moments or Dask, use "
+                f"one of {list(QUADRATIC_SCORES)}."
+            )
+
+    def _fit_dask(self, data: Any, alphas: Floats, params: dict[str, Any]) -> Self:
+        from fastreg._fitting.dask_leave_one_out import leave_one_out
+
+        self._require_quadratic_score()
+        if self.cv is not None:
+            return self.fit_moments(data.folds(count_folds(self.cv, params)))
+        refuse_metadata(params)
+        if self.store_cv_results:
+            raise ValueError(
+                "store_cv_results=True would collect a result for every row of the Dask "
+                "collection. Leave it off, or pass X.compute()."
+            )
+        with own_threads():
+            system, held_out, mean_weight = leave_one_out(data, alphas, self.fit_intercept)
+            per_target = self.alpha_per_target and data.schema.n_targets > 1
+            if self.scoring is None:
+                scores = -held_out.squared_errors * mean_weight
+                scores, unit = scores if per_target else scores.mean(axis=0), held_out.unit**2
+            else:
+                score, unit = QUADRATIC_SCORES[self.scoring], 1.0
+                targets = [held_out.target(index) for index in range(data.schema.n_targets)]
+                scores = np.array(list(map(score, targets))) if per_target else score(held_out)
+            return self._refit(system, system.moments.schema, alphas, scores, unit)
 
     def _score_fold(
         self, data: Dataset, fold: selection.Fold, alphas: Floats, given: Any, params: Any

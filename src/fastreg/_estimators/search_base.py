@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,7 +19,10 @@ from sklearn.utils.metadata_routing import (
 
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, read_folds
+from fastreg._design.sources import read_dask
+from fastreg._design.validation import is_dask
 from fastreg._estimators.base import LinearModel, refuse_unrouted, routing_enabled
+from fastreg._estimators.dask_folds import count_folds
 from fastreg._estimators.descent_common import DESCENT_RULES, read_alphas, solving
 from fastreg._estimators.feature_options import read_objective
 from fastreg._estimators.parameters import (
@@ -43,6 +47,10 @@ SINGLE_SPLIT = (
 )
 
 
+def _dask_folds(data: Any, n_folds: int, centred: bool, n_alphas: int) -> Folds:
+    return MomentFolds(iter([Cells.leave_one_out(data.folds(n_folds, rooted=False))]), centred)
+
+
 class AlphaSearch(LinearModel):
     _rules = DESCENT_RULES | {
         "l1_ratio": either(real(0, 1), ARRAY),
@@ -60,7 +68,7 @@ class AlphaSearch(LinearModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for the multi-task classes
         sample_weight : float or array-like of shape (n_samples,), default=None
             They weigh the fits and the held-out errors. Only their proportions matter.
@@ -69,6 +77,9 @@ class AlphaSearch(LinearModel):
         """
         self._check_parameters()
         refuse_unrouted(self, params)
+        if is_dask(X):
+            lazy, n_folds = read_dask(X, y, sample_weight), count_folds(self.cv, params)
+            return self._fit(lazy.schema, partial(_dask_folds, lazy, n_folds), n_folds)
         data = Dataset.read(X, y, sample_weight)
         splitter = check_cv(self.cv)
         routed = self._for_splitter(splitter, sample_weight, params)

@@ -9,6 +9,7 @@ from fastreg._design.dense import GATHER_WORK
 from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.design import Design, MomentDesign, RowDesign
 from fastreg._design.moments import Moments, measure
+from fastreg._design.sources import Source
 from fastreg._fitting.objective import Objective
 from fastreg._types import Floats
 
@@ -35,9 +36,11 @@ def design_for_path(data: Dataset, centred: bool, n_alphas: int) -> Design:
     return RowDesign(data, centred)
 
 
-def design_for_fit(source: Dataset | Moments, objective: Objective, alpha: float) -> Design:
+def design_for_fit(source: Source, objective: Objective, alpha: float) -> Design:
     if isinstance(source, Moments):
         return MomentDesign(source, objective.centred)
+    if not isinstance(source, Dataset):
+        return MomentDesign(source.moments(rooted=False), objective.centred)
     if not moments_pay(source, 0):
         rows = RowDesign(source, objective.centred)
         if not moments_pay(source, source.schema.n_features):

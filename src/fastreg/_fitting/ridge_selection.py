@@ -119,6 +119,10 @@ class HeldOut(NamedTuple):
     n_samples: int
     unit: float
 
+    def target(self, index: int) -> "HeldOut":
+        errors, variances = self.squared_errors[[index]], self.variances[[index]]
+        return self._replace(squared_errors=errors, variances=variances)
+
 
 def fit_folds(
     data: Dataset, splits: Sequence[tuple[Indices, Indices]], alphas: Floats, options: RidgeOptions
