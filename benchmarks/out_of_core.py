@@ -4,7 +4,8 @@
     python benchmarks/out_of_core.py 4_000_000   # a tenth of the rows
 
 The targets are a peak under 2 GB and a ratio of at most 1.3. Both sides generate X as they go, on
-the same scheduler and with one BLAS thread per task. Needs Linux or macOS for the peak.
+the same scheduler and with one BLAS thread per task. Uniform values are the cheapest to generate,
+which leaves the least shared work to flatter the ratio. Needs Linux or macOS for the peak.
 """
 
 import argparse
@@ -20,14 +21,20 @@ from threadpoolctl import threadpool_limits
 from fastreg import LassoCV
 
 N_FEATURES = 100
-TRUE_COEF = np.r_[np.linspace(1, 2, 10), np.zeros(N_FEATURES - 10)]
+N_USED = 8
+TRUE_COEF = np.r_[np.linspace(1, 2, N_USED), np.zeros(N_FEATURES - N_USED)]
+
+
+def signal_of(block):
+    return block[:, :N_USED] @ TRUE_COEF[:N_USED, None]
 
 
 def make_problem(n_rows, chunk_rows):
     """Each chunk of y comes from its chunk of X, which is therefore generated once."""
     rng = da.random.default_rng(0)
     X = rng.random((n_rows, N_FEATURES), chunks=(chunk_rows, N_FEATURES))
-    signal = X.map_blocks(lambda block: block @ TRUE_COEF, drop_axis=1, dtype=float)
+    # With drop_axis, Dask would copy each chunk of X.
+    signal = X.map_blocks(signal_of, chunks=(X.chunks[0], 1), dtype=float)[:, 0]
     return X, signal + rng.standard_normal(n_rows, chunks=chunk_rows)
 
 

@@ -148,7 +148,7 @@ def test_arrays_give_the_in_memory_fit(model, tasks, weighted):
 LAYOUTS = {
     "other chunks": lambda X, y, w: (array(X), array(y, 11), array(w, (0, 100, 3))),
     "y in memory": lambda X, y, w: (array(X), y.tolist(), pd.Series(w)),
-    "X in memory": lambda X, y, w: (X, array(y), array(w)),
+    "X in memory": lambda X, y, w: (X, unknown(y), unknown(w)),
     "column chunks": lambda X, y, w: (da.from_array(X, (30, 2)), array(y), w),
     "one chunk": lambda X, y, w: (array(X, N), array(y, N), w),
     "a row per chunk": lambda X, y, w: (array(X, 1), y, w),
@@ -260,6 +260,17 @@ def test_predictions_and_scores_are_those_of_memory(form, tasks):
     assert_allclose(predicted.compute(), expected, rtol=1e-12)
 
 
+def test_some_columns_of_parquet_files(tmp_path):
+    X, y, _ = problem()
+    table = pd.DataFrame(X, columns=NAMES).assign(y=y, label="text")
+    dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
+    lazy, used = dd.read_parquet(tmp_path), ["a", "c"]
+    model = fr.RidgeCV(cv=3).fit(lazy[used], lazy["y"])
+    assert_same_fit(model, fr.RidgeCV(cv=3).fit(table[used], y))
+    extended = lazy.assign(guess=model.predict(lazy[used])).compute()
+    assert_allclose(extended["guess"], model.predict(table[used]))
+
+
 @each("shift", [0.0, 1.0])
 def test_score_of_a_constant_target(shift):
     X, y = problem()[0], np.full(N, 2.0)
@@ -361,6 +372,10 @@ def with_odd_partition(X, change):
 FAULTS = {
     "X contains NaN": lambda X, y: (array(spoiled(X)), y),
     "y contains NaN": lambda X, y: (array(X), array(spoiled(y))),
+    "Input y contains NaN": lambda X, y: (
+        array(X),
+        frame(pd.DataFrame(spoiled(y), dtype="Float64"))[0],
+    ),
     "Negative values": lambda X, y: (array(X), y, -np.ones(N)),
     "non-zero weight|No fold has rows": lambda X, y: (array(X), y, np.zeros(N)),
     r"samples: \[103, 102\]": lambda X, y: (unknown(X), y[1:]),

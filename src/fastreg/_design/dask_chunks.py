@@ -51,8 +51,11 @@ class Columns:
 
     @classmethod
     def of(cls, X: Any) -> "Columns":
-        if getattr(X, "ndim", None) != 2:
-            raise ValueError(f"Expected a 2D Dask array or data frame as X, got {X!r}.")
+        if isinstance(X, Delayed) or getattr(X, "ndim", None) != 2:
+            raise ValueError(
+                f"Expected a 2D Dask array or data frame as X, but this {type(X).__name__} is "
+                "not one. For a single feature, use X[:, None] or X.to_frame()."
+            )
         labels = None if isinstance(X, da.Array) else X.columns
         dtypes = [X.dtype] if labels is None else list(X.dtypes)
         is_numeric = all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes)
@@ -94,7 +97,7 @@ class Chunks:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         self._columns = columns = Columns.of(X)
-        X, y = with_whole_rows(X), _lazy(y)
+        X, y = _with_whole_rows(X), _lazy(y)
         if y.ndim not in (1, 2):
             raise ValueError(f"y must have one or two dimensions, got {y.ndim}.")
         self._sources = {"X": _Source.of(X), "y": _Source.of(y)}
@@ -184,7 +187,20 @@ class Chunks:
             )
 
 
-def with_whole_rows(values: Any) -> Any:
+def map_chunks(function: Callable[[Any], Any], X: Any, meta: Any) -> Any:
+    """A lazy array like `meta`, with a row per row of X and a chunk per partition of X.
+
+    `map_partitions` may fuse partitions, and then the result cannot be assigned to the frame.
+    """
+    source, name = _Source.of(_with_whole_rows(X)), f"fastreg-map-{uuid4().hex}"
+    across = (0,) * (meta.ndim - 1)
+    layer = {(name, index, *across): (function, key) for index, key in enumerate(source.keys)}
+    graph = HighLevelGraph.from_collections(name, layer, dependencies=[source.graph])
+    rows = tuple(source.sizes or [np.nan] * len(source.keys))
+    return da.Array(graph, name, (rows, *((size,) for size in meta.shape[1:])), meta=meta)
+
+
+def _with_whole_rows(values: Any) -> Any:
     """Join the chunks that lie side by side."""
     if not isinstance(values, da.Array) or values.ndim != 2 or values.numblocks[1] == 1:
         return values
@@ -289,7 +305,7 @@ def _concatenated(lists: Sequence[list[int]]) -> list[int]:
 
 def _lazy(values: Any) -> Any:
     if is_dask(values):
-        return with_whole_rows(values)
+        return _with_whole_rows(values)
     values = _as_array(values)
     return da.from_array(
         values, chunks=(IN_MEMORY_ROWS, *values.shape[1:])[: values.ndim], name=False
@@ -297,8 +313,11 @@ def _lazy(values: Any) -> Any:
 
 
 def _as_array(values: Any) -> Any:
-    is_pandas = hasattr(values, "iloc")
-    return values.to_numpy(dtype=float, na_value=np.nan) if is_pandas else np.asarray(values)
+    """Nullable pandas columns come out as objects, whose missing values must become NaN."""
+    array = np.asarray(values)
+    if array.dtype == object and hasattr(values, "iloc"):
+        return values.to_numpy(dtype=float, na_value=np.nan)
+    return array
 
 
 def _width(values: Any, name: str) -> int:

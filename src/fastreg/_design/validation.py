@@ -38,6 +38,11 @@ def is_dask(values: Any) -> bool:
     return type(values) is not np.ndarray and type(values).__module__.startswith("dask.")
 
 
+def in_memory(values: Any) -> Any:
+    """For y and weights beside an X that is in memory, and so larger than they are."""
+    return values.compute() if is_dask(values) else values
+
+
 def read_features(X: Any) -> tuple[Any, Any]:
     """X as a float array or sparse matrix, and its column names or None."""
     if is_plain(X, 2):
@@ -57,6 +62,7 @@ def read_target(y: Any, n_samples: int) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not is_plain(y, 1, 2):
+        y = in_memory(y)
         y = check_array(y, dtype=FLOATS, ensure_2d=False, ensure_all_finite=False, input_name="y")
     if len(y) != n_samples:
         raise ValueError(
@@ -70,7 +76,9 @@ def read_weights(weights: Any, n_samples: int) -> Floats | None:
         return None
     if isinstance(weights, Real):
         weights = np.full(n_samples, weights)
-    weights = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
+    weights = check_array(
+        in_memory(weights), dtype=float, ensure_2d=False, input_name="sample_weight"
+    )
     if weights.ndim != 1:
         raise ValueError(f"Sample weights must be 1D array or scalar, got shape {weights.shape}.")
     if len(weights) != n_samples:

@@ -10,7 +10,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastreg._design.dataset import Schema
-from fastreg._design.validation import is_dask, is_plain
+from fastreg._design.validation import in_memory, is_dask, is_plain
 from fastreg._estimators.parameters import Rule, check_parameters
 from fastreg._types import Floats
 
@@ -89,7 +89,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             from fastreg._estimators.dask_prediction import score_chunks
 
             return score_chunks(self, X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        return super().score(X, in_memory(y), in_memory(sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

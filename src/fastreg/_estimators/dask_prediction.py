@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastreg._design.dask_chunks import Chunk, Chunks, Columns, with_whole_rows
+from fastreg._design.dask_chunks import Chunk, Chunks, Columns, map_chunks
 from fastreg._design.moments import Moments, combine, summarise
 from fastreg._design.validation import read_features, read_target
 from fastreg._estimators.ridge_scores import QUADRATIC_SCORES
@@ -34,7 +33,7 @@ class _Predictor:
         return cls(np.array(model.coef_), np.array(model.intercept_), columns)
 
     def no_rows(self) -> Floats:
-        intercept = self.intercept if self.intercept.any() else self.coef
+        intercept = self.intercept if self.intercept.any() else self.coef  # 0.0 widens nothing
         dtype = np.result_type(self.columns.dtype, self.coef.dtype, intercept.dtype)
         return np.empty((0, *self.coef.shape[:-1]), dtype)
 
@@ -50,13 +49,7 @@ class _Predictor:
 
 def predict_lazily(model: Any, X: Any) -> Any:
     predictor = _Predictor.of(model, X)
-    meta = predictor.no_rows()
-    if not isinstance(X, da.Array):
-        return X.map_partitions(predictor.predict, meta=meta)
-    X = with_whole_rows(X)
-    if meta.ndim == 1:
-        return X.map_blocks(predictor.predict, drop_axis=1, meta=meta)
-    return X.map_blocks(predictor.predict, chunks=(X.chunks[0], meta.shape[1:]), meta=meta)
+    return map_chunks(predictor.predict, X, predictor.no_rows())
 
 
 def score_chunks(model: Any, X: Any, y: Any, sample_weight: Any) -> float:

@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, combine, read_folds
 from fastreg._design.sources import read_dask
-from fastreg._design.validation import is_dask
+from fastreg._design.validation import in_memory, is_dask
 from fastreg._estimators.base import public, refuse_unrouted, routing_enabled
 from fastreg._estimators.dask_folds import count_folds, refuse_metadata
 from fastreg._estimators.parameters import (
@@ -128,6 +128,7 @@ class RidgeCV(QuadraticModel):
         alphas = self._checked_alphas(by_folds=self.cv is not None)
         if is_dask(X):
             return self._fit_dask(read_dask(X, y, sample_weight), alphas, params)
+        y = in_memory(y)
         if self.gcv_mode == "svd" and self.cv is None and sparse.issparse(X):
             message = "The 'svd' mode is not supported for sparse X by scikit-learn 1.11 or later."
             warnings.warn(f"{message} Leave gcv_mode unset.", FutureWarning, stacklevel=2)

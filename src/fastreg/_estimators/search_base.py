@@ -20,7 +20,7 @@ from sklearn.utils.metadata_routing import (
 from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, read_folds
 from fastreg._design.sources import read_dask
-from fastreg._design.validation import is_dask
+from fastreg._design.validation import in_memory, is_dask
 from fastreg._estimators.base import LinearModel, refuse_unrouted, routing_enabled
 from fastreg._estimators.dask_folds import count_folds
 from fastreg._estimators.descent_common import DESCENT_RULES, read_alphas, solving
@@ -80,6 +80,7 @@ class AlphaSearch(LinearModel):
         if is_dask(X):
             lazy, n_folds = read_dask(X, y, sample_weight), count_folds(self.cv, params)
             return self._fit(lazy.schema, partial(_dask_folds, lazy, n_folds), n_folds)
+        y = in_memory(y)
         data = Dataset.read(X, y, sample_weight)
         splitter = check_cv(self.cv)
         routed = self._for_splitter(splitter, sample_weight, params)

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.dense import GATHER_WORK
-from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.design import Design, MomentDesign, RowDesign
+from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.moments import Moments, measure
 from fastreg._design.sources import Source
 from fastreg._fitting.objective import Objective
