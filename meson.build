@@ -64,14 +64,15 @@ py.extension_module(
 compiled = {
   'fastreg/_native': ['runtime'],
   'fastreg/_design': [
-    'dense_loops', 'sparse_layout', 'sparse_loops',
+    'dense_loops', 'sparse_layout', 'sparse_loops', 'scaling',
     'panel', 'dense_panel', 'sparse_panel', 'gram_panel',
   ],
   'fastreg': ['_cd'],
   'fastreg/_solver': [
     'working_set', 'certificate', 'cholesky', 'support_factor', 'exact_step', 'extrapolation',
-    'descent', 'screening', 'span',
+    'descent', 'penalty', 'batch', 'screening', 'span', 'lookout', 'admission',
   ],
+  'fastreg/_fitting': ['translation'],
 }
 foreach folder, modules : compiled
   foreach name : modules

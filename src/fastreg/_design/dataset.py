@@ -1,6 +1,6 @@
 """Checked X, y and weights, ready for any model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,15 @@ class Dataset:
                 matrix = matrix.divided(x_unit)
         schema = Schema(n_features, targets.shape[1], y.ndim, X.dtype, names)
         return cls(schema, matrix, targets, weights, sample, x_unit, y_unit)
+
+    def thinned(self, n_rows: int) -> "Dataset":
+        """A view of about this many evenly spaced rows, if X is dense, unweighted and longer."""
+        step = self.sample.n_rows // n_rows
+        if step < 2 or self.weights is not None or self.matrix.is_sparse:
+            return self
+        matrix, targets = DenseMatrix(self.matrix.array[::step]), self.targets[::step]
+        sample = Sample(len(targets), np.arange(len(targets)))
+        return replace(self, matrix=matrix, targets=targets, sample=sample)
 
     def centred_targets(self, sample: Sample) -> tuple[Floats, Floats]:
         """The mean of y over the sample, and y less that mean. A constant y leaves exact zeros."""

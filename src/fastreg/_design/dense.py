@@ -22,6 +22,7 @@ class DenseMatrix(Matrix):
         self.array = array
         self.shape = array.shape[0], array.shape[1]
         self.pass_work = 2.0 * array.size
+        self._last_pilot: tuple[Sample, Floats, float] | None = None
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         shift = self._pilot_mean(sample)[0]
@@ -137,8 +138,13 @@ class DenseMatrix(Matrix):
         return DenseMatrix(self.array / units)
 
     def _pilot_mean(self, sample: Sample) -> tuple[Floats, float]:
-        mean = np.empty(self.shape[1])
-        return mean, dense_loops.average_rows(self.array, sample.pilot, mean)
+        """The mean of the sample's pilot rows, and their least non-zero magnitude."""
+        known = self._last_pilot
+        if known is None or known[0] is not sample:
+            mean = np.empty(self.shape[1])
+            smallest = dense_loops.average_rows(self.array, sample.pilot, mean)
+            known = self._last_pilot = sample, mean, smallest
+        return known[1:]
 
     def _empty(self, n_rows: int, n_columns: int) -> Floats:
         """A float64 array in the order of X."""

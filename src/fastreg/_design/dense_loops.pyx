@@ -3,10 +3,11 @@
 from cython cimport floating
 from libc.math cimport INFINITY, fabs
 
-from fastreg._native.dispatch cimport Lines, kernels, lines
+from fastreg._native.dispatch cimport Lines, kernels, lines, prefetch
 
 cdef enum:
     ROW_BLOCK = 8  # rows gathered together, so that each write fills a cache line
+    LEAD = 4  # columns fetched ahead of their use
 
 
 cdef struct View:
@@ -127,6 +128,10 @@ cdef void gather_as(
             column = X + j * view.column_step
             to = out + picks.slots[k] * out_stride
             shift, factor = picks.shift[j], picks.column_factors[j]
+            if block == ROW_BLOCK and k + LEAD < picks.n_columns:
+                prefetch(out + picks.slots[k + LEAD] * out_stride + start)
+                for i in range(start, stop):
+                    prefetch(X + picks.rows[i] * view.row_step + picks.columns[k + LEAD])
             for i in range(start, stop):
                 to[i] = (
                     (column[picks.rows[i] * view.row_step] - shift) * picks.row_factors[i] * factor

@@ -65,8 +65,7 @@ cdef class DensePanel(Panel):
         copy[:, :self.n_samples] = rows
         return copy
 
-    def fill(self, slots, features):
-        cdef Py_ssize_t size = max(self.size, slots.max() + 1)
+    def fill(self, slots, features, Py_ssize_t size):
         if size > self.data.shape[0]:
             larger = aligned_rows(size + self.size, self.n_samples)
             larger[:self.size] = self.storage[:self.size]

@@ -6,7 +6,6 @@ Working in these units makes every threshold and tolerance independent of the us
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -18,35 +17,11 @@ from fastreg._design.gram_panel import GramPanel
 from fastreg._design.matrix import Sample
 from fastreg._design.moments import Moments
 from fastreg._design.panel import Panel
+from fastreg._design.scaling import Scaling
 from fastreg._design.sparse import SparseMatrix
 from fastreg._design.sparse_panel import SparsePanel
 from fastreg._design.validation import refuse
-from fastreg._types import Flags, Floats, Indices
-
-ROUNDING = 2 * np.finfo(float).eps  # a spread under this share of the mean is not in the data
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """The solver sees (x / unit - mean) / scale. Means are zero without an intercept."""
-
-    unit: Floats
-    mean: Floats
-    scale: Floats  # 1 in empty columns
-    deviation: Floats  # the standard deviation, 0 in constant columns
-    is_empty: Flags  # nothing is left of the column after centring
-
-    @classmethod
-    def of(cls, unit: Floats, mean: Floats, variance: Floats, centred: bool) -> "Scaling":
-        deviation = np.sqrt(np.maximum(variance, 0.0))
-        deviation[deviation <= ROUNDING * np.abs(mean)] = 0.0
-        scale = deviation if centred else np.hypot(deviation, mean)
-        is_empty = scale == 0
-        return cls(unit, mean if centred else 0 * mean, scale + is_empty, deviation, is_empty)
-
-    @property
-    def factors(self) -> Floats:
-        return ~self.is_empty / self.scale
+from fastreg._types import Floats, Indices
 
 
 class Design(ABC):
@@ -55,7 +30,8 @@ class Design(ABC):
     y_unit: float
     y_mean: Floats
     y_scale: float  # shared by all tasks, and 1 if y is constant
-    task_squares: Floats  # each task's part of |y|^2, which is 1, or 0 if y is constant
+    task_squares: Floats  # each task's part of |y|^2
+    squared_target: float  # |y|^2: 1, or 0 if y is constant
     correlations: Floats  # y'Z, of shape (n_tasks, n_features)
     scan_work: float  # 0 where a panel holds every feature from the start
 
@@ -68,8 +44,9 @@ class Design(ABC):
         """R'Z for all features."""
 
     @property
-    def squared_target(self) -> float:
-        return float(self.task_squares.any())
+    def y_spread(self) -> float:
+        """The user's y that is 1 to the solver."""
+        return self.y_scale * self.y_unit
 
     def task(self, index: int) -> Self:
         """The design of one target on its own, which shares all that is known of X."""
@@ -83,7 +60,8 @@ class Design(ABC):
         self.correlations = self.correlations[[index]] * factor
 
     def _scale_target(self, mean_squares: Floats) -> None:
-        total = float(mean_squares.sum()) or 1.0
+        total = sum(mean_squares.tolist())
+        self.squared_target, total = float(total > 0), total or 1.0
         self.y_scale, self.task_squares = total**0.5, mean_squares / total
 
 
@@ -114,18 +92,19 @@ class RowDesign(Design):
         self.target = weighted / self.y_scale
 
         sums = data.matrix.column_sums(sample, deviations[:, 0] / self.y_scale)
-        self._shift: Floats = whole._shift if whole else sums.shift
         data.require_finite(sums.second)
         variance = sums.second - sums.first**2
-        self.x = Scaling.of(data.x_unit, sums.shift + sums.first, variance, centred)
-        self._factors = self.x.factors
+        self.x = Scaling(data.x_unit, sums.shift + sums.first, variance, centred)
+        # Centred residuals sum to zero, so any shift near the mean serves, for all folds.
+        self._shift: Floats = whole._shift if whole else sums.shift if centred else self.x.mean
         if len(y_mean) == 1:
-            self.correlations = self._finish_scan(sums.target[None], self.target, sums.shift)
+            unshifted = 0.0 if centred else sums.shift * (self.target[0] @ sample.roots)
+            self.correlations = ((sums.target + unshifted) * self.x.factors)[None]
         else:
             self.correlations = scan([self], [self.target])[0]
 
     def panel(self) -> Panel:
-        matrix, sample, mean, factors = self.matrix, self.sample, self.x.mean, self._factors
+        matrix, sample, mean, factors = self.matrix, self.sample, self.x.mean, self.x.factors
         if isinstance(matrix, SparseMatrix):
             return SparsePanel(
                 lambda features: matrix.gather(sample, features, mean, factors)[:3],
@@ -140,19 +119,12 @@ class RowDesign(Design):
         )
 
     def gradient_at(self, features: Indices, coef: Floats) -> Floats:
-        fitted = self.matrix.project(self.sample, features, self.x.mean, self._factors, coef)
+        fitted = self.matrix.project(self.sample, features, self.x.mean, self.x.factors, coef)
         return scan([self], [self.target - fitted])[0]
 
     def _keep_task(self, index: int, factor: float) -> None:
         super()._keep_task(index, factor)
         self.target = self.target[[index]] * factor
-
-    def _finish_scan(self, shifted: Floats, residuals: Floats, shift: Floats) -> Floats:
-        """From R'(X - shift) to R'Z, in place."""
-        if not self.centred:  # else the residuals sum to zero, and no shift matters
-            shifted += np.outer(residuals @ self.sample.roots, shift)
-        shifted *= self._factors
-        return shifted
 
 
 def scan(designs: Sequence[RowDesign], residuals: Sequence[Floats]) -> list[Floats]:
@@ -162,11 +134,11 @@ def scan(designs: Sequence[RowDesign], residuals: Sequence[Floats]) -> list[Floa
         for design, rows in zip(designs, residuals, strict=True)
     ]
     products = designs[0].matrix.scan(np.concatenate(stacked), designs[0]._shift)
-    parts = np.split(products, np.cumsum([len(rows) for rows in residuals[:-1]], dtype=int))
-    return [
-        design._finish_scan(part, rows, design._shift)
-        for design, part, rows in zip(designs, parts, residuals, strict=True)
-    ]
+    gradients = []
+    for design, rows in zip(designs, residuals, strict=True):
+        own, products = products[: len(rows)], products[len(rows) :]
+        gradients.append(np.multiply(own, design.x.factors, out=own))
+    return gradients
 
 
 class MomentDesign(Design):
@@ -176,11 +148,13 @@ class MomentDesign(Design):
 
     def __init__(self, moments: Moments, centred: bool) -> None:
         self.n_samples, p = moments.n_samples, moments.schema.n_features
-        with np.errstate(over="ignore"):
-            mean, second = moments.mean, moments.second_moments(centred)
-        if not centred and not np.isfinite(second.diagonal()).all():
-            refuse(mean, "X")
-        self.x = Scaling.of(moments.unit[:p], mean[:p], moments.covariance.diagonal()[:p], centred)
+        mean, second = moments.mean, moments.covariance
+        if not centred:
+            with np.errstate(over="ignore"):
+                second = moments.second_moments(centred)
+            if not np.isfinite(second.diagonal()).all():
+                refuse(mean, "X")
+        self.x = Scaling(moments.unit[:p], mean[:p], moments.covariance.diagonal()[:p], centred)
         self.y_unit, self.y_mean = float(moments.unit[p]), centred * mean[p:]
         self._scale_target(np.maximum(second.diagonal()[p:], 0.0))
         factors = self.x.factors

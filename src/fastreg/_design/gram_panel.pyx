@@ -3,10 +3,13 @@
 from libc.string cimport memcpy
 
 from fastreg._design.panel cimport Block, Combination, Panel
-from fastreg._native.dispatch cimport kernels, lines
+from fastreg._native.dispatch cimport Lines, kernels, lines
 from fastreg._native.runtime cimport CALL_WORK, aligned_rows
 
 import numpy as np
+
+cdef enum:
+    MOST_WAITING = 12
 
 
 cdef class GramPanel(Panel):
@@ -16,11 +19,17 @@ cdef class GramPanel(Panel):
     cdef object storage
     cdef double[:, ::1] data
     cdef double squared_target
+    cdef Py_ssize_t waiting[MOST_WAITING]
+    cdef Py_ssize_t n_waiting
+    cdef double[:, ::1] changes, by_task  # of the waiting slots, and the transpose
 
     def __init__(self, gram, correlations, squared_target, source=None):
         self.source, self.squared_target = source, squared_target
         self.data = self.storage = gram
         self.n_tasks = len(correlations)
+        if self.n_tasks > 1:
+            self.changes = np.empty((MOST_WAITING, self.n_tasks))
+            self.by_task = np.empty((self.n_tasks, MOST_WAITING))
         self.resize(correlations)
 
     cdef resize(self, correlations):
@@ -28,7 +37,7 @@ cdef class GramPanel(Panel):
         self.target = np.ascontiguousarray(correlations)
         self.state = aligned_rows(self.n_tasks, self.size)
         self.read_work = self.n_tasks
-        self.write_work = self.n_tasks * (self.size + CALL_WORK / 2)
+        self.write_work = self.n_tasks * (self.size + CALL_WORK / 2) / min(self.n_tasks, 2)
         self.product_work = 4.0
 
     def follow(self, slots, correlations):
@@ -53,14 +62,42 @@ cdef class GramPanel(Panel):
                     self.data[order[c], order[r]] = fresh[r - first, c]
 
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
-        cdef Py_ssize_t task
+        cdef const double* row = &self.data[slot, 0]
+        cdef Py_ssize_t task, k
+        cdef double product
         for task in range(self.n_tasks):
             out[task] = self.state[task, slot]
+        for k in range(self.n_waiting):
+            product = row[self.waiting[k]]
+            for task in range(self.n_tasks):
+                out[task] -= product * self.changes[k, task]
 
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil:
+        if self.n_tasks == 1:
+            kernels.axpy(self.size, -change[0], &self.data[slot, 0], &self.state[0, 0])
+            return
+        # Several tasks outgrow the cache, so changes wait, and go in as one matrix product.
         cdef Py_ssize_t task
+        self.waiting[self.n_waiting] = slot
         for task in range(self.n_tasks):
-            kernels.axpy(self.size, -change[task], &self.data[slot, 0], &self.state[task, 0])
+            self.changes[self.n_waiting, task] = self.by_task[task, self.n_waiting] = change[task]
+        self.n_waiting += 1
+        if self.n_waiting == MOST_WAITING:
+            self.settle()
+
+    cdef void settle(self) noexcept nogil:
+        if self.n_waiting:
+            self.subtract(
+                self.waiting,
+                lines(&self.by_task[0, 0], MOST_WAITING, self.n_tasks, self.n_waiting, NULL),
+            )
+            self.n_waiting = 0
+
+    cdef void subtract(self, const Py_ssize_t* slots, Lines values) noexcept nogil:
+        kernels.combine(
+            lines(&self.data[0, 0], self.data.shape[1], values.length, self.size, slots), NULL,
+            values, -1.0, &self.state[0, 0], self.state.shape[1],
+        )
 
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
@@ -72,13 +109,10 @@ cdef class GramPanel(Panel):
         return 0
 
     cdef int restart(self, Combination combination) except -1 nogil:
-        cdef Py_ssize_t task, count = combination.values.length
+        cdef Py_ssize_t task
         for task in range(self.n_tasks):
             memcpy(&self.state[task, 0], &self.target[task, 0], 8 * self.size)
-        kernels.combine(
-            lines(&self.data[0, 0], self.data.shape[1], count, self.size, combination.slots), NULL,
-            combination.values, -1.0, &self.state[0, 0], self.state.shape[1],
-        )
+        self.subtract(combination.slots, combination.values)
         return 0
 
     cdef double squared_residual(self, Combination combination) noexcept nogil:

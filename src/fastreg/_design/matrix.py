@@ -43,10 +43,11 @@ class Sample:
     @cached_property
     def pilot(self) -> Indices:
         """A few rows, spread evenly by weight."""
-        odd = np.arange(1, 2 * PILOT_ROWS, 2)
         if self.is_uniform:
-            return self.rows[odd * len(self.rows) // (2 * PILOT_ROWS)]
-        return self.rows[np.searchsorted(np.cumsum(self.weights), odd / (2 * PILOT_ROWS))]
+            step = -(-len(self.rows) // PILOT_ROWS)
+            return self.rows[step // 2 :: step].copy()
+        quantiles = (np.arange(PILOT_ROWS) + 0.5) / PILOT_ROWS
+        return self.rows[np.searchsorted(np.cumsum(self.weights), quantiles)]
 
     def spread(self, values: Floats) -> Floats:
         """Lay the last axis out over all rows of the data, with zeros between."""

@@ -18,7 +18,7 @@ cdef struct Block:  # out[r][c] = the product of the columns in slots rows[r] an
 cdef class Panel:
     cdef readonly Py_ssize_t size, n_tasks, n_samples
     cdef double[:, ::1] target, state
-    cdef readonly double read_work, write_work, product_work
+    cdef double read_work, write_work, product_work
 
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil

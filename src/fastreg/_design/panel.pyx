@@ -17,8 +17,11 @@ cdef class Panel:
     cost per column of `gradient` and of `apply`, and the cost per entry of `products`.
     """
 
-    def fill(self, slots, features):
-        """Put these features, in increasing order, into new slots or slots with coefficient 0."""
+    def fill(self, slots, features, size):
+        """Put these features, in increasing order, into new slots or slots with coefficient 0.
+
+        The panel then has `size` slots.
+        """
         raise NotImplementedError
 
     def columns(self, slots):

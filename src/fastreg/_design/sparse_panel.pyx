@@ -24,6 +24,12 @@ cdef void multiply_table(void* context, Py_ssize_t start, Py_ssize_t stop) noexc
     (<SparsePanel> product.panel).table_products(product.block, product.width, start, stop)
 
 
+cdef lengthened(array, size):
+    longer = np.empty(size, array.dtype)
+    longer[:len(array)] = array
+    return longer
+
+
 cdef class SparsePanel(Panel):
     """Z[:, slot] = entries - offsets[slot] * roots, and R[task] = state + lifts[task] * roots.
 
@@ -50,12 +56,12 @@ cdef class SparsePanel(Panel):
         self.read_work = self.n_tasks * ENTRY_WORK * self.n_samples / 10  # until columns arrive
         self.starts = self.counts = self.features = np.empty(0, np.intp)
 
-    def fill(self, slots, features):
-        self.size = max(self.size, slots.max() + 1)
-        self.offsets = np.resize(self.offsets.base, self.size)
-        self.starts = np.resize(self.starts.base, self.size)
-        self.counts = np.resize(self.counts.base, self.size)
-        self.features = np.resize(self.features.base, self.size)
+    def fill(self, slots, features, size):
+        self.size = size
+        self.offsets = lengthened(self.offsets.base, size)
+        self.starts = lengthened(self.starts.base, size)
+        self.counts = lengthened(self.counts.base, size)
+        self.features = lengthened(self.features.base, size)
         self.features.base[slots] = features
         values, rows, starts = self.gather(features)
         if self.used + len(values) >= self.values.shape[0]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Real
 from typing import Any
 
@@ -23,9 +23,10 @@ from fastreg._estimators.parameters import (
 )
 from fastreg._fitting.paths import Settings
 from fastreg._native.threads import own_threads
-from fastreg._solver.batch import Stopping
+from fastreg._solver.exchange import Stopping
 from fastreg._types import Floats
 
+TINY_DATA = 10_000  # values, on which neither BLAS nor we would start a thread
 VERBOSE = either(BOOLEAN, integer(0))
 DESCENT_RULES = {
     "l1_ratio": real(0, 1),
@@ -53,22 +54,27 @@ DESCENT_RULES = {
 }
 
 
+def threads_for(X: Any, y: Any) -> AbstractContextManager[Any]:
+    """`own_threads`, unless the data is so small that setting it up would show."""
+    is_tiny = type(X) is type(y) is np.ndarray and X.size + y.size < TINY_DATA
+    return nullcontext() if is_tiny else own_threads()
+
+
 @contextmanager
 def solving(options: Mapping[str, Any], n_solves: int | None = None) -> Iterator[Settings]:
-    """Set up threads and the progress bar. At the end, warn once of all solves that fell short."""
+    """Set up the progress bar. At the end, warn once of all solves that fell short."""
     seed = None
     if options["selection"] == "random":
         seed = int(check_random_state(options["random_state"]).randint(2**31 - 1))
     stopping = Stopping(float(options["tol"]), int(options["max_iter"]), seed)
-    with own_threads(options.get("n_jobs")):
-        if options.get("verbose"):
-            from tqdm.auto import tqdm
+    if options.get("verbose"):
+        from tqdm.auto import tqdm
 
-            with tqdm(total=n_solves, unit="fit") as bar:
-                yield (settings := Settings(stopping, progress=bar.update))
-        else:
-            yield (settings := Settings(stopping))
-    if gaps := settings.shortfalls.gaps:
+        with tqdm(total=n_solves, unit="fit") as bar:
+            yield (settings := Settings(stopping, bar.update))
+    else:
+        yield (settings := Settings(stopping))
+    if gaps := settings.short_gaps:
         which = (
             "The duality gap" if len(gaps) == 1 else f"{len(gaps)} solves fell short. The worst gap"
         )

@@ -12,14 +12,20 @@ from fastreg._design.dataset import Dataset, Schema
 from fastreg._design.moments import Moments, require_rows
 from fastreg._design.sources import Source, read_source
 from fastreg._estimators.base import LinearModel, public
-from fastreg._estimators.descent_common import DESCENT_RULES, given_gram, read_start, solving
+from fastreg._estimators.descent_common import (
+    DESCENT_RULES,
+    given_gram,
+    read_start,
+    solving,
+    threads_for,
+)
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import read_objective
 from fastreg._estimators.parameters import ARRAY, BOOLEAN, either, real
 from fastreg._estimators.path_functions import enet_path
 from fastreg._fitting.designs import design_for_fit, design_from_gram
-from fastreg._fitting.objective import squared_y_scale
-from fastreg._fitting.paths import Path, fit_paths
+from fastreg._fitting.paths import Path, fit_paths, linear_fit, mean_square_of_y
+from fastreg._native.threads import own_threads
 
 
 @public
@@ -84,13 +90,15 @@ class ElasticNet(LinearModel):
             If False, a Gram matrix that does not belong to X is ignored and is not an error.
         """
         self._check_parameters()
-        return self._fit(read_source(X, y, sample_weight), check_input)
+        with threads_for(X, y):
+            return self._fit(read_source(X, y, sample_weight), check_input)
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the model to the data that these `Moments` were taken from."""
         self._check_parameters()
         require_rows(moments)
-        return self._fit(moments)
+        with own_threads():
+            return self._fit(moments)
 
     @property
     def sparse_coef_(self) -> Any:
@@ -127,7 +135,7 @@ class ElasticNet(LinearModel):
             paths = fit_paths(designs, objective, np.array([alpha]), settings, starts)
 
         coef = np.concatenate([path.coefs[0] for path in paths])
-        coef, intercept = objective.linear_fit(design, coef).rounded(schema.dtype)
+        coef, intercept = linear_fit(design, coef).rounded(schema.dtype)
         if not objective.centred:
             return self._store(schema, intercept_=0.0, **self._results(coef, paths))
         intercept = intercept if schema.y_ndim == 2 else intercept[0]
@@ -239,7 +247,8 @@ class MultiTaskElasticNet(ElasticNet):
             Only their proportions matter.
         """
         self._check_parameters()
-        return self._fit(read_source(X, y, sample_weight))
+        with threads_for(X, y):
+            return self._fit(read_source(X, y, sample_weight))
 
     def _check_target(self, schema: Schema) -> None:
         if schema.y_ndim == 1:
@@ -252,7 +261,7 @@ class MultiTaskElasticNet(ElasticNet):
             "coef_": coef,
             "dual_gap_": path.gaps[0],
             "n_iter_": int(path.n_sweeps[0]),
-            "eps_": vars(self)["tol"] * squared_y_scale(path.design) * path.design.n_samples,
+            "eps_": vars(self)["tol"] * mean_square_of_y(path.design) * path.design.n_samples,
         }
 
 

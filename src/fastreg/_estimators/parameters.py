@@ -23,7 +23,7 @@ def real(low: float = 0.0, high: float = inf, *, strict: bool = False) -> Rule:
     return Rule(
         f"a float in the range {interval}",
         lambda value: (
-            isinstance(value, float | Real)
+            isinstance(value, (float, Real))
             and low <= float(value) <= high
             and value != inf
             and not (strict and value == low)
@@ -34,7 +34,7 @@ def real(low: float = 0.0, high: float = inf, *, strict: bool = False) -> Rule:
 def integer(low: float = 1) -> Rule:
     return Rule(
         f"an int in the range [{low}, inf)",
-        lambda value: isinstance(value, int | Integral) and int(value) >= low,
+        lambda value: isinstance(value, (int, Integral)) and int(value) >= low,
     )
 
 
@@ -46,14 +46,15 @@ def one_of(*options: str) -> Rule:
 
 
 def either(*rules: Rule) -> Rule:
+    first, rest = rules[0], either(*rules[1:]) if len(rules) > 2 else rules[1]
     return Rule(
-        " or ".join(rule.description for rule in rules),
-        lambda value: any(rule.accepts(value) for rule in rules),
+        f"{first.description} or {rest.description}",
+        lambda value: first.accepts(value) or rest.accepts(value),
     )
 
 
 NONE = Rule("None", lambda value: value is None)
-BOOLEAN = Rule("a bool", lambda value: isinstance(value, bool | np.bool_))
+BOOLEAN = Rule("a bool", lambda value: isinstance(value, (bool, np.bool_)))
 ARRAY = Rule(
     "an array-like",
     lambda value: hasattr(value, "__len__") and not isinstance(value, str | Mapping),

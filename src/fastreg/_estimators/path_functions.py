@@ -1,7 +1,6 @@
 """`enet_path` and `lasso_path`."""
 
 import warnings
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -16,13 +15,14 @@ from fastreg._estimators.descent_common import (
     read_alphas,
     read_start,
     solving,
+    threads_for,
 )
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import read_objective
 from fastreg._estimators.parameters import check_parameters
 from fastreg._fitting.designs import design_for_path, design_from_gram
 from fastreg._fitting.grid import automatic_grid
-from fastreg._fitting.paths import fit_paths
+from fastreg._fitting.paths import fit_paths, linear_fit
 
 DEFAULT_PARAMS = {
     "tol": 1e-4,
@@ -74,7 +74,8 @@ def enet_path(
     >>> coefs.round(2).tolist()
     [[0.5, 1.5], [0.6, 0.9]]
     """
-    return _path("enet_path", locals())
+    with threads_for(X, y):
+        return _path("enet_path", locals())
 
 
 @public
@@ -114,7 +115,8 @@ def lasso_path(
     [[0.0, 1.6], [0.5, 0.9]]
     """
     check_input = params.pop("check_input", True)
-    return _path("lasso_path", locals() | {"l1_ratio": 1.0})
+    with threads_for(X, y):
+        return _path("lasso_path", locals() | {"l1_ratio": 1.0})
 
 
 def _path(name: str, arguments: dict[str, Any]) -> tuple[Any, ...]:
@@ -133,7 +135,7 @@ def _path(name: str, arguments: dict[str, Any]) -> tuple[Any, ...]:
     objective = read_objective(schema, options, options["l1_ratio"], centred)
     # Unlike the estimators, paths do not rescale the weights to a mean of one.
     mean_weight = data.sample.total_weight / data.sample.n_rows
-    objective = replace(objective, factors=objective.factors / mean_weight)
+    objective = objective._replace(factors=objective.factors / mean_weight)
     start, gram = options["coef_init"], given_gram(options["precompute"])
     if start is not None:
         start = read_start(start, (schema.n_targets, schema.n_features), "coef_init")
@@ -149,7 +151,7 @@ def _path(name: str, arguments: dict[str, Any]) -> tuple[Any, ...]:
             grid = -np.sort(-automatic_grid(design, objective, options["eps"], count))
         (path,) = fit_paths([design], objective, grid, settings, [start])
 
-    coefs = replace(path.last_fit(), coef=path.coefs).rounded(schema.dtype)[0].transpose(1, 2, 0)
+    coefs = linear_fit(design, path.coefs).rounded_coef(schema.dtype).transpose(1, 2, 0)
     results = grid, coefs if schema.y_ndim == 2 else coefs[0], path.gaps
     return (*results, path.n_sweeps.tolist()) if options["return_n_iter"] else results
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -37,8 +36,9 @@ from fastreg._estimators.parameters import (
 )
 from fastreg._fitting.folds import Cells, Folds, MomentFolds, folds_of
 from fastreg._fitting.grid import automatic_grid
-from fastreg._fitting.paths import Path, fit_paths
+from fastreg._fitting.paths import Path, fit_paths, linear_fit
 from fastreg._fitting.search import Search
+from fastreg._native.threads import own_threads
 
 UNITS_ADVICE = ", or set standardize=True if the columns are in very different units"
 SINGLE_SPLIT = (
@@ -62,6 +62,7 @@ class AlphaSearch(LinearModel):
     _is_joint = False
 
     cv: Any
+    n_jobs: int | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha by cross-validation, and fit the model to all the data with it.
@@ -77,29 +78,29 @@ class AlphaSearch(LinearModel):
         """
         self._check_parameters()
         refuse_unrouted(self, params)
-        if is_dask(X):
-            lazy, n_folds = read_dask(X, y, sample_weight), count_folds(self.cv, params)
-            return self._fit(lazy.schema, partial(_dask_folds, lazy, n_folds), n_folds)
-        y = in_memory(y)
-        data = Dataset.read(X, y, sample_weight)
-        splitter = check_cv(self.cv)
-        routed = self._for_splitter(splitter, sample_weight, params)
-        arrays = data.matrix.array, np.asarray(y) if self._is_joint else np.asarray(y).ravel()
-        n_splits = splitter.get_n_splits(*arrays, routed.get("groups"))
-
-        def make_folds(centred: bool, n_alphas: int) -> Folds:
-            return folds_of(data, centred, splitter.split(*arrays, **routed), n_splits, n_alphas)
-
-        return self._fit(data.schema, make_folds, n_splits)
+        with own_threads(self.n_jobs):
+            if is_dask(X):
+                lazy, n_folds = read_dask(X, y, sample_weight), count_folds(self.cv, params)
+                return self._fit(lazy.schema, partial(_dask_folds, lazy, n_folds), n_folds)
+            y = in_memory(y)
+            data = Dataset.read(X, y, sample_weight)
+            splitter = check_cv(self.cv)
+            routed = self._for_splitter(splitter, sample_weight, params)
+            arrays = data.matrix.array, np.asarray(y) if self._is_joint else np.asarray(y).ravel()
+            n_splits = splitter.get_n_splits(*arrays, routed.get("groups"))
+            make_folds = partial(folds_of, data, splitter.split(*arrays, **routed), n_splits)
+            return self._fit(data.schema, make_folds, n_splits)
 
     def fit_moments(self, folds: Iterable[Moments]) -> Self:
         """Cross-validate with one `Moments` for each fold. `cv` is not used."""
         self._check_parameters()
         cells = Cells.leave_one_out(read_folds(folds))
-        schema = cells.moments[0].schema
-        return self._fit(
-            schema, lambda centred, _: MomentFolds(iter([cells]), centred), len(cells.splits)
-        )
+        with own_threads(self.n_jobs):
+            return self._fit(
+                cells.moments[0].schema,
+                lambda centred, _: MomentFolds(iter([cells]), centred),
+                len(cells.splits),
+            )
 
     def get_metadata_routing(self) -> Any:
         """Take `sample_weight`, and pass on to the splitter what it asks for."""
@@ -195,17 +196,17 @@ class AlphaSearch(LinearModel):
             )
 
     def _refit_results(self, schema: Schema, refit: Path) -> dict[str, Any]:
-        coef, intercept = refit.last_fit().rounded(schema.dtype)
+        coef, intercept = linear_fit(refit.design, refit.coefs[0]).rounded(schema.dtype)
         tasks = slice(None) if self._is_joint else 0
         return {
             "coef_": coef[tasks],
-            "intercept_": intercept[tasks] if refit.objective.centred else 0.0,
+            "intercept_": intercept[tasks] if vars(self)["fit_intercept"] else 0.0,
             "dual_gap_": refit.gaps[0],
             "n_iter_": int(refit.n_sweeps[0]),
         }
 
     def _path_results(self, schema: Schema, path: Path) -> dict[str, Any]:
-        coefs, intercepts = replace(path.last_fit(), coef=path.coefs).rounded(schema.dtype)
+        coefs, intercepts = linear_fit(path.design, path.coefs).rounded(schema.dtype)
         tasks = slice(None) if self._is_joint else 0
         return {
             "coef_path_": coefs.transpose(1, 2, 0)[tasks],

@@ -11,11 +11,14 @@ from fastreg._design.matrix import PRODUCT_WORK
 from fastreg._design.moments import Moments, measure
 from fastreg._design.sources import Source
 from fastreg._fitting.objective import Objective
+from fastreg._fitting.translation import Translation
 from fastreg._types import Floats
 
 SCAN_PASSES = 6.0  # the work per value of X in the few scans of one fit
 SWEEP_PASSES = 60.0  # the work per value of a working set, in sweeps or in its own Gram matrix
+PREVIEW_ROWS = 5000  # give correlations to about 0.014, which is enough to choose a method
 GRAM_MISMATCH = 1e-4  # a given Gram matrix that is further off belongs to other data
+ROWS_OVERHEAD = 3e6  # the work that the Python around scans and gathers takes at any size
 GRAM_PRECISION = 1e-12  # and one that is further off than this, say in float32, is not used
 
 
@@ -27,7 +30,7 @@ def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int =
     n_tasks = data.schema.n_targets
     scans = n_features * (SCAN_PASSES + PRODUCT_WORK * n_alphas * n_tasks)
     sweeps = n_active * (GATHER_WORK + SWEEP_PASSES * n_tasks)
-    return PRODUCT_WORK * n_features**2 / 2 <= n_fits * (scans + sweeps)
+    return PRODUCT_WORK * n_features**2 / 2 <= n_fits * (scans + sweeps + ROWS_OVERHEAD / n_samples)
 
 
 def design_for_path(data: Dataset, centred: bool, n_alphas: int) -> Design:
@@ -41,15 +44,18 @@ def design_for_fit(source: Source, objective: Objective, alpha: float) -> Design
         return MomentDesign(source, objective.centred)
     if not isinstance(source, Dataset):
         return MomentDesign(source.moments(rooted=False), objective.centred)
-    if not moments_pay(source, 0):
-        rows = RowDesign(source, objective.centred)
-        if not moments_pay(source, source.schema.n_features):
-            return rows
+    if moments_pay(source, 0):
+        return MomentDesign(measure(source), objective.centred)
+    if moments_pay(source, source.schema.n_features):
         # The features that want to enter at the start stand in for the unknown support.
-        pulls = np.linalg.norm(rows.correlations, axis=0)
-        if not moments_pay(source, int((pulls > alpha * objective.penalty(rows).l1).sum())):
+        thinned = source.thinned(PREVIEW_ROWS)
+        rows = RowDesign(thinned, objective.centred)
+        thresholds = alpha * Translation(objective, rows).penalty.table[:, 0]
+        if moments_pay(source, int((np.linalg.norm(rows.correlations, axis=0) > thresholds).sum())):
+            return MomentDesign(measure(source), objective.centred)
+        if thinned is source:
             return rows
-    return MomentDesign(measure(source), objective.centred)
+    return RowDesign(source, objective.centred)
 
 
 def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -> Design:

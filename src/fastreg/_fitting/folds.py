@@ -43,7 +43,7 @@ class Folds(ABC):
 
 
 def folds_of(
-    data: Dataset, centred: bool, pairs: Iterable[Any], n_splits: int, n_alphas: int
+    data: Dataset, pairs: Iterable[Any], n_splits: int, centred: bool, n_alphas: int
 ) -> Folds:
     splits = _counted(data, pairs)
     if moments_pay(data, data.schema.n_features / 2, n_alphas, min(n_splits, RUNS_IN_STEP)):
@@ -94,7 +94,7 @@ class Cells:
 
     def merged(self, counts: Indices) -> Moments:
         used = np.flatnonzero(counts)
-        return merge([self.moments[cell] for cell in used], counts[used].tolist())
+        return merge([self.moments[cell] for cell in used.tolist()], counts[used].tolist())
 
 
 class MomentFolds(Folds):
@@ -115,7 +115,7 @@ class MomentFolds(Folds):
         train, test = cells.merged(split[0]), cells.merged(split[1])
         design = MomentDesign(train, self.centred)
         p = train.schema.n_features
-        drift = (test.origin - train.origin) + (test.offset - train.offset)
+        drift: Floats = (test.origin - train.origin) + (test.offset - train.offset)
         if not self.centred:
             drift = test.mean
 
@@ -151,7 +151,8 @@ def _cut_into_cells(data: Dataset, splits: Iterator[Split]) -> Iterator[Cells]:
     """
     data.require_finite_unweighted_rows()
     rows = data.sample.rows
-    labels = single = np.zeros(len(rows), np.intp)
+    single = np.zeros(len(rows), np.intp)
+    labels: Indices = single
     taken: list[Split] = []
     for train, test in splits:
         role = train[rows] * (test.max() + 1) + test[rows]

@@ -1,13 +1,13 @@
 """The automatic grid of alphas."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fastreg._design.design import Design
 from fastreg._fitting.objective import Objective
-from fastreg._solver.batch import Segment, Stopping
+from fastreg._fitting.translation import Translation
+from fastreg._solver.exchange import Segment, Stopping
 from fastreg._solver.outer_loop import solve
+from fastreg._solver.penalty import Penalty
 from fastreg._solver.run import Run
 from fastreg._types import Floats
 
@@ -30,20 +30,18 @@ def automatic_grid(design: Design, objective: Objective, eps: float, count: int)
 
 
 def _entry_alpha(design: Design, objective: Objective) -> float:
-    penalty = objective.penalty(design)
-    rest, is_penalised = penalty.nearest_zero(), penalty.l1 > 0
+    penalty = Translation(objective, design).penalty
+    l1, l2, lower, upper = penalty.table.T
+    rest, is_penalised = np.clip(0.0, lower, upper), l1 > 0
     gradient = design.correlations
-    if penalty.cannot_rest().any():
-        held = replace(
-            penalty,
-            lower=np.where(is_penalised, rest, penalty.lower),
-            upper=np.where(is_penalised, rest, penalty.upper),
-        )
+    if len(penalty.restless()):
+        held = penalty.table.copy()
+        held[is_penalised, 2:] = rest[is_penalised, None]
         found: list[Segment] = []
-        solve([Run(design, held, np.zeros(1), START, found.append)])
+        solve([Run(design, Penalty(held), np.zeros(1), START, found.append)])
         gradient = design.gradient_at(found[0].features, found[0].coefs[0])
     pull = gradient[0] if len(gradient) == 1 else np.linalg.norm(gradient, axis=0)
-    may_move = np.where(pull > 0, rest < penalty.upper, rest > penalty.lower)
+    may_move = np.where(pull > 0, rest < upper, rest > lower)
     enters = is_penalised & may_move & (np.abs(pull) > UNCORRELATED)
-    resistance = penalty.l1 + penalty.l2 * np.abs(rest)
-    return float(np.max(np.abs(pull[enters]) / resistance[enters], initial=0.0))
+    resistance = l1[enters] + l2[enters] * np.abs(rest[enters])
+    return float(np.max(np.abs(pull[enters]) / resistance, initial=0.0))

@@ -8,6 +8,10 @@ from fastreg._types import Floats
 
 # float32 is kept while rounding moves predictions by less than this share of the spread of y.
 FLOAT32_LOSS = 1e-3
+OVERFLOW = (
+    "The fit has non-finite parameter values, because y is too large for the units of X. "
+    "Rescale one of them."
+)
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,13 @@ class LinearFit:
     def rounded(self, dtype: np.dtype) -> tuple[Floats, Floats]:
         """Coefficients and intercepts in `dtype`, or in float64 where that would lose the fit."""
         if not np.isfinite(self.coef).all():
-            raise ValueError(
-                "The fit has non-finite parameter values, because y is too large for the units "
-                "of X. Rescale one of them."
-            )
-        if dtype == np.float64:
-            return self.coef, self.y_mean - self.coef @ self.x_mean
-        coef = self._narrowed(self.coef, self.x_spread)
-        return coef, self._narrowed(self.y_mean - coef @ self.x_mean, 1.0)
+            raise ValueError(OVERFLOW)
+        coef = self.rounded_coef(dtype)
+        intercept = self.y_mean - coef @ self.x_mean
+        return coef, intercept if dtype == np.float64 else self._narrowed(intercept, 1.0)
+
+    def rounded_coef(self, dtype: np.dtype) -> Floats:
+        return self.coef if dtype == np.float64 else self._narrowed(self.coef, self.x_spread)
 
     def _narrowed(self, values: Floats, effect: Floats | float) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -1,14 +1,15 @@
 """Single fits and paths on one design, in the user's units."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from fastreg._design.design import Design
 from fastreg._fitting.linear_fit import LinearFit
-from fastreg._fitting.objective import Objective, squared_y_scale, to_solver
-from fastreg._solver.batch import Segment, Stopping
+from fastreg._fitting.objective import Objective
+from fastreg._fitting.translation import Translation
+from fastreg._solver.exchange import Segment, Stopping
 from fastreg._solver.outer_loop import solve
 from fastreg._solver.run import Run
 from fastreg._types import Floats, Indices
@@ -18,61 +19,49 @@ RUNS_IN_STEP = 10  # that share each scan; more would add memory and little spee
 Progress = Callable[[int], object]
 
 
-@dataclass
-class Shortfalls:
-    """The gaps, relative to |y|^2, of the solves that ran out of sweeps."""
-
-    gaps: list[float] = field(default_factory=list)
-
-    def note(self, segment: Segment) -> None:
-        self.gaps.extend(segment.gaps[segment.fell_short].tolist())
-
-
-@dataclass(frozen=True)
 class Settings:
     """How to solve, and where to report on the way."""
 
-    stopping: Stopping
-    shortfalls: Shortfalls = field(default_factory=Shortfalls)
-    progress: Progress | None = None
+    def __init__(self, stopping: Stopping, progress: Progress | None = None) -> None:
+        self.stopping, self.progress = stopping, progress
+        self.short_gaps: list[float] = []  # relative to |y|^2, of solves that ran out of sweeps
 
-    def run(
-        self,
-        design: Design,
-        objective: Objective,
-        alphas: Floats,
-        receive: Callable[[Segment], None],
-        start: Floats | None = None,
-    ) -> Run:
+    def run(self, receiver: "Receiver", alphas: Floats, start: Floats | None = None) -> Run:
         def deliver(segment: Segment) -> None:
-            receive(segment)
-            self.shortfalls.note(segment)
+            receiver.receive(segment)
+            self.short_gaps.extend(segment.short_gaps)
             if self.progress:
                 self.progress(len(segment.gaps))
 
-        if start is not None:
-            with np.errstate(over="ignore"):
-                start = to_solver(design, start)
-        return Run(design, objective.penalty(design), alphas, self.stopping, deliver, start)
+        design, translation = receiver.design, receiver.translation
+        start = None if start is None else translation.to_solver(start)
+        return Run(design, translation.penalty, alphas, self.stopping, deliver, start)
 
 
-class Path:
+class Receiver(ABC):
+    """Takes the solutions of one objective on one design."""
+
+    def __init__(self, design: Design, objective: Objective) -> None:
+        self.design, self.translation = design, Translation(objective, design)
+
+    @abstractmethod
+    def receive(self, segment: Segment) -> None: ...
+
+
+class Path(Receiver):
     """Every solution of a run, dense."""
 
     def __init__(self, design: Design, objective: Objective, n_alphas: int) -> None:
-        self.design, self.objective = design, objective
+        super().__init__(design, objective)
         self.coefs: Floats = np.zeros((n_alphas, *design.correlations.shape))
         self.gaps: Floats = np.empty(n_alphas)
         self.n_sweeps: Indices = np.empty(n_alphas, int)
 
     def receive(self, segment: Segment) -> None:
-        at, features = segment.positions, segment.features
-        self.coefs[at, :, features] = self.objective.to_user(self.design, features, segment.coefs)
-        self.gaps[at] = segment.gaps * squared_y_scale(self.design)
+        at = segment.positions
+        self.translation.write(segment.features, segment.coefs, self.coefs[at])
+        self.gaps[at] = segment.gaps * mean_square_of_y(self.design)
         self.n_sweeps[at] = segment.n_sweeps
-
-    def last_fit(self) -> LinearFit:
-        return self.objective.linear_fit(self.design, self.coefs[-1])
 
 
 def fit_paths(
@@ -85,11 +74,16 @@ def fit_paths(
     """One path for each design. They must be designs on the same X."""
     paths = [Path(design, objective, len(alphas)) for design in designs]
     for first in range(0, len(paths), RUNS_IN_STEP):
-        group = slice(first, first + RUNS_IN_STEP)
-        solve(
-            [
-                settings.run(path.design, objective, alphas, path.receive, start)
-                for path, start in zip(paths[group], starts[group], strict=True)
-            ]
-        )
+        group = range(first, min(first + RUNS_IN_STEP, len(paths)))
+        solve([settings.run(paths[i], alphas, starts[i]) for i in group])
     return paths
+
+
+def linear_fit(design: Design, coef: Floats) -> LinearFit:
+    x, y_mean = design.x, design.y_mean * design.y_unit
+    return LinearFit(coef, x.mean * x.unit, y_mean, x.scale * x.unit, design.y_spread)
+
+
+def mean_square_of_y(design: Design) -> float:
+    """What the solver's gaps are relative to."""
+    return design.squared_target * design.y_spread**2

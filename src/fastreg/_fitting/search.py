@@ -7,8 +7,8 @@ import numpy as np
 
 from fastreg._fitting.folds import Fold, Folds
 from fastreg._fitting.objective import Objective
-from fastreg._fitting.paths import Settings
-from fastreg._solver.batch import Segment
+from fastreg._fitting.paths import Receiver, Settings
+from fastreg._solver.exchange import Segment
 from fastreg._solver.outer_loop import solve
 from fastreg._types import Floats, Indices
 
@@ -17,11 +17,12 @@ START_SPACING = 8  # one fold keeps the solution at every so many alphas, to sta
 GAIN_OF_BEST, GAIN_OF_NULL = 1e-2, 1e-3
 
 
-class _Curve:
+class _Curve(Receiver):
     """Scores the solutions of one fold as they arrive, and keeps next to none of them."""
 
-    def __init__(self, fold: Fold, n_alphas: int, keeps_starts: bool) -> None:
-        self.fold, self.keeps_starts = fold, keeps_starts
+    def __init__(self, fold: Fold, objective: Objective, n_alphas: int) -> None:
+        super().__init__(fold.design, objective)
+        self.fold, self.keeps_starts = fold, False
         self.errors, self.n_nonzero = np.empty(n_alphas), np.empty(n_alphas, int)
         self.starts: dict[int, tuple[Indices, Floats]] = {}
 
@@ -29,8 +30,9 @@ class _Curve:
         self.errors[segment.positions] = self.fold.held_out(segment.features, segment.coefs)
         self.n_nonzero[segment.positions] = segment.coefs.any(axis=1).sum(axis=1)
         if self.keeps_starts:
-            for i in range(-segment.start % START_SPACING, len(segment.coefs), START_SPACING):
-                self.starts[segment.start + i] = segment.features, segment.coefs[i].copy()
+            first = segment.positions.start
+            for i in range(-first % START_SPACING, len(segment.coefs), START_SPACING):
+                self.starts[first + i] = segment.features, segment.coefs[[i]]
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,17 @@ class Search:
     def __init__(
         self, folds: Folds, objectives: Sequence[Objective], grids: Floats, settings: Settings
     ) -> None:
-        self.objectives, self.grids = objectives, grids
+        self.grids = grids
         self._first: list[_Curve] = []
         errors: list[list[Floats]] = [[] for _ in objectives]
         n_nonzero: list[list[Indices]] = [[] for _ in objectives]
         for group in folds.groups():
             for i, (objective, alphas) in enumerate(zip(objectives, grids, strict=True)):
-                curves = [_Curve(fold, len(alphas), False) for fold in group]
+                curves = [_Curve(fold, objective, len(alphas)) for fold in group]
                 if not errors[i]:
                     curves[0].keeps_starts = True
                     self._first.append(curves[0])
-                solve([settings.run(c.fold.design, objective, alphas, c.receive) for c in curves])
+                solve([settings.run(curve, alphas) for curve in curves])
                 errors[i] += [curve.errors for curve in curves]
                 n_nonzero[i] += [curve.n_nonzero for curve in curves]
         if not errors[0]:
@@ -95,6 +97,6 @@ class Search:
         """One fold's coefficients at about this alpha, in the user's units."""
         curve = self._first[objective]
         features, coefs = curve.starts[min(curve.starts, key=lambda kept: abs(kept - position))]
-        start = np.zeros(curve.fold.design.correlations.shape)
-        start[:, features] = self.objectives[objective].to_user(curve.fold.design, features, coefs)
+        start = np.zeros(curve.design.correlations.shape)
+        curve.translation.write(features, coefs, start[None])
         return start

@@ -3,6 +3,8 @@ from libc.stdint cimport int32_t
 
 
 cdef extern from "kernels.h" nogil:
+    void prefetch "PREFETCH"(const void* address)
+
     ctypedef struct Lines:
         const void* first
         ptrdiff_t stride

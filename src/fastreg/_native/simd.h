@@ -8,11 +8,9 @@
 #ifdef __GNUC__
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define INLINE __forceinline
 #define UNROLL
-#define PREFETCH(address)
 #endif
 
 #ifdef FASTREG_AVX2

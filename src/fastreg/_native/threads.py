@@ -109,6 +109,8 @@ def checkpoint() -> None:
 
 def split(length: int, work: float, shortest: int = 1, most: int | None = None) -> list[slice]:
     """Cut range(length), which costs `work` in all, into tasks for `parallel_map`."""
+    if work < 2 * TASK_WORK:
+        return [slice(0, length)]
     tasks = int(max(min(work / TASK_WORK, MOST_TASKS, length / shortest), work / LONGEST_TASK))
     if tasks < 2:
         return [slice(0, length)]
@@ -118,6 +120,8 @@ def split(length: int, work: float, shortest: int = 1, most: int | None = None) 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map over the threads of the enclosing `own_threads`. Nested calls run in their own thread."""
+    if len(items) == 1:
+        return [function(items[0])]
     budget = _state.budget
     results: list[Any] = [None] * len(items)
     tickets = count()

@@ -5,6 +5,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastreg._cd cimport Movement, sweep
+from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, ROUGH, Batch
 from fastreg._solver.certificate cimport Certificate, certify
 from fastreg._solver.exact_step cimport ExactStep
 from fastreg._solver.extrapolation cimport Extrapolation
@@ -12,22 +13,20 @@ from fastreg._solver.working_set cimport WorkingSet
 
 import numpy as np
 
-cpdef enum Status:
-    CONVERGED = 0
-    ROUGH = 1  # stopped early on request
-    OUT_OF_SWEEPS = 2
-
 # At a small alpha the whole objective can be below tol |y|^2, so the gap is held to this many
 # times tol of the objective too.
 cdef double OBJECTIVE_SHARE = 20.0
 cdef double STEP_ACCURACY = 1e-2  # of tol, for a step whose factor is only a preconditioner
 cdef double FOLLOW_UP_SWEEPS = 30.0  # once a factor exists, a step is worth this many sweeps
+cdef double NEWTON_STEPS = 4.0  # that it takes to polish several tasks
+cdef double SWEEP_SHARE = 0.1  # of the allowance, for polishing where an exact step costs too much
 cdef double NOISIEST = 1e-12  # the most that a gradient's rounding is ever put down to
 
 cdef enum:
     FIRST_REVIEW = 8  # sweeps before their rate of progress is first measured
     LATE_REVIEW = 64  # from here on, that rate is trusted to say that the sweeps will run out
     MOST_POLISHES = 8
+    POLISH_SWEEPS = 100
 
 
 cdef class Descent:
@@ -52,46 +51,53 @@ cdef class Descent:
         self.step, self.extrapolation = ExactStep(working), Extrapolation(working)
         self.random_state = 0 if seed is None else 2 * seed + 1
 
-    def admit(self, slots, features, start):
-        self.working.admit(slots, features, start)
+    def admit(self, slots, features):
+        self.working.admit(slots, features)
         self.step.resize(slots)
         self.extrapolation.resize()
-        self.order = np.argsort(self.working.features)
+        self.order = self.working.features.argsort()
         self.entering = np.empty(self.working.at.size, np.intp)
         self.shuffle()
 
-    def solve(self, batch, double rough_change=0.0, double rough_work=0.0):
+    def solve(self, Batch batch, double rough_change, double rough_work):
         """Fill in the batch, one alpha after another.
 
-        The first `batch.n_guesses` coefficients hold starting points. A solve may end ROUGH once
-        it has done `rough_work` and no sweep moves anything by more than `rough_change`.
+        A solve may end ROUGH once it has done `rough_work` and no sweep moves anything by more
+        than `rough_change`.
         """
-        cdef const double[::1] alphas = batch.alphas
-        cdef double[:, :, ::1] coefs = batch.coefs, residuals = batch.residuals
-        cdef double[::1] gaps = batch.gaps, noises = batch.noises
-        cdef Py_ssize_t[::1] sweeps_left = batch.sweeps_left, statuses = batch.statuses
-        cdef Py_ssize_t n_guesses = batch.n_guesses, i
-        cdef size_t n_bytes = 8 * coefs.shape[1] * coefs.shape[2]
+        cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
+        cdef Py_ssize_t i
         with nogil:
-            for i in range(alphas.shape[0]):
-                self.working.set_alpha(alphas[i])
-                if i < n_guesses and not (i and sweeps_left[i] and self.step.is_ready()):
-                    memcpy(self.working.at.coef, &coefs[i, 0, 0], n_bytes)
-                if i == 0 or i < n_guesses:
-                    self.working.restart()
-                self.is_exact = False
-                if sweeps_left[i] and self.step.is_ready() and (i or not n_guesses):
-                    self.take_step()
-                elif i >= max(n_guesses, 2) and alphas[i - 1] < alphas[i - 2]:
-                    self.continue_path(
-                        &coefs[i - 2, 0, 0],
-                        (alphas[i] - alphas[i - 1]) / (alphas[i - 1] - alphas[i - 2]),
-                    )
-                statuses[i] = self.descend(&sweeps_left[i], rough_change, rough_work)
-                gaps[i], noises[i] = self.certificate.gap, self.working.at.noise
-                memcpy(&coefs[i, 0, 0], self.working.at.coef, n_bytes)
-                if residuals.shape[2]:
-                    self.working.copy_residual(&residuals[i, 0, 0])
+            for i in range(batch.size):
+                self.working.set_alpha(batch.alphas[i])
+                self.begin(batch, i)
+                batch.statuses[i] = self.descend(&batch.sweeps_left[i], rough_change, rough_work)
+                batch.gaps[i], batch.noises[i] = self.certificate.gap, self.working.at.noise
+                memcpy(&batch.coefs[i, 0, 0], self.working.at.coef, n_bytes)
+                if batch.residuals.shape[2]:
+                    self.working.copy_residual(&batch.residuals[i, 0, 0])
+
+    cdef int begin(self, Batch batch, Py_ssize_t i) except -1 nogil:
+        """Move to the best start at hand: an exact step, a guess, or the line of the path."""
+        cdef bint has_guess = i < batch.n_guesses
+        cdef bint can_step = batch.sweeps_left[i] and self.step.is_ready() and (i or not has_guess)
+        cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
+        self.is_exact = False
+        if has_guess and not can_step:
+            memcpy(self.working.at.coef, &batch.coefs[i, 0, 0], n_bytes)
+            return self.working.restart()
+        if i == 0:
+            self.working.restart()
+        if can_step:
+            return self.take_step()
+        if self.working.at.n_tasks > 1:  # Newton's step leaves nothing for the next alpha to use
+            self.credit = 0.0
+        if i >= 2 and batch.alphas[i - 1] < batch.alphas[i - 2]:
+            self.continue_path(
+                &batch.coefs[i - 2, 0, 0],
+                (batch.alphas[i] - batch.alphas[i - 1]) / (batch.alphas[i - 1] - batch.alphas[i - 2]),
+            )
+        return 0
 
     cdef int continue_path(self, const double* earlier, double share) except -1 nogil:
         """Try the straight line through the last two solutions."""
@@ -117,15 +123,20 @@ cdef class Descent:
                 certify(self.working, &self.certificate, &self.entering[0])
                 distance = self.distance()
                 if distance <= 1.0:
-                    if not (may_move and n_polishes < MOST_POLISHES and self.needs_polish(started)):
-                        return Status.CONVERGED
+                    if not may_move or n_polishes == MOST_POLISHES:
+                        return CONVERGED
+                    if not self.needs_exact_step():
+                        if n_polishes or not self.polish_by_sweeps():
+                            return CONVERGED
+                        n_polishes, should_certify = MOST_POLISHES, True
+                        continue
                     if not self.certificate.n_entering or not self.is_exact:
                         n_polishes += 1
                         self.take_step()
                         should_certify = True
                         continue
                 if not sweeps_left[0]:
-                    return Status.CONVERGED if distance <= 1.0 else Status.OUT_OF_SWEEPS
+                    return CONVERGED if distance <= 1.0 else OUT_OF_SWEEPS
                 if self.is_exact and not self.certificate.n_entering and self.tol > 0.0:
                     self.working.noise_level = min(2 * self.working.noise_level, NOISIEST)
                 if n_sweeps == next_review:
@@ -140,7 +151,7 @@ cdef class Descent:
                 movement.largest < rough_change
                 and self.working.meter.total - started >= rough_work
             ):
-                return Status.ROUGH
+                return ROUGH
             if sweeps_left[0] and self.step_pays(should_certify):
                 self.take_step()
                 should_certify = True
@@ -185,7 +196,7 @@ cdef class Descent:
             self.certificate.gap / min(1.0, OBJECTIVE_SHARE * self.certificate.objective),
         ) / self.tol
 
-    cdef bint needs_polish(self, double started) noexcept nogil:
+    cdef bint needs_exact_step(self) noexcept nogil:
         """Whether a converged solution should still be made exact."""
         if self.is_exact:
             return self.certificate.n_entering > 0
@@ -194,7 +205,23 @@ cdef class Descent:
         cdef double work = self.step.work()
         if self.certificate.has_free:  # only the step can vouch for them
             return work < INFINITY
+        if self.working.at.n_tasks > 1:
+            return NEWTON_STEPS * work <= self.allowance or self.is_slow
         return work <= self.allowance or self.step_pays(False)
+
+    cdef int polish_by_sweeps(self) except -1 nogil:
+        """Spend a little on sweeps beyond `tol`, which are not counted. Return whether any fit."""
+        cdef Py_ssize_t count = <Py_ssize_t> min(
+            SWEEP_SHARE * self.allowance / self.working.sweep_work(), <double> POLISH_SWEEPS
+        )
+        cdef Movement movement = Movement(0.0, 1)
+        if self.is_exact or count < 2 or self.certificate.violation <= self.working.at.noise:
+            return False
+        while count and movement.n_changed:
+            self.sweep_once(&movement)
+            self.extrapolation.after_sweep()
+            count -= 1
+        return True
 
     cdef bint step_pays(self, bint is_follow_up) noexcept nogil:
         # A step is bought only once sweeps have cost as much, so it at most doubles the work.

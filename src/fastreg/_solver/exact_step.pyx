@@ -16,7 +16,7 @@ from fastreg._solver.wide_step import wide_step
 
 cdef double WIDE = 2.0  # features per sample, above which the n x n form is the cheaper one
 cdef double WIDE_ROUNDS = 3.0  # the solves that a step in that form usually takes
-cdef double NEWTON_OVERHEAD = 1.5e6  # the work that its NumPy calls take at any size
+cdef double NEWTON_OVERHEAD = 2.5e6  # the work that its NumPy calls take at any size
 cdef double NEWTON_ENTRIES = 2.5e7  # 200 MB in each of its matrices
 cdef double UNFINISHED = 1e-11  # the objective that the jitter may hold back in a finished step
 cdef int MOST_REFINEMENTS = 50
@@ -31,11 +31,12 @@ cdef class ExactStep:
         self.working, self.factor = working, SupportFactor(working)
 
     cdef resize(self, slots):
+        cdef double[:, ::1] rows
         if self.working.at.n_tasks == 1:
             self.factor.resize(slots)
-            self.pull, self.lowest, self.highest, self.moved, self.stops, self.direction = (
-                np.zeros((6, 2 * self.working.at.size))
-            )
+            rows = np.zeros((6, 2 * self.working.at.size))
+            self.pull, self.lowest, self.highest = rows[0], rows[1], rows[2]
+            self.moved, self.stops, self.direction = rows[3], rows[4], rows[5]
 
     cdef bint is_ready(self) noexcept nogil:
         return self.factor.n_members > 0
@@ -64,7 +65,7 @@ cdef class ExactStep:
         if k * k > NEWTON_ENTRIES:
             return INFINITY
         return solve + k * k * (
-            60 + PRODUCT_WORK * (n + k) + (0 if self.is_wide() else self.working.panel.product_work)
+            150 + 2 * PRODUCT_WORK * (n + k) + (0 if self.is_wide() else self.working.panel.product_work)
         )
 
     cdef bint is_pure_lasso(self) noexcept nogil:

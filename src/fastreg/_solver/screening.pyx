@@ -1,88 +1,67 @@
-"""Reads gradients over all features: which of them would enter, and how badly."""
+"""Reads a gradient over all features: which of them would enter, and how badly."""
 
 from libc.float cimport DBL_MIN
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
+from fastreg._cd cimport Term
 from fastreg._native.dispatch cimport kernels, lines
+from fastreg._solver.penalty cimport Penalty
 
 import numpy as np
 
 
 cdef class Screen:
-    """Takes gradients of shape (n_tasks, n_features) as rows of a mix, with one weight each.
+    """The barriers are the L1 weights that a positive and a negative gradient must overcome.
 
-    `barriers` holds the L1 weights that a positive and a negative gradient must overcome, infinite
-    where a bound blocks the way. `outside` is the same, and infinite in the working set too.
+    They are infinite where a bound blocks the way. The `outside` ones are also infinite within the
+    working set.
     """
 
-    cdef const double[::1] barrier_up, barrier_down, outside_up, outside_down
-    cdef double[::1] mixed
-    cdef Py_ssize_t n_tasks, size
-
-    def __init__(self, barriers, outside, n_tasks):
-        self.barrier_up, self.barrier_down = barriers
-        self.outside_up, self.outside_down = outside
-        self.n_tasks, self.size = n_tasks, self.barrier_up.shape[0]
+    def __init__(self, Penalty penalty, n_tasks):
+        self.n_tasks, self.size = n_tasks, penalty.size
+        cdef const Term* terms = penalty.terms
+        cdef Py_ssize_t j, down = 0  # the row for negative gradients, if it differs
+        for j in range(self.size):
+            down |= (terms[j].upper > 0.0) != (terms[j].lower < 0.0)
+        cdef double[:, :, ::1] table = np.empty((2, 1 + down, self.size))
+        self.barrier_up, self.barrier_down = table[0, 0], table[0, down]
+        self.outside_up, self.outside_down = table[1, 0], table[1, down]
         self.mixed = np.empty(n_tasks * self.size)
-
-    def count_clear(
-        self, const double[:, :, ::1] gradients, const double[:, ::1] weights,
-        const double[::1] alphas, const double[::1] errors,
-    ):
-        """How many leading mixes let no outside feature enter, whatever their errors hide."""
-        cdef Py_ssize_t i = 0
         with nogil:
-            while i < alphas.shape[0]:
-                if not self.room_of(gradients, &weights[i, 0], alphas[i]) >= errors[i]:
-                    break
-                i += 1
-        return i
+            for j in range(self.size):
+                self.barrier_up[j] = terms[j].l1 if terms[j].upper > 0.0 else INFINITY
+                self.barrier_down[j] = terms[j].l1 if terms[j].lower < 0.0 else INFINITY
+                self.outside_up[j], self.outside_down[j] = self.barrier_up[j], self.barrier_down[j]
 
-    def room(self, const double[:, :, ::1] gradients, const double[::1] weights, double alpha):
+    cdef void mark(self, Py_ssize_t feature, bint is_inside) noexcept nogil:
+        self.outside_up[feature] = INFINITY if is_inside else self.barrier_up[feature]
+        self.outside_down[feature] = INFINITY if is_inside else self.barrier_down[feature]
+
+    cdef double room(self, Mix mix, double alpha) noexcept nogil:
         """The least that the gradient of an outside feature must grow for it to enter."""
-        return self.room_of(gradients, &weights[0], alpha)
-
-    def raise_urgency(
-        self, const double[:, :, ::1] gradients, const double[:, ::1] weights,
-        const double[::1] alphas, double[::1] urgency,
-    ):
-        """Raise each feature's urgency to its gradient over its L1 term. It enters above 1."""
-        cdef Py_ssize_t i
-        with nogil:
-            for i in range(alphas.shape[0]):
-                kernels.raise_ratios(
-                    self.size, self.pulls(gradients, &weights[i, 0]), max(alphas[i], DBL_MIN),
-                    &self.barrier_up[0], &self.barrier_down[0], &urgency[0],
-                )
-
-    cdef double room_of(
-        self, const double[:, :, ::1] gradients, const double* weights, double alpha
-    ) noexcept nogil:
         return kernels.least_room(
-            self.size, self.pulls(gradients, weights), max(alpha, DBL_MIN), &self.outside_up[0],
+            self.size, self.pulls(mix), max(alpha, DBL_MIN), &self.outside_up[0],
             &self.outside_down[0],
         )
 
-    cdef const double* pulls(
-        self, const double[:, :, ::1] gradients, const double* weights
-    ) noexcept nogil:
+    cdef void raise_urgency(self, Mix mix, double alpha, double* urgency) noexcept nogil:
+        """Raise each feature's urgency to its gradient over its L1 term. It enters above 1."""
+        kernels.raise_ratios(
+            self.size, self.pulls(mix), max(alpha, DBL_MIN), &self.barrier_up[0],
+            &self.barrier_down[0], urgency,
+        )
+
+    cdef const double* pulls(self, Mix mix) noexcept nogil:
         """The mixed gradient for one task, and its norms across tasks for several."""
-        cdef Py_ssize_t length = self.mixed.shape[0], count = gradients.shape[0], n_used = 0
-        cdef Py_ssize_t used = 0, k, task, j
         cdef double* mixed = &self.mixed[0]
-        cdef const double* source = mixed
-        for k in range(count):
-            if weights[k] != 0.0:
-                n_used, used = n_used + 1, k
-        if n_used == 1 and weights[used] == 1.0:
-            source = &gradients[used, 0, 0]
-        else:
-            memset(mixed, 0, 8 * length)
-            kernels.combine(
-                lines(&gradients[0, 0, 0], length, count, length, NULL), NULL,
-                lines(weights, 0, 1, count, NULL), 1.0, mixed, 0,
-            )
+        cdef const double* source = only_member(mix)
+        cdef Py_ssize_t task, j
+        if not source:
+            source = mixed
+            memset(mixed, 0, 8 * self.mixed.shape[0])
+            add_mix(mix.known, mix.weights, mixed)
+            add_mix(mix.scanned, mix.weights + mix.known.count, mixed)
         if self.n_tasks == 1:
             return source
         for j in range(self.size):
@@ -93,3 +72,20 @@ cdef class Screen:
         for j in range(self.size):
             mixed[j] = sqrt(mixed[j])
         return mixed
+
+
+cdef inline void add_mix(Lines gradients, const double* weights, double* out) noexcept nogil:
+    kernels.combine(gradients, NULL, lines(weights, 0, 1, gradients.count, NULL), 1.0, out, 0)
+
+
+cdef const double* only_member(Mix mix) noexcept nogil:
+    """The gradient that the mix is, if it is just one of them."""
+    cdef Py_ssize_t k, member = -1
+    for k in range(mix.known.count + mix.scanned.count):
+        if mix.weights[k] != 0.0:
+            if mix.weights[k] != 1.0 or member >= 0:
+                return NULL
+            member = k
+    if member >= mix.known.count:
+        return <const double*> mix.scanned.first + (member - mix.known.count) * mix.scanned.stride
+    return <const double*> mix.known.first + member * mix.known.stride if member >= 0 else NULL

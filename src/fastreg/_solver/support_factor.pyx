@@ -41,19 +41,22 @@ cdef class SupportFactor:
 
     def __init__(self, working):
         self.working, self.cholesky, self.jitter = working, Cholesky(), JITTER
-        self.positions = np.empty(0, np.intp)
-        self.members, self.ridges = np.empty(0, np.intp), np.empty(0)
 
     cdef resize(self, slots):
         """Follow the working set, which has put new features into these slots."""
-        cdef Py_ssize_t size = self.working.at.size, old = self.positions.shape[0], slot
-        if size > old:
-            self.positions = np.concatenate([self.positions.base, np.full(size - old, -1)])
+        cdef Py_ssize_t size = self.working.at.size, used = self.cholesky.size, slot
+        cdef Py_ssize_t[:, ::1] integers
+        cdef double[:, ::1] numbers
+        if size > self.n_slots:
             # Dropped positions stay for a while, so the factor can outgrow the working set.
-            self.members = np.concatenate([self.members.base, np.zeros(2 * (size - old), np.intp)])
-            self.ridges = np.concatenate([self.ridges.base, np.zeros(2 * (size - old))])
-            self.kept, self.spare = np.empty(2 * size, np.intp), np.zeros(2 * size)
-            self.ranking = np.empty(2 * size)
+            integers, numbers = np.empty((3, 2 * size), np.intp), np.zeros((3, 2 * size))
+            integers[0, :] = -1
+            if self.n_slots:
+                integers[0, :self.n_slots] = self.positions[:self.n_slots]
+                integers[1, :used], numbers[0, :used] = self.members[:used], self.ridges[:used]
+            self.positions, self.members, self.kept = integers[0], integers[1], integers[2]
+            self.ridges, self.spare, self.ranking = numbers[0], numbers[1], numbers[2]
+            self.n_slots = size
         if self.n_members:
             for slot in slots.tolist():
                 if self.positions[slot] >= 0:

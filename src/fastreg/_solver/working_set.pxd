@@ -1,6 +1,7 @@
 from fastreg._cd cimport Coordinates, Term
 from fastreg._design.panel cimport Combination, Panel
 from fastreg._native.runtime cimport Meter
+from fastreg._solver.penalty cimport Penalty
 
 
 cdef class WorkingSet:
@@ -9,15 +10,17 @@ cdef class WorkingSet:
     cdef Panel panel  # the one that sweeps use
     cdef Panel rows  # None if the design has only moments
     cdef readonly object features, coef
-    cdef object correlations, penalty
+    cdef object correlations
+    cdef Penalty penalty
     cdef double squared_target, gram_balance
-    cdef const double[:, ::1] weight_table
     cdef double[:, ::1] terms, gradient, packed, trial, saved
     cdef double[::1] scratch, norms
-    cdef Py_ssize_t[::1] every_slot, support
+    cdef Py_ssize_t[::1] feature_at, every_slot, support
     cdef Py_ssize_t n_support
     cdef double largest, noise_level
 
+    cdef admit(self, slots, features)
+    cdef grow(self, Py_ssize_t size)
     cdef void set_alpha(self, double alpha) noexcept nogil
     cdef Combination survey(self) noexcept nogil
     cdef int restart(self) except -1 nogil

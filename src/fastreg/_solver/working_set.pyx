@@ -29,23 +29,24 @@ cdef class WorkingSet:
         self.scratch = np.empty(self.at.n_tasks)
         self.at.scratch = &self.scratch[0]
         self.features = np.empty(0, np.intp)
-        self.coef = np.empty((self.at.n_tasks, 0))
 
-    def admit(self, slots, features, start):
+    cdef admit(self, slots, features):
         """Put features into new slots, or into slots whose coefficients are zero."""
-        cdef Py_ssize_t old = self.at.size, size = max(old, slots.max() + 1)
-        cdef double[:, ::1] coef = np.zeros((self.at.n_tasks, size))
-        coef.base[:, :old] = self.coef
-        coef.base[:, slots] = start
-        self.coef, self.at.coef, self.at.size = coef.base, &coef[0, 0], size
-        self.features = np.concatenate([self.features, np.empty(size - old, np.intp)])
-        self.features[slots] = features
-        self.weight_table = self.penalty.table(self.features)
-        if size > old:
-            self.allocate(size)
+        cdef const Py_ssize_t[::1] places = slots, newcomers = features
+        cdef Py_ssize_t size = self.at.size, i, task
+        cdef const Term* term
+        for i in range(places.shape[0]):
+            size = max(size, places[i] + 1)
+        if size > self.at.size:
+            self.grow(size)
+        for i in range(places.shape[0]):
+            self.feature_at[places[i]] = newcomers[i]
+            term = &self.penalty.terms[newcomers[i]]
+            for task in range(self.at.n_tasks):
+                self.at.coef[task * size + places[i]] = clip(0.0, term.lower, term.upper)
         if self.rows is not None:
-            self.rows.fill(slots, features)
-            self.gram_balance -= PYTHON_WORK + self.rows.product_work * len(slots) * size
+            self.rows.fill(slots, features, size)
+            self.gram_balance -= PYTHON_WORK + self.rows.product_work * places.shape[0] * size
             if self.panel is self.rows:
                 self.gram_balance = max(self.gram_balance, 0.0)
             elif self.gram_balance < -self.rows.product_work * size * size / 2:
@@ -53,35 +54,36 @@ cdef class WorkingSet:
             else:
                 self.panel.follow(slots, self.correlations.take(self.features, axis=1))
 
-    @property
-    def column_work(self):
-        """Of one gradient for one task, from the columns themselves."""
-        return self.rows.read_work / self.at.n_tasks
+    cdef grow(self, Py_ssize_t size):
+        cdef Py_ssize_t old = self.at.size
+        cdef double[:, :, ::1] by_task = np.zeros((5, self.at.n_tasks, size))
+        cdef Py_ssize_t[:, ::1] by_slot = np.arange(size)[None].repeat(3, axis=0)
+        if old:
+            by_task.base[0, :, :old] = self.coef
+            by_slot[0, :old] = self.feature_at
+        self.coef, self.gradient, self.packed = by_task.base[0], by_task[1], by_task[2]
+        self.trial, self.saved = by_task[3], by_task[4]
+        self.feature_at, self.every_slot, self.support = by_slot[0], by_slot[1], by_slot[2]
+        self.features, self.terms, self.norms = by_slot.base[0], np.empty((size, 4)), np.empty(size)
+        self.at.size, self.at.coef, self.at.terms = size, &by_task[0, 0, 0], <Term*> &self.terms[0, 0]
 
-    def keep_better(self, other, double alpha):
-        """Replace the coefficients by `other`, unless they have the lower objective."""
+    def try_start(self, coef, double alpha):
+        """Start from these coefficients, unless they are worse than the present ones.
+
+        A start from other data can be so far off that its rounding would swamp the answer.
+        """
         self.set_alpha(alpha)
         self.restart()
-        cdef double objective = self.objective()
-        own = self.coef.copy()
-        self.coef[:] = other
-        self.restart()
-        if objective < self.objective():
-            self.coef[:] = own
-
-    def allocate(self, size):
-        self.terms = np.empty((size, 4))
-        self.at.terms = <Term*> &self.terms[0, 0]
-        self.gradient, self.packed, self.trial, self.saved = np.empty((4, self.at.n_tasks, size))
-        self.norms = np.empty(size)
-        self.every_slot, self.support = np.arange(size), np.empty(size, np.intp)
+        terms = self.terms.base
+        np.asarray(self.trial)[:] = np.clip(coef, terms[:, 2], terms[:, 3])
+        self.try_trial()
 
     cdef void set_alpha(self, double alpha) noexcept nogil:
         cdef Py_ssize_t slot
         cdef const Term* weight
         cdef Term* term
         for slot in range(self.at.size):
-            weight = <const Term*> &self.weight_table[slot, 0]
+            weight = &self.penalty.terms[self.feature_at[slot]]
             term = <Term*> &self.terms[slot, 0]
             term[0] = weight[0]
             term.l1 = min(alpha * weight.l1, PROHIBITIVE)
@@ -185,7 +187,7 @@ cdef class WorkingSet:
         if self.rows is not None:
             self.gram_balance += (
                 n_read * self.rows.read_work
-                + n_written * (self.rows.write_work - self.at.size * self.at.n_tasks)
+                + n_written * (self.rows.write_work - self.at.size * (self.at.n_tasks + 1) / 2.0)
                 + n_products * self.rows.product_work
             )
 
@@ -201,7 +203,7 @@ cdef class WorkingSet:
         elif self.gram_balance >= price and size <= LARGEST_GRAM:
             with gil:
                 self.panel = GramPanel(
-                    self.rows.gram(self.every_slot), self.correlations.take(self.features, axis=1),
+                    self.rows.gram(np.arange(size)), self.correlations.take(self.features, axis=1),
                     self.squared_target, self.rows,
                 )
             self.restart()

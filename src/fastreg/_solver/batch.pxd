@@ -1,0 +1,15 @@
+cdef enum Status:
+    CONVERGED = 0
+    ROUGH = 1  # stopped early on request
+    OUT_OF_SWEEPS = 2
+
+
+cdef class Batch:
+    cdef readonly Py_ssize_t size, n_accepted
+    cdef Py_ssize_t start, n_guesses
+    cdef const double[::1] alphas
+    cdef Py_ssize_t[::1] sweeps_left, statuses
+    cdef double[::1] gaps, noises
+    cdef double[:, :, ::1] coefs, residuals
+
+    cdef bint uses(self, Py_ssize_t slot, Py_ssize_t start, Py_ssize_t stop) noexcept nogil

@@ -1,0 +1,69 @@
+"""Solutions for consecutive alphas, from descent until they are accepted."""
+
+import numpy as np
+
+from fastreg._solver.exchange import Segment
+
+
+cdef class Batch:
+    """The path's `alphas` and `sweeps_left` from `start` on, with room for `size` solutions.
+
+    The solutions that `earlier` did not get accepted serve as guesses.
+    """
+
+    def __init__(
+        self, const double[::1] alphas, Py_ssize_t[::1] sweeps_left, Py_ssize_t start,
+        Py_ssize_t size, shape, n_samples, Batch earlier,
+    ):
+        self.start, self.size = start, size
+        self.alphas, self.sweeps_left = alphas[start:start + size], sweeps_left[start:start + size]
+        self.coefs = np.zeros((size, *shape))
+        self.residuals = np.empty((size, shape[0], n_samples))
+        cdef double[:, ::1] figures = np.empty((2, size))
+        self.gaps, self.noises = figures[0], figures[1]
+        self.statuses = np.empty(size, np.intp)
+        if earlier is not None:
+            self.n_guesses = min(earlier.size - earlier.n_accepted, size)
+        if self.n_guesses:
+            self.coefs[:self.n_guesses, :, :earlier.coefs.shape[2]] = (
+                earlier.coefs[earlier.n_accepted:earlier.n_accepted + self.n_guesses]
+            )
+
+    @property
+    def ran_out(self):
+        """Whether the first solve ran out of sweeps."""
+        return self.statuses[0] == OUT_OF_SWEEPS
+
+    def accept(self, Py_ssize_t count, const Py_ssize_t[::1] features, Py_ssize_t max_sweeps):
+        """Hand over the next solutions, without the features that none of them uses."""
+        cdef Py_ssize_t first = self.n_accepted, n_used = 0, i, task, k
+        cdef Py_ssize_t[::1] used = np.empty(features.shape[0], np.intp)
+        for k in range(features.shape[0]):
+            used[n_used] = k
+            n_used += self.uses(k, first, first + count)
+        cdef double[:, :, ::1] coefs = np.empty((count, self.coefs.shape[1], n_used))
+        cdef double[::1] gaps = np.empty(count)
+        cdef Py_ssize_t[::1] n_sweeps = np.empty(count, np.intp)
+        short_gaps = []
+        for i in range(count):
+            for task in range(coefs.shape[1]):
+                for k in range(n_used):
+                    coefs[i, task, k] = self.coefs[first + i, task, used[k]]
+            gaps[i], n_sweeps[i] = self.gaps[first + i], max_sweeps - self.sweeps_left[first + i]
+            if self.statuses[first + i] == OUT_OF_SWEEPS:
+                short_gaps.append(gaps[i])
+        for k in range(n_used):
+            used[k] = features[used[k]]
+        self.n_accepted += count
+        positions = slice(self.start + first, self.start + first + count)
+        return Segment(
+            positions, used.base[:n_used], coefs.base, gaps.base, n_sweeps.base, short_gaps
+        )
+
+    cdef bint uses(self, Py_ssize_t slot, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t i, task
+        for i in range(stop - 1, start - 1, -1):
+            for task in range(self.coefs.shape[1]):
+                if self.coefs[i, task, slot] != 0.0:
+                    return True
+        return False

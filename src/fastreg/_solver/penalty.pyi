@@ -1,0 +1,6 @@
+from fastreg._types import Floats, Indices
+
+class Penalty:
+    table: Floats
+    def __init__(self, table: Floats) -> None: ...
+    def restless(self) -> Indices: ...
