@@ -62,9 +62,9 @@ py.extension_module(
 )
 
 compiled = {
-  'fastreg/_native': ['runtime'],
+  'fastreg/_native': ['runtime', 'products'],
   'fastreg/_design': [
-    'dense_loops', 'sparse_layout', 'sparse_loops', 'scaling',
+    'dense_loops', 'sparse_loops', 'sparse_row_loops', 'scaling',
     'panel', 'dense_panel', 'sparse_panel', 'gram_panel',
   ],
   'fastreg': ['_cd'],

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastreg._design.dense import DenseMatrix
 from fastreg._design.matrix import TINY, Matrix, Sample
-from fastreg._design.sparse import SparseMatrix
+from fastreg._design.sparse_rows import read_sparse
 from fastreg._design.validation import read_features, read_target, read_weights, refuse
 from fastreg._types import Floats
 
@@ -55,7 +55,7 @@ class Dataset:
             raise ValueError("Sample weights must contain at least one non-zero number.")
 
         targets, y_unit = _scaled_targets(y, weights)
-        matrix: Matrix = SparseMatrix(X) if sparse.issparse(X) else DenseMatrix(X)
+        matrix: Matrix = read_sparse(X) if sparse.issparse(X) else DenseMatrix(X)
         x_unit: Floats = np.ones(n_features)
         if matrix.may_have_tiny_columns(sample):
             x_unit = _unit(matrix.magnitudes(sample))

@@ -4,42 +4,10 @@ from libc.string cimport memcpy, memset
 
 from fastreg._design.panel cimport Block, Combination, Panel
 from fastreg._native.dispatch cimport Lines, kernels, lines
-from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, run_split
+from fastreg._native.products cimport subtract_mixes, write_dots
+from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows
 
 import numpy as np
-
-
-cdef struct Product:
-    Lines columns
-    Lines vectors
-    double* out
-    Py_ssize_t stride
-
-
-cdef void multiply_columns(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Product product = (<Product*> context)[0]
-    cdef Py_ssize_t v
-    product.columns.picks += start
-    product.columns.count = stop - start
-    for v in range(product.vectors.count):
-        memset(product.out + v * product.stride + start, 0, 8 * (stop - start))
-    kernels.dots(product.columns, NULL, product.vectors, product.out + start, product.stride)
-
-
-cdef void subtract_columns(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Product product = (<Product*> context)[0]
-    product.columns.first = <const double*> product.columns.first + start
-    product.columns.length = stop - start
-    kernels.combine(
-        product.columns, NULL, product.vectors, -1.0, product.out + start, product.stride
-    )
-
-
-cdef inline double work_of(Product product) noexcept nogil:
-    return (
-        max(1.0, PRODUCT_WORK * product.vectors.count)
-        * product.columns.count * product.columns.length
-    )
 
 
 cdef class DensePanel(Panel):
@@ -67,7 +35,7 @@ cdef class DensePanel(Panel):
 
     def fill(self, slots, features, Py_ssize_t size):
         if size > self.data.shape[0]:
-            larger = aligned_rows(size + self.size, self.n_samples)
+            larger = aligned_rows(size + 2 * self.size, self.n_samples)
             larger[:self.size] = self.storage[:self.size]
             self.data = self.storage = larger
         self.size = size
@@ -114,21 +82,18 @@ cdef class DensePanel(Panel):
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
     ) except -1 nogil:
-        cdef Product product = Product(self.picked(slots, count), self.residuals(), out, stride)
-        return run_split(multiply_columns, &product, count, 6, work_of(product))
+        return write_dots(self.picked(slots, count), self.residuals(), out, stride)
 
     cdef int restart(self, Combination combination) except -1 nogil:
         cdef Py_ssize_t stride = self.state.shape[1]
         memcpy(&self.state[0, 0], &self.target[0, 0], 8 * self.n_tasks * stride)
-        cdef Product product = Product(
+        return subtract_mixes(
             self.picked(combination.slots, combination.values.length), combination.values,
             &self.state[0, 0], stride,
         )
-        return run_split(subtract_columns, &product, self.n_samples, 480, work_of(product))
 
     cdef int products(self, Block block) except -1 nogil:
-        cdef Product product = Product(
+        return write_dots(
             self.picked(block.columns, block.n_columns), self.picked(block.rows, block.n_rows),
             block.out, block.stride,
         )
-        return run_split(multiply_columns, &product, block.n_columns, 6, work_of(product))

@@ -4,6 +4,7 @@ from libc.string cimport memcpy
 
 from fastreg._design.panel cimport Block, Combination, Panel
 from fastreg._native.dispatch cimport Lines, kernels, lines
+from fastreg._native.products cimport subtract_mixes
 from fastreg._native.runtime cimport CALL_WORK, aligned_rows
 
 import numpy as np
@@ -87,17 +88,15 @@ cdef class GramPanel(Panel):
 
     cdef void settle(self) noexcept nogil:
         if self.n_waiting:
-            self.subtract(
-                self.waiting,
-                lines(&self.by_task[0, 0], MOST_WAITING, self.n_tasks, self.n_waiting, NULL),
+            kernels.combine(
+                self.picked(self.waiting, self.n_waiting), NULL,
+                lines(&self.by_task[0, 0], MOST_WAITING, self.n_tasks, self.n_waiting, NULL), -1.0,
+                &self.state[0, 0], self.state.shape[1],
             )
             self.n_waiting = 0
 
-    cdef void subtract(self, const Py_ssize_t* slots, Lines values) noexcept nogil:
-        kernels.combine(
-            lines(&self.data[0, 0], self.data.shape[1], values.length, self.size, slots), NULL,
-            values, -1.0, &self.state[0, 0], self.state.shape[1],
-        )
+    cdef inline Lines picked(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
+        return lines(&self.data[0, 0], self.data.shape[1], count, self.size, slots)
 
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
@@ -112,8 +111,10 @@ cdef class GramPanel(Panel):
         cdef Py_ssize_t task
         for task in range(self.n_tasks):
             memcpy(&self.state[task, 0], &self.target[task, 0], 8 * self.size)
-        self.subtract(combination.slots, combination.values)
-        return 0
+        return subtract_mixes(
+            self.picked(combination.slots, combination.values.length), combination.values,
+            &self.state[0, 0], self.state.shape[1],
+        )
 
     cdef double squared_residual(self, Combination combination) noexcept nogil:
         cdef const double* values

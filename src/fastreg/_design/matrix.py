@@ -75,6 +75,9 @@ class Matrix(ABC):
     shape: tuple[int, int]
     pass_work: float  # of reading X once
 
+    def prepare_for_many_passes(self) -> None:  # noqa: B027
+        """Switch now to the layout for repeated reading, and not later while threads read X."""
+
     @abstractmethod
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         """One pass over X. NaN or infinity in any row, sampled or not, makes a sum non-finite."""

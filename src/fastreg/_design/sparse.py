@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._design.matrix import TINY, ColumnSums, Matrix, Sample
-from fastreg._design.sparse_form import canonical_columns
 from fastreg._design.sparse_loops import SparseColumns
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
@@ -25,14 +24,30 @@ class SparseMatrix(Matrix):
     def __init__(self, array: Any) -> None:
         if array.shape[0] > MOST_ROWS:
             raise ValueError(f"Sparse X has {array.shape[0]} rows; the limit is {MOST_ROWS}.")
-        array = array.astype(float, copy=False)
-        columns = canonical_columns(array)
-        self.array = columns
-        self.shape = columns.shape
-        self.pass_work = ENTRY_WORK * (columns.nnz + 4 * self.shape[1])
-        self._columns = _lines(columns)
-        if array.format == "csr" and array.nnz == columns.nnz:
-            self._by_rows = sparse.csr_array(array)
+        self._given = array.astype(float, copy=False)
+        self.shape = array.shape
+        self.pass_work = ENTRY_WORK * (array.nnz + 4 * self.shape[1])
+
+    @cached_property
+    def array(self) -> Any:  # type: ignore[override]
+        """X as CSC with sorted rows and no duplicates. The caller's object is not touched."""
+        columns = sparse.csc_array(self._given)
+        checked_starts(columns)
+        if columns.nnz and not 0 <= columns.indices.min() <= columns.indices.max() < self.shape[0]:
+            raise ValueError(
+                f"Sparse X is corrupt: it has indices outside 0 to {self.shape[0] - 1}."
+            )
+        if not columns.has_canonical_format:
+            columns = columns.copy()
+            columns.sum_duplicates()
+        return columns
+
+    @cached_property
+    def _columns(self) -> SparseColumns:
+        return lines_of(self.array)
+
+    def prepare_for_many_passes(self) -> None:
+        self._columns = lines_of(self.array)
 
     @cached_property
     def _by_rows(self) -> Any:
@@ -57,9 +72,7 @@ class SparseMatrix(Matrix):
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> tuple[Floats, Indices, Indices, Floats]:
         """Scaled, weighted columns as CSC arrays, and the multiple of roots to take off each."""
-        positions = np.full(self.shape[0], -1, np.int32)
-        positions[sample.rows] = np.arange(len(sample.rows))
-        return self._columns.gather(positions, sample.roots, features, shift, factors)
+        return self._columns.gather(positions_in(sample), sample.roots, features, shift, factors)
 
     def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
         n_rows, n_features = len(sample.rows), self.shape[1]
@@ -86,11 +99,11 @@ class SparseMatrix(Matrix):
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
     ) -> Floats:
         *arrays, offsets = self.gather(sample, features, shift, factors)
-        columns = sparse.csr_array(tuple(arrays), shape=(len(features), len(sample.rows)))
-        return coefs @ columns - np.outer(coefs @ offsets, sample.roots)
+        columns = sparse.csc_array(tuple(arrays), shape=(len(sample.rows), len(features)))
+        return (columns @ coefs.T).T - np.outer(coefs @ offsets, sample.roots)
 
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
-        lines, unshifted = _lines(self._shifted(sample, shift)), np.zeros(len(sample.rows))
+        lines, unshifted = lines_of(self._shifted(sample, shift)), np.zeros(len(sample.rows))
         return lambda coefs: _scan(lines, coefs, unshifted, self.pass_work)
 
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
@@ -132,7 +145,22 @@ class SparseMatrix(Matrix):
         return SparseMatrix(copy)
 
 
-def _lines(array: Any) -> SparseColumns:
+def checked_starts(array: Any) -> Indices:
+    starts = np.ascontiguousarray(array.indptr, np.intp)
+    n_entries = min(len(array.data), len(array.indices))
+    if starts[0] != 0 or starts[-1] > n_entries or (starts[1:] < starts[:-1]).any():
+        raise ValueError("Sparse X is corrupt: its index pointers do not rise from 0 to nnz.")
+    return starts
+
+
+def positions_in(sample: Sample) -> Indices:
+    """Each row's position among the sampled ones, or -1."""
+    positions = np.full(sample.n_rows, -1, np.int32)
+    positions[sample.rows] = np.arange(len(sample.rows))
+    return positions
+
+
+def lines_of(array: Any) -> SparseColumns:
     """The columns of a CSC array, or the rows of a CSR one."""
     return SparseColumns(
         np.ascontiguousarray(array.data),

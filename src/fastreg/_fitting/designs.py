@@ -36,6 +36,7 @@ def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int =
 def design_for_path(data: Dataset, centred: bool, n_alphas: int) -> Design:
     if moments_pay(data, data.schema.n_features / 2, n_alphas):
         return MomentDesign(measure(data), centred)
+    data.matrix.prepare_for_many_passes()
     return RowDesign(data, centred)
 
 

@@ -58,6 +58,7 @@ class RowFolds(Folds):
 
     def __init__(self, data: Dataset, centred: bool, splits: Iterator[Split]) -> None:
         self.data, self.splits = data, splits
+        data.matrix.prepare_for_many_passes()
         self.whole = RowDesign(data, centred)
 
     def groups(self) -> Iterator[list[Fold]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastreg._native import threads
 
+
 cdef double TASK_WORK = threads.TASK_WORK
 
 

@@ -1,7 +1,8 @@
 """Python threads around calls that release the GIL.
 
-Work is cut into tasks by its size alone, never by the number of threads, so results do not depend
-on that number. BLAS is held to one thread meanwhile: its idle workers spin, and would fight ours.
+Work is cut into tasks by its size and the machine's, never by the number of threads in use, so
+results do not depend on that number.
+BLAS is held to one thread meanwhile: its idle workers spin, and would fight ours.
 """
 
 import os
@@ -20,9 +21,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Work is counted in multiply-adds on data that streams from cache, about 0.15 ns each.
-TASK_WORK = 1.5e6  # enough to repay waking a thread
+TASK_WORK = 7e5  # enough to repay waking a thread
 LONGEST_TASK = 2e8  # Ctrl-C is seen between tasks
-MOST_TASKS = 16  # unless they would be too long; more would only add overhead
+MOST_TASKS = 2 * (os.cpu_count() or 1)  # unless they would be too long; more only add overhead
 
 
 class _ThreadState(threading.local):

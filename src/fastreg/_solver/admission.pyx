@@ -11,14 +11,14 @@ import numpy as np
 
 # A round is a scan and the Python around it. Features that may not be needed are worth gathering
 # and sweeping while they cost this share of the round that they may save.
-ROUND_WORK = 2e6
+ROUND_WORK = 1e6
 SPARE_SHARE = 0.25
 GATHER_PASSES = 40.0  # what such a feature costs, in passes over its column
 PASSES_PER_ALPHA = 3.0
 SPARE = 0.3  # features kept ready in any case, per feature of the support
 GROWTH = 1.0  # newcomers per feature of the support, at most, unless more are cheap
 LEAST_GROWTH = 30
-ROUGHNESS = 0.1  # a growing set is solved until moves are this share of the worst violation
+ROUGHNESS = 0.2  # a growing set is solved until moves are this share of the worst violation
 SETTLED = 0.05  # it no longer counts as growing when only this share of the support wants in
 
 

@@ -1,6 +1,10 @@
 from fastreg._native.runtime cimport Meter
 
 
+cdef enum:
+    MOST_APPENDED = 64  # columns in one call of `append`
+
+
 cdef struct Walk:  # one value per position in each
     double* pull  # the right-hand side, overwritten
     const double* lowest  # how far each coordinate may move: at most zero
@@ -17,6 +21,10 @@ cdef class Cholesky:
 
     cdef reserve(self, Py_ssize_t size)
     cdef void forward(self, double* vectors, Py_ssize_t stride, Py_ssize_t count) noexcept nogil
+    cdef void forward_single(self, double* vector, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+    cdef void forward_abreast(
+        self, double* vectors, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil
     cdef void backward(self, double* vector) noexcept nogil
     cdef int append(
         self, double* rows, Py_ssize_t stride, Py_ssize_t count, double floor

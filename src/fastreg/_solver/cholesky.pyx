@@ -11,6 +11,7 @@ import numpy as np
 cdef enum:
     FORWARD_BLOCK = 16  # rows of U per call of the kernels, to match their tiles
     BACKWARD_BLOCK = 6
+    ABREAST = 8
 
 
 cdef struct Batch:
@@ -40,19 +41,13 @@ cdef class Cholesky:
 
     cdef void forward(self, double* vectors, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
         """Replace each vector b by the x with U'x = b."""
-        cdef Py_ssize_t start = 0, stop, i, j, v
-        cdef const double* row
-        cdef double* vector
-        cdef double value
+        cdef Py_ssize_t start = 0, stop, v
         while start < self.size:
             stop = min(start + FORWARD_BLOCK, self.size)
-            for i in range(start, stop):
-                row = &self.upper[i, 0]
-                for v in range(count):
-                    vector = vectors + v * stride
-                    value = vector[i] = vector[i] * self.inverse_diagonal[i]
-                    for j in range(i + 1, stop):
-                        vector[j] -= value * row[j]
+            for v in range(count // ABREAST):
+                self.forward_abreast(vectors + v * ABREAST * stride, stride, start, stop)
+            for v in range(count - count % ABREAST, count):
+                self.forward_single(vectors + v * stride, start, stop)
             kernels.combine(
                 lines(
                     &self.upper[start, 0] + stop, self.upper.shape[1], stop - start,
@@ -62,6 +57,35 @@ cdef class Cholesky:
                 vectors + stop, stride,
             )
             start = stop
+
+    cdef void forward_single(self, double* vector, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t i, j
+        cdef const double* row
+        cdef double value
+        for i in range(start, stop):
+            row = &self.upper[i, 0]
+            value = vector[i] = vector[i] * self.inverse_diagonal[i]
+            for j in range(i + 1, stop):
+                vector[j] -= value * row[j]
+
+    cdef void forward_abreast(
+        self, double* vectors, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """The same for several vectors, side by side so that the compiler can use its registers."""
+        cdef double solved[FORWARD_BLOCK][ABREAST]
+        cdef double values[ABREAST]
+        cdef const double* corner = &self.upper[start, start]
+        cdef Py_ssize_t step = self.upper.shape[1], i, j, v
+        for i in range(stop - start):
+            for v in range(ABREAST):
+                values[v] = vectors[v * stride + start + i]
+            for j in range(i):
+                for v in range(ABREAST):
+                    values[v] -= corner[j * step + i] * solved[j][v]
+            for v in range(ABREAST):
+                solved[i][v] = values[v] * self.inverse_diagonal[start + i]
+            for v in range(ABREAST):
+                vectors[v * stride + start + i] = solved[i][v]
 
     cdef void backward(self, double* vector) noexcept nogil:
         """Replace b by the x with U x = b."""
@@ -94,13 +118,21 @@ cdef class Cholesky:
         """
         cdef Py_ssize_t old = self.size, r, c, i
         cdef Batch batch = Batch(<void*> self, rows, stride)
+        cdef double known[4][MOST_APPENDED]
         cdef double* row
         cdef double value
         run_split(forward_part, &batch, count, 16, PRODUCT_WORK * count * old * old / 2)
         for r in range(count):
             row = rows + r * stride
+            if r % 4 == 0:
+                memset(known, 0, sizeof(known))
+                kernels.dots(
+                    lines(rows, stride, min(r + 4, count), old, NULL), NULL,
+                    lines(row, stride, min(count - r, 4), old, NULL), &known[0][0], MOST_APPENDED,
+                )
             for c in range(r + 1):
-                value = row[old + c] - kernels.dot(old + c, row, rows + c * stride)
+                value = row[old + c] - known[r % 4][c]
+                value -= kernels.dot(c, row + old, rows + c * stride + old)
                 if c < r:
                     row[old + c] = value * self.inverse_diagonal[old + c]
                 else:

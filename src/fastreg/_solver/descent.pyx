@@ -16,8 +16,8 @@ import numpy as np
 # At a small alpha the whole objective can be below tol |y|^2, so the gap is held to this many
 # times tol of the objective too.
 cdef double OBJECTIVE_SHARE = 20.0
-cdef double STEP_ACCURACY = 1e-2  # of tol, for a step whose factor is only a preconditioner
-cdef double FOLLOW_UP_SWEEPS = 30.0  # once a factor exists, a step is worth this many sweeps
+cdef double STEP_ACCURACY = 0.2  # of tol, for a step whose factor is only a preconditioner
+cdef double FOLLOW_UP_SWEEPS = 12.0  # once a factor exists, a step is worth this many sweeps
 cdef double NEWTON_STEPS = 4.0  # that it takes to polish several tasks
 cdef double SWEEP_SHARE = 0.1  # of the allowance, for polishing where an exact step costs too much
 cdef double NOISIEST = 1e-12  # the most that a gradient's rounding is ever put down to

@@ -5,6 +5,7 @@ from libc.stdlib cimport qsort
 
 from fastreg._cd cimport Term
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, spend
+from fastreg._solver.cholesky cimport MOST_APPENDED
 from fastreg._solver.working_set cimport face_of
 
 import numpy as np
@@ -15,7 +16,6 @@ cdef double GAP_SHARE = 0.1  # of dropped positions, above which closing up pays
 cdef double TRIVIAL_WORK = 2e5  # a factor this cheap is rebuilt whenever the L2 term changes
 
 cdef enum:
-    BAND = 64  # columns appended at a time
     LARGEST = 8000  # 512 MB
 
 
@@ -124,11 +124,11 @@ cdef class SupportFactor:
         if self.cholesky.size + n_new > self.cholesky.capacity:
             with gil:
                 self.cholesky.reserve(self.cholesky.size + n_new)
-                self.band = aligned_rows(BAND, self.cholesky.capacity)
+                self.band = aligned_rows(MOST_APPENDED, self.cholesky.capacity)
         while n_new > 0:
-            self.extend(newcomers, min(n_new, <Py_ssize_t> BAND))
-            newcomers += BAND
-            n_new -= BAND
+            self.extend(newcomers, min(n_new, <Py_ssize_t> MOST_APPENDED))
+            newcomers += MOST_APPENDED
+            n_new -= MOST_APPENDED
         return 0
 
     cdef int extend(self, const Ranked* newcomers, Py_ssize_t count) except -1 nogil:

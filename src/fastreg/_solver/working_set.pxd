@@ -22,7 +22,8 @@ cdef class WorkingSet:
     cdef admit(self, slots, features)
     cdef grow(self, Py_ssize_t size)
     cdef void set_alpha(self, double alpha) noexcept nogil
-    cdef Combination survey(self) noexcept nogil
+    cdef void survey(self) noexcept nogil
+    cdef Combination combination(self) noexcept nogil
     cdef int restart(self) except -1 nogil
     cdef int measure_gradient(self) except -1 nogil
     cdef int copy_residual(self, double* out) except -1 nogil

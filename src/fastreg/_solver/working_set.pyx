@@ -2,7 +2,7 @@
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fastreg._cd cimport clip
 from fastreg._native.dispatch cimport lines
@@ -91,36 +91,42 @@ cdef class WorkingSet:
             if weight.lower == 0.0 == weight.upper:  # rows of tasks do not read the bounds
                 term.l1 = PROHIBITIVE
 
-    cdef Combination survey(self) noexcept nogil:
-        """Update the support, the norms and the noise, and return the non-zero coefficients."""
+    cdef void survey(self) noexcept nogil:
+        """Update the norms, the support and the noise."""
         cdef Py_ssize_t size = self.at.size, count = 0, slot, task
-        cdef double total = 0.0, norm
-        self.largest = 0.0
+        cdef const double* coef = self.at.coef
+        cdef double* norms = &self.norms[0]
+        cdef Py_ssize_t* support = &self.support[0]
+        cdef double total = 0.0, largest = 0.0, norm
+        if self.at.n_tasks > 1:
+            memset(norms, 0, 8 * size)
+            for task in range(self.at.n_tasks):
+                for slot in range(size):
+                    norms[slot] += coef[task * size + slot] ** 2
         for slot in range(size):
-            if self.at.n_tasks == 1:
-                norm = fabs(self.at.coef[slot])
-            else:
-                norm = 0.0
-                for task in range(self.at.n_tasks):
-                    norm += self.at.coef[task * size + slot] ** 2
-                norm = sqrt(norm)
-            self.norms[slot] = norm
+            norm = norms[slot] = sqrt(norms[slot]) if self.at.n_tasks > 1 else fabs(coef[slot])
             if norm > 0.0:
-                for task in range(self.at.n_tasks):
-                    self.packed[task, count] = self.at.coef[task * size + slot]
-                self.support[count] = slot
+                support[count] = slot
                 count += 1
                 total += norm
-                self.largest = max(self.largest, norm)
-        self.n_support = count
+                largest = max(largest, norm)
+        self.n_support, self.largest = count, largest
         self.at.noise = self.noise_level * (1.0 + total)
-        return Combination(
-            &self.support[0], lines(&self.packed[0, 0], size, self.at.n_tasks, count, NULL)
-        )
+
+    cdef Combination combination(self) noexcept nogil:
+        """Survey, and return the non-zero coefficients."""
+        cdef Py_ssize_t size = self.at.size, task, i
+        cdef const Py_ssize_t* support = &self.support[0]
+        cdef double* packed = &self.packed[0, 0]
+        self.survey()
+        for task in range(self.at.n_tasks):
+            for i in range(self.n_support):
+                packed[task * size + i] = self.at.coef[task * size + support[i]]
+        return Combination(support, lines(packed, size, self.at.n_tasks, self.n_support, NULL))
 
     cdef int restart(self) except -1 nogil:
         """Bring the panel in line with coefficients that were changed outside a sweep."""
-        self.panel.restart(self.survey())
+        self.panel.restart(self.combination())
         self.record_use(0, self.n_support / 2.0, 0)
         return spend(&self.meter, self.n_support * self.panel.write_work / 2)
 
@@ -131,12 +137,12 @@ cdef class WorkingSet:
 
     cdef int copy_residual(self, double* out) except -1 nogil:
         if self.panel is not self.rows:
-            self.rows.restart(self.survey())
+            self.rows.restart(self.combination())
         self.rows.copy_residual(out)
         return 0
 
     cdef double objective(self) noexcept nogil:
-        cdef double total = self.panel.squared_residual(self.survey()) / 2
+        cdef double total = self.panel.squared_residual(self.combination()) / 2
         cdef Py_ssize_t i, slot
         for i in range(self.n_support):
             slot = self.support[i]
