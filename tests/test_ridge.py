@@ -171,3 +171,15 @@ def test_constant_data_gives_a_flat_model(model, shape, constant):
     fitted = model().fit(X, y)
     assert not fitted.coef_.any()
     assert fitted.intercept_ == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("common", [0.0, 1e3], ids=["well conditioned", "collinear"])
+def test_large_wide_data_keeps_float64_accuracy(common):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400, 3300)) + common * rng.standard_normal((400, 1)) + 50
+    y, weights = X[:, :5].sum(axis=1) + rng.standard_normal(400), rng.uniform(1, 2, 400)
+    A, b = ((M - np.average(M, 0, weights)).T * np.sqrt(weights) for M in (X, y))
+    left, values, right = np.linalg.svd(A, full_matrices=False)
+    expected = left @ (right @ b * values / (values**2 + 10))
+    coef = Ridge(alpha=10).fit(X, y, weights).coef_
+    assert np.abs(coef - expected).max() <= 1e-10 * np.abs(expected).max()

@@ -65,9 +65,11 @@ class Centred:
         shifted = self.data.matrix.shifted_columns(self.sample, features, self._shift)
         return self.centre((shifted * self._factors[features]).T)
 
-    def row_products(self, features: Indices) -> Floats:
+    def row_products(self, features: Indices, precision: type = float) -> Floats:
         """A[:, features] @ A[:, features].T"""
-        products = self.data.matrix.row_products(self.sample, features, self._shift, self._factors)
+        products = self.data.matrix.row_products(
+            self.sample, features, self._shift, self._factors, precision
+        )
         if self.centred:
             roots = self.sample.roots
             along = products @ roots

@@ -29,14 +29,12 @@ class SparseMatrix(Matrix):
         self.pass_work = ENTRY_WORK * (array.nnz + 4 * self.shape[1])
 
     @cached_property
-    def array(self) -> Any:  # type: ignore[override]
+    def array(self) -> Any:
         """X as CSC with sorted rows and no duplicates. The caller's object is not touched."""
         columns = sparse.csc_array(self._given)
         checked_starts(columns)
         if columns.nnz and not 0 <= columns.indices.min() <= columns.indices.max() < self.shape[0]:
-            raise ValueError(
-                f"Sparse X is corrupt: it has indices outside 0 to {self.shape[0] - 1}."
-            )
+            raise ValueError(f"Sparse X is corrupt: its indices must be under {self.shape[0]}.")
         if not columns.has_canonical_format:
             columns = columns.copy()
             columns.sum_duplicates()
@@ -111,11 +109,11 @@ class SparseMatrix(Matrix):
         return (columns - shift[features]) * sample.roots[:, None]
 
     def row_products(
-        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats, precision: type
     ) -> Floats:
         rows = self._shifted(sample, shift)[:, features]
         if rows.nnz >= DENSE_FILL * np.prod(rows.shape):
-            return super().row_products(sample, features, shift, factors)
+            return super().row_products(sample, features, shift, factors, precision)
         rows.data *= np.repeat(sample.roots, np.diff(rows.indptr))
         rows.data *= factors[features][rows.indices]
         return (rows @ rows.T).toarray()

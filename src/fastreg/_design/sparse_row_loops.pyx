@@ -38,7 +38,7 @@ cdef class RowRange:
                     if fabs(self.values[e]) < smallest and self.values[e] != 0.0:
                         smallest = fabs(self.values[e])
         if is_outside:
-            raise ValueError(f"Sparse X is corrupt: it has indices outside 0 to {self.n_columns - 1}.")
+            raise ValueError(f"Sparse X is corrupt: its indices must be under {self.n_columns}.")
         self.counts, self.smallest, self.has_duplicates = seen.base[:, 0], smallest, is_repeated
 
     def summarise(self, const double[::1] weights, const double[::1] target):

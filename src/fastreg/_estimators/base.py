@@ -70,7 +70,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
             X = validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
         elif not np.isfinite(X.sum()):
             assert_all_finite(X, input_name="X")
-        return X @ self.coef_.T + self.intercept_
+        products = X @ self.coef_.T
+        if getattr(self.intercept_, "dtype", None) == np.float64:  # NumPy 1 would round it
+            products = products.astype(float, copy=False)
+        return products + self.intercept_
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R² of the predictions, averaged over targets.

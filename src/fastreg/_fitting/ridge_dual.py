@@ -101,8 +101,10 @@ class Dual(DirectSystem):
 
     @cached_property
     def _products(self) -> Floats:
-        """Those of the rows. The null space left by centring is filled: y has no part in it."""
-        products = self.design.row_products(np.arange(len(self.x_mean)))
+        return self._filled(self.design.row_products(np.arange(len(self.x_mean))))
+
+    def _filled(self, products: Floats) -> Floats:
+        """Fill the null space that centring leaves in products of the rows: y has no part in it."""
         if self.design.centred:
             roots = self.design.sample.roots
             products += np.outer(roots * self._filling, roots)

@@ -37,7 +37,8 @@ cdef class Translation:
                     size = deviation[j] / scale[j]
                 term.l1 = min(l1_ratio * factors[j] * size * per_y * per_y_unit, DBL_MAX)
                 term.l2 = min((1.0 - l1_ratio) * factors[j] * size * size, DBL_MAX)
-                term.lower, term.upper = self.lower[j] / self.steps[j], self.upper[j] / self.steps[j]
+                term.lower = self.lower[j] / self.steps[j]
+                term.upper = self.upper[j] / self.steps[j]
                 if inverse[j] == 0.0:  # an empty column takes the value nearest zero
                     term.lower = term.upper = clip(0.0, term.lower, term.upper)
         self.penalty = Penalty(self.table.base)

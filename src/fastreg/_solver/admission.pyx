@@ -1,5 +1,6 @@
 """Chooses the features that join the working set, and the idle ones that they replace."""
 
+from libc.float cimport DBL_MAX
 from libc.string cimport memset
 
 from fastreg._solver.batch cimport Batch
@@ -102,7 +103,7 @@ cdef class Admission:
         n_tied = n_places = min(n_places, len(ranked))
         ranked.partition(-n_places)
         cdef const double[::1] top = ranked[len(ranked) - n_places:]
-        cdef double cut = top[0], violation = 0.0
+        cdef double cut = top[0], violation = 0.0, excess
         for i in range(n_places):
             n_tied -= top[i] > cut
 
@@ -128,5 +129,6 @@ cdef class Admission:
             chosen[1, count] = j
             count += 1
             self.lookout.screen.mark(j, True)
-            violation = max(violation, min(self.urgency[j] - 1, 1e300) * working.penalty.terms[j].l1)
+            excess = min(self.urgency[j] - 1, DBL_MAX)
+            violation = max(violation, excess * working.penalty.terms[j].l1)
         return chosen.base[0, :count], chosen.base[1, :count], violation

@@ -58,7 +58,9 @@ cdef class Cholesky:
             )
             start = stop
 
-    cdef void forward_single(self, double* vector, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef void forward_single(
+        self, double* vector, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
         cdef Py_ssize_t i, j
         cdef const double* row
         cdef double value
@@ -71,7 +73,7 @@ cdef class Cholesky:
     cdef void forward_abreast(
         self, double* vectors, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        """The same for several vectors, side by side so that the compiler can use its registers."""
+        """The same for several vectors, side by side so that the compiler can vectorise."""
         cdef double solved[FORWARD_BLOCK][ABREAST]
         cdef double values[ABREAST]
         cdef const double* corner = &self.upper[start, start]

@@ -92,10 +92,10 @@ cdef class Descent:
             return self.take_step()
         if self.working.at.n_tasks > 1:  # Newton's step leaves nothing for the next alpha to use
             self.credit = 0.0
-        if i >= 2 and batch.alphas[i - 1] < batch.alphas[i - 2]:
+        cdef const double* alpha = &batch.alphas[i]
+        if i >= 2 and alpha[-1] < alpha[-2]:
             self.continue_path(
-                &batch.coefs[i - 2, 0, 0],
-                (batch.alphas[i] - batch.alphas[i - 1]) / (batch.alphas[i - 1] - batch.alphas[i - 2]),
+                &batch.coefs[i - 2, 0, 0], (alpha[0] - alpha[-1]) / (alpha[-1] - alpha[-2])
             )
         return 0
 
@@ -150,6 +150,7 @@ cdef class Descent:
             if (
                 movement.largest < rough_change
                 and self.working.meter.total - started >= rough_work
+                and not self.step.is_overfull()
             ):
                 return ROUGH
             if sweeps_left[0] and self.step_pays(should_certify):

@@ -13,7 +13,7 @@ cdef class ExactStep:
     cdef double work(self) noexcept nogil
     cdef bint is_wide(self) noexcept nogil
     cdef double newton_work(self) noexcept nogil
-    cdef bint is_pure_lasso(self) noexcept nogil
+    cdef bint is_overfull(self) noexcept nogil
     cdef int take(self, double accuracy) except -1 nogil
     cdef int take_with_factor(self, double accuracy) except -1 nogil
     cdef int walk(self) except -1 nogil

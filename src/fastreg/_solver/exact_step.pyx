@@ -59,17 +59,20 @@ cdef class ExactStep:
         cdef double n = self.working.rows.n_samples if self.is_wide() else k
         cdef double solve = NEWTON_OVERHEAD + n * k * (30 + PRODUCT_WORK * (n + 8 * n_tasks))
         if n_tasks == 1:
-            if not self.is_wide() or n * k > NEWTON_ENTRIES or self.is_pure_lasso():
+            if not self.is_wide() or n * k > NEWTON_ENTRIES or self.is_overfull():
                 return INFINITY
             return WIDE_ROUNDS * solve
         if k * k > NEWTON_ENTRIES:
             return INFINITY
-        return solve + k * k * (
-            150 + 2 * PRODUCT_WORK * (n + k) + (0 if self.is_wide() else self.working.panel.product_work)
-        )
+        cdef double gathering = 0.0 if self.is_wide() else self.working.panel.product_work
+        return solve + k * k * (150 + 2 * PRODUCT_WORK * (n + k) + gathering)
 
-    cdef bint is_pure_lasso(self) noexcept nogil:
-        """Its support can be wide only while it is singular, and about to shrink."""
+    cdef bint is_overfull(self) noexcept nogil:
+        """Whether the support is far larger than any that a lasso can end with."""
+        if self.working.rows is None or self.working.n_support <= (
+            WIDE * self.working.rows.n_samples * self.working.at.n_tasks
+        ):
+            return False
         cdef Py_ssize_t i
         cdef const Term* term
         for i in range(self.working.n_support):

@@ -62,7 +62,7 @@ cdef class Lookout:
         cdef const double[:, ::1] scanned = gradients.reshape(len(self.picked), -1)
         cdef Mix mix = self.known_mix()
         cdef Py_ssize_t n_clear, failed, i
-        mix.scanned = lines(&scanned[0, 0], scanned.shape[1], len(self.picked), scanned.shape[1], NULL)
+        mix.scanned.first, mix.scanned.count = &scanned[0, 0], scanned.shape[0]
         with nogil:
             n_clear = self.count_clear(batch, mix)
             failed = batch.n_accepted + n_clear
@@ -98,7 +98,7 @@ cdef class Lookout:
         cdef Py_ssize_t length = self.gradients.shape[1]
         return Mix(
             lines(&self.gradients[0, 0], length, N_KNOWN, length, NULL),
-            lines(NULL, 0, 0, length, NULL), &self.weights[0],
+            lines(NULL, length, 0, length, NULL), &self.weights[0],
         )
 
     cdef Py_ssize_t count_clear(self, Batch batch, Mix mix) noexcept nogil:

@@ -12,7 +12,7 @@ from fastreg._solver.exchange import Segment, Stopping
 from fastreg._solver.lookout import Lookout
 from fastreg._solver.penalty import Penalty
 from fastreg._solver.working_set import WorkingSet
-from fastreg._types import Floats
+from fastreg._types import Floats, Indices
 
 FEW_FEATURES = 80  # are all taken at once, which saves every scan
 POLISH_WORK = 1e7  # spent on a whole path, beyond one scan, to make solutions exact
@@ -45,6 +45,7 @@ class Run:
         self.descent = Descent(self.working, stopping.tol, allowance, stopping.seed)
 
         n_tasks, n_features = design.correlations.shape
+        features: Indices
         if not design.scan_work or n_features <= FEW_FEATURES:
             features = np.arange(n_features)
         elif start is None:

@@ -33,7 +33,7 @@ cdef class Span:
                 self.eliminate(i, 0)
 
     cdef void pick(self, Py_ssize_t start, double limit, bint needs_start) noexcept nogil:
-        """Add the last row to the basis, and others until none from `start` on is over the limit."""
+        """Add the last row to the basis, and more until none from `start` on is over the limit."""
         cdef Py_ssize_t worst = self.size - 1, i
         while worst >= 0:
             self.eliminate(worst, start)

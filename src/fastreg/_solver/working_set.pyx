@@ -65,7 +65,8 @@ cdef class WorkingSet:
         self.trial, self.saved = by_task[3], by_task[4]
         self.feature_at, self.every_slot, self.support = by_slot[0], by_slot[1], by_slot[2]
         self.features, self.terms, self.norms = by_slot.base[0], np.empty((size, 4)), np.empty(size)
-        self.at.size, self.at.coef, self.at.terms = size, &by_task[0, 0, 0], <Term*> &self.terms[0, 0]
+        self.at.size, self.at.coef = size, &by_task[0, 0, 0]
+        self.at.terms = <Term*> &self.terms[0, 0]
 
     def try_start(self, coef, double alpha):
         """Start from these coefficients, unless they are worse than the present ones.

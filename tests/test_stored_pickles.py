@@ -1,0 +1,42 @@
+"""What earlier releases pickled still opens whole. Add a file per format; never change one."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import fastreg
+
+# Each holds X, Y, estimators fitted to them with their predictions, and the Moments of two halves.
+# NumPy 1.26 wrote them, because its arrays load in every later version and not the reverse.
+STORED = sorted((Path(__file__).parent / "stored").glob("*.pickle"))
+
+
+@pytest.fixture(params=STORED, ids=lambda path: path.stem)
+def stored(request):
+    return pickle.loads(request.param.read_bytes())
+
+
+def test_every_estimator_is_stored():
+    newest = pickle.loads(STORED[-1].read_bytes())
+    public = {getattr(fastreg, name) for name in fastreg.__all__}
+    assert {type(model) for model, _ in newest["models"]} == {
+        item for item in public if hasattr(item, "predict")
+    }
+
+
+@pytest.mark.filterwarnings("ignore:The best alpha")
+def test_estimators_predict_and_refit(stored):
+    for model, predictions in stored["models"]:
+        assert_allclose(model.predict(stored["X"]), predictions)
+        y = stored["Y"] if predictions.ndim == 2 else stored["Y"][:, 0]
+        assert_allclose(clone(model).fit(stored["X"], y).coef_, model.coef_, atol=1e-3)
+
+
+def test_moments_merge_and_fit(stored):
+    X, Y = stored["X"], stored["Y"]
+    expected = np.linalg.lstsq(X - X.mean(axis=0), Y - Y.mean(axis=0), rcond=None)[0].T
+    assert_allclose(fastreg.LinearRegression().fit_moments(sum(stored["moments"])).coef_, expected)
