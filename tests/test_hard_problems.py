@@ -7,10 +7,12 @@ from oracles import Centred, assert_optimal, correlated, regression
 from scipy import sparse
 from scipy.optimize import nnls
 from sklearn import linear_model
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes
+from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import PolynomialFeatures
 
-from fastreg import ElasticNet, Lasso, MultiTaskLasso, lasso_path
+from fastreg import ElasticNet, Lasso, LassoCV, Moments, MultiTaskLasso, lasso_path
 
 forms = pytest.mark.parametrize("form", [np.asarray, sparse.csc_array], ids=["dense", "sparse"])
 
@@ -118,3 +120,62 @@ def test_diabetes_features_enter_in_the_published_order():
     X, y = load_diabetes(return_X_y=True)
     _, coefs, _ = lasso_path(X, y - y.mean(), alphas=2000, eps=1e-4)
     assert list(np.argsort((coefs != 0).argmax(axis=1)) + 1) == [3, 9, 4, 7, 2, 10, 5, 8, 6, 1]
+
+
+def quartic_in_years(tasks=0):
+    """Raw powers, the least mean squared error that they allow, and coefficients that reach it."""
+    rng = np.random.default_rng(0)
+    years = rng.uniform(1990, 2020, 200)
+    shifted = (years - 2005) / 15
+    y = 3 * shifted**4 + shifted + 0.05 * rng.standard_normal(200)
+    fit = np.polynomial.Polynomial.fit(years, y, 4)
+    least = np.mean((y - fit(years)) ** 2)
+    y = np.column_stack([y, -y]) if tasks else y
+    return years[:, None] ** np.arange(1, 5), y, least, fit.convert().coef[1:]
+
+
+@forms
+@pytest.mark.parametrize(("cls", "tasks"), [(Lasso, 0), (Lasso, 2), (MultiTaskLasso, 2)])
+@pytest.mark.parametrize("n_others", [0, 300])
+def test_unpenalised_quartic_in_years(form, cls, tasks, n_others):
+    X, y, least, _ = quartic_in_years(tasks)
+    X = np.c_[X, regression(200, 300)[0][:, :n_others]]
+    model = cls(penalty_factor=np.r_[np.zeros(4), np.ones(n_others)]).fit(form(X), y)
+    assert np.mean((y - model.predict(X)) ** 2) == pytest.approx(least, rel=1e-5)
+
+
+@forms
+@pytest.mark.parametrize("alpha", [1e-13, 1e-9])
+def test_barely_penalised_quartic_in_years(form, alpha):
+    X, y, _, exact = quartic_in_years()
+    data = Centred.of(X, y)
+    coef = Lasso(alpha).fit(form(X), y).coef_
+    assert data.objective(coef, alpha) <= data.objective(exact, alpha) * (1 + 1e-6)
+
+
+def test_unpenalised_quartic_in_years_from_moments_and_in_folds():
+    X, y, least, _ = quartic_in_years()
+    parts = [Moments.from_data(X[rows], y[rows]) for rows in np.split(np.arange(200), 5)]
+    search = LassoCV(penalty_factor=0, alphas=[1.0, 0.1])
+    models = [Lasso(penalty_factor=0).fit_moments(sum(parts)), clone(search).fit(X, y)]
+    for model in [*models, clone(search).fit_moments(parts)]:
+        assert np.mean((y - model.predict(X)) ** 2) == pytest.approx(least, rel=1e-5)
+    tame = PolynomialFeatures(4).fit_transform((X[:, :1] - 2005) / 15)
+    scores = cross_val_score(
+        linear_model.LinearRegression(), tame, y, scoring="neg_mean_squared_error"
+    )
+    assert_allclose(models[1].mse_path_[0], -scores, rtol=1e-4)
+
+
+@pytest.mark.parametrize("difference", [1e-5, 1e-7, 1e-9])
+def test_unpenalised_near_twins(difference):
+    a, b = np.random.default_rng(0).standard_normal((2, 100))
+    X = np.c_[a, a + difference * b]
+    assert Lasso(penalty_factor=0).fit(X, b).score(X, b) > 1 - 1e-9
+
+
+def test_unpenalised_exact_twins_stay_modest():
+    X, y = regression()
+    coef = Lasso(penalty_factor=0).fit(np.c_[X, X[:, 0]], y).coef_
+    assert coef[0] + coef[-1] == pytest.approx(linear_model.LinearRegression().fit(X, y).coef_[0])
+    assert abs(coef).max() < 3

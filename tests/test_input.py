@@ -275,3 +275,9 @@ def test_bad_input_names_its_cause(model, change, message):
     with pytest.raises(ValueError, match=message):
         model.fit(**{"X": X, "y": y} | change)
     assert not hasattr(model, "n_features_in_")
+
+
+def test_alphas_that_underflow_are_refused():
+    X, y = regression()
+    with pytest.raises(ValueError, match="alpha underflows"):
+        LassoCV().fit(X * 1e-170, y * 1e-170)

@@ -65,11 +65,9 @@ class Centred:
         shifted = self.data.matrix.shifted_columns(self.sample, features, self._shift)
         return self.centre((shifted * self._factors[features]).T)
 
-    def row_products(self, features: Indices, precision: type = float) -> Floats:
+    def row_products(self, features: Indices) -> Floats:
         """A[:, features] @ A[:, features].T"""
-        products = self.data.matrix.row_products(
-            self.sample, features, self._shift, self._factors, precision
-        )
+        products = self.data.matrix.row_products(self.sample, features, self._shift, self._factors)
         if self.centred:
             roots = self.sample.roots
             along = products @ roots

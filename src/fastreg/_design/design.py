@@ -177,3 +177,25 @@ class MomentDesign(Design):
 
     def gradient_at(self, features: Indices, coef: Floats) -> Floats:
         return self.correlations - coef @ self.gram[features]
+
+
+class RootDesign(MomentDesign):
+    """Moments with an accurate triangular factor, whose rows stand in for those of the data."""
+
+    def __init__(self, moments: Moments, centred: bool) -> None:
+        super().__init__(moments, centred)
+        features, targets = np.split(moments.root(centred).T, [moments.n_features])
+        self.columns, self.target = features * self.x.factors[:, None], targets / self.y_scale
+
+    def panel(self) -> Panel:
+        def gather(features: Indices, slots: Indices, out: Floats) -> None:
+            out[slots] = self.columns[features]
+
+        return DensePanel(gather, self.target)
+
+    def _keep_task(self, index: int, factor: float) -> None:
+        super()._keep_task(index, factor)
+        self.target = self.target[[index]] * factor
+
+    def gradient_at(self, features: Indices, coef: Floats) -> Floats:
+        return (self.target - coef @ self.columns[features]) @ self.columns.T

@@ -150,23 +150,18 @@ class Matrix(ABC):
         return [result for part in parallel_map(run, split(len(rows), work)) for result in part]
 
     def row_products(
-        self, sample: Sample, features: Indices, shift: Floats, factors: Floats, precision: type
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> Floats:
-        """B @ B.T, where B is `shifted_columns` times `factors[features]`. Shift as in `scan`.
-
-        Blocks may be multiplied in `precision`, but are summed in float64.
-        """
+        """B @ B.T, where B is `shifted_columns` times `factors[features]`. Shift as in `scan`."""
         n_rows = len(sample.rows)
 
         def multiply(part: slice) -> Floats:
-            total = np.zeros((n_rows, n_rows))
-            product: Floats = np.empty((n_rows, n_rows), precision)
+            total, product = np.zeros((n_rows, n_rows)), np.empty((n_rows, n_rows))
             for start in range(part.start, part.stop, BLOCK_COLUMNS):
                 checkpoint()
                 chosen = features[start : min(start + BLOCK_COLUMNS, part.stop)]
                 block = self.shifted_columns(sample, chosen, shift)
                 block *= factors[chosen]
-                block = block.astype(precision, copy=False)
                 total += np.matmul(block, block.T, out=product)
             return total
 

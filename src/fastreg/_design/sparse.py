@@ -109,11 +109,11 @@ class SparseMatrix(Matrix):
         return (columns - shift[features]) * sample.roots[:, None]
 
     def row_products(
-        self, sample: Sample, features: Indices, shift: Floats, factors: Floats, precision: type
+        self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> Floats:
         rows = self._shifted(sample, shift)[:, features]
         if rows.nnz >= DENSE_FILL * np.prod(rows.shape):
-            return super().row_products(sample, features, shift, factors, precision)
+            return super().row_products(sample, features, shift, factors)
         rows.data *= np.repeat(sample.roots, np.diff(rows.indptr))
         rows.data *= factors[features][rows.indices]
         return (rows @ rows.T).toarray()

@@ -68,8 +68,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
                 return predict_lazily(self, X)
             X = validate_data(self, X, accept_sparse=("csr", "csc", "coo"), reset=False)
-        elif not np.isfinite(X.sum()):
-            assert_all_finite(X, input_name="X")
+        else:
+            with np.errstate(all="ignore"):  # BLAS sums faster than NumPy does
+                if not np.isfinite(np.add.reduce(X @ np.ones(X.shape[1], X.dtype))):
+                    assert_all_finite(X, input_name="X")
         products = X @ self.coef_.T
         if getattr(self.intercept_, "dtype", None) == np.float64:  # NumPy 1 would round it
             products = products.astype(float, copy=False)

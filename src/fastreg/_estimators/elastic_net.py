@@ -23,7 +23,7 @@ from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import read_objective
 from fastreg._estimators.parameters import ARRAY, BOOLEAN, either, real
 from fastreg._estimators.path_functions import enet_path
-from fastreg._fitting.designs import design_for_fit, design_from_gram
+from fastreg._fitting.designs import accurate, design_for_fit, design_from_gram
 from fastreg._fitting.paths import Path, fit_paths, linear_fit, mean_square_of_y
 from fastreg._native.threads import own_threads
 
@@ -127,6 +127,7 @@ class ElasticNet(LinearModel):
                 design = design_for_fit(source, objective, alpha)
             else:
                 design = design_from_gram(source, objective.centred, gram, check_gram)
+            design = accurate(design, source, objective, alpha)
             designs, starts = [design], [start]
             if schema.n_targets > 1 and not self._is_joint:
                 tasks = range(schema.n_targets)

@@ -20,7 +20,7 @@ from fastreg._estimators.descent_common import (
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import read_objective
 from fastreg._estimators.parameters import check_parameters
-from fastreg._fitting.designs import design_for_path, design_from_gram
+from fastreg._fitting.designs import LARGEST_ALPHA, accurate, design_for_path, design_from_gram
 from fastreg._fitting.grid import automatic_grid
 from fastreg._fitting.paths import fit_paths, linear_fit
 
@@ -148,7 +148,9 @@ def _path(name: str, arguments: dict[str, Any]) -> tuple[Any, ...]:
         else:
             design = design_from_gram(data, centred, gram, options["check_input"])
         if grid is None:
+            design = accurate(design, data, objective, LARGEST_ALPHA)
             grid = -np.sort(-automatic_grid(design, objective, options["eps"], count))
+        design = accurate(design, data, objective, grid[-1])
         (path,) = fit_paths([design], objective, grid, settings, [start])
 
     coefs = linear_fit(design, path.coefs).rounded_coef(schema.dtype).transpose(1, 2, 0)

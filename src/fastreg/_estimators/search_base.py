@@ -34,6 +34,7 @@ from fastreg._estimators.parameters import (
     one_of,
     real,
 )
+from fastreg._fitting.designs import LARGEST_ALPHA
 from fastreg._fitting.folds import Cells, Folds, MomentFolds, folds_of
 from fastreg._fitting.grid import automatic_grid
 from fastreg._fitting.paths import Path, fit_paths, linear_fit
@@ -48,7 +49,9 @@ SINGLE_SPLIT = (
 
 
 def _dask_folds(data: Any, n_folds: int, centred: bool, n_alphas: int) -> Folds:
-    return MomentFolds(iter([Cells.leave_one_out(data.folds(n_folds, rooted=False))]), centred)
+    read = partial(data.folds, n_folds)
+    cells = Cells.leave_one_out(read(rooted=False), partial(read, rooted=True))
+    return MomentFolds(iter([cells]), centred)
 
 
 class AlphaSearch(LinearModel):
@@ -94,7 +97,8 @@ class AlphaSearch(LinearModel):
     def fit_moments(self, folds: Iterable[Moments]) -> Self:
         """Cross-validate with one `Moments` for each fold. `cv` is not used."""
         self._check_parameters()
-        cells = Cells.leave_one_out(read_folds(folds))
+        parts = read_folds(folds)
+        cells = Cells.leave_one_out(parts, lambda: parts)
         with own_threads(self.n_jobs):
             return self._fit(
                 cells.moments[0].schema,
@@ -135,6 +139,7 @@ class AlphaSearch(LinearModel):
 
         with solving(options, n_solves) as settings:
             folds = make_folds(centred, count)
+            folds.make_accurate(objectives[0], LARGEST_ALPHA)
             whole, eps = folds.whole, options["eps"]
             grids = np.array(
                 [
@@ -142,6 +147,9 @@ class AlphaSearch(LinearModel):
                     for o in objectives
                 ]
             )
+            for objective, grid in zip(objectives, grids, strict=True):
+                folds.make_accurate(objective, grid.min())
+            whole = folds.whole
             search = Search(folds, objectives, grids, settings)
             if wants_one_se and search.errors.shape[2] == 1:
                 raise ValueError(SINGLE_SPLIT)

@@ -6,17 +6,19 @@ import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.dense import GATHER_WORK
-from fastreg._design.design import Design, MomentDesign, RowDesign
+from fastreg._design.design import Design, MomentDesign, RootDesign, RowDesign
 from fastreg._design.matrix import PRODUCT_WORK
-from fastreg._design.moments import Moments, measure
+from fastreg._design.moments import Moments, measure, with_factor
 from fastreg._design.sources import Source
 from fastreg._fitting.objective import Objective
 from fastreg._fitting.translation import Translation
+from fastreg._solver.conditioning import is_nearly_singular
 from fastreg._types import Floats
 
 SCAN_PASSES = 6.0  # the work per value of X in the few scans of one fit
 SWEEP_PASSES = 60.0  # the work per value of a working set, in sweeps or in its own Gram matrix
 PREVIEW_ROWS = 5000  # give correlations to about 0.014, which is enough to choose a method
+LARGEST_ALPHA = 1e300  # leaves faint only the features with no penalty at all
 GRAM_MISMATCH = 1e-4  # a given Gram matrix that is further off belongs to other data
 ROWS_OVERHEAD = 3e6  # the work that the Python around scans and gathers takes at any size
 GRAM_PRECISION = 1e-12  # and one that is further off than this, say in float32, is not used
@@ -38,6 +40,25 @@ def design_for_path(data: Dataset, centred: bool, n_alphas: int) -> Design:
         return MomentDesign(measure(data), centred)
     data.matrix.prepare_for_many_passes()
     return RowDesign(data, centred)
+
+
+def needs_root(design: Design, objective: Objective, alpha: float) -> bool:
+    """Whether these are moments that lose the answer, at this alpha or above."""
+    if type(design) is not MomentDesign:
+        return False
+    penalty = Translation(objective, design).penalty
+    features = penalty.faint(alpha)
+    return len(features) > 1 and is_nearly_singular(design.gram[np.ix_(features, features)])
+
+
+def accurate(design: Design, source: Source, objective: Objective, alpha: float) -> Design:
+    """The design, or if it `needs_root` one that has it, at the cost of another pass."""
+    if not needs_root(design, objective, alpha):
+        return design
+    if isinstance(source, Dataset):
+        source = with_factor(measure(source), source, source.sample)
+    moments = source if isinstance(source, Moments) else source.moments(rooted=True)
+    return RootDesign(moments, objective.centred)
 
 
 def design_for_fit(source: Source, objective: Objective, alpha: float) -> Design:

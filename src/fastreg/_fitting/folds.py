@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.design import Design, MomentDesign, RowDesign
+from fastreg._design.design import Design, MomentDesign, RootDesign, RowDesign
 from fastreg._design.matrix import Sample
-from fastreg._design.moments import Moments, comparable, measure, merge
-from fastreg._fitting.designs import moments_pay
+from fastreg._design.moments import Moments, combine, comparable, measure, merge, with_factor
+from fastreg._fitting.designs import moments_pay, needs_root
+from fastreg._fitting.objective import Objective
 from fastreg._fitting.paths import RUNS_IN_STEP
 from fastreg._native.threads import parallel_map
 from fastreg._types import Floats, Indices
@@ -36,6 +37,9 @@ class Fold:
 
 class Folds(ABC):
     whole: Design  # of all the data, for the grid and the refit
+
+    def make_accurate(self, objective: Objective, alpha: float) -> None:  # noqa: B027
+        """Prepare for this objective, down to this alpha. It may replace `whole`."""
 
     @abstractmethod
     def groups(self) -> Iterator[list[Fold]]:
@@ -87,13 +91,27 @@ class Cells:
 
     moments: Sequence[Moments]
     splits: Sequence[Split]
+    with_roots: Callable[[], Sequence[Moments]]  # the same with accurate triangular factors
 
     @classmethod
-    def leave_one_out(cls, folds: Sequence[Moments]) -> "Cells":
-        moments = comparable([fold for fold in folds if fold.weight])
-        return cls(moments, [(1 - test, test) for test in np.eye(len(moments), dtype=int)])
+    def leave_one_out(
+        cls, folds: Sequence[Moments], with_roots: Callable[[], Sequence[Moments]]
+    ) -> "Cells":
+        def filled(parts: Sequence[Moments]) -> list[Moments]:
+            return comparable([part for part in parts if part.weight])
 
-    def merged(self, counts: Indices) -> Moments:
+        moments = filled(folds)
+        splits = [(1 - test, test) for test in np.eye(len(moments), dtype=int)]
+        return cls(moments, splits, lambda: filled(with_roots()))
+
+    def rooted(self) -> "Cells":
+        return replace(self, moments=self.with_roots())
+
+    def merged(self, counts: Indices, keeps_root: bool) -> Moments:
+        if keeps_root:
+            return combine(
+                [self.moments[i] for i in np.arange(len(counts)).repeat(counts).tolist()]
+            )
         used = np.flatnonzero(counts)
         return merge([self.moments[cell] for cell in used.tolist()], counts[used].tolist())
 
@@ -102,19 +120,25 @@ class MomentFolds(Folds):
     """Each fold merges cells, and its held-out error is a quadratic form."""
 
     def __init__(self, partitions: Iterator[Cells], centred: bool) -> None:
-        first = next(partitions)
-        self.partitions, self.centred = chain([first], partitions), centred
-        self.whole = MomentDesign(merge(first.moments), centred)
+        self.first, self.later, self.centred = next(partitions), partitions, centred
+        self.whole = MomentDesign(merge(self.first.moments), centred)
+        self.keeps_roots = False
+
+    def make_accurate(self, objective: Objective, alpha: float) -> None:
+        if needs_root(self.whole, objective, alpha):
+            self.first, self.later = self.first.rooted(), map(Cells.rooted, self.later)
+            self.whole = RootDesign(combine(self.first.moments), self.centred)
+            self.keeps_roots = True
 
     def groups(self) -> Iterator[list[Fold]]:
-        for cells in self.partitions:
+        for cells in chain([self.first], self.later):
             for first in range(0, len(cells.splits), RUNS_IN_STEP):
                 splits = cells.splits[first : first + RUNS_IN_STEP]
                 yield parallel_map(partial(self._fold, cells), splits)
 
     def _fold(self, cells: Cells, split: Split) -> Fold:
-        train, test = cells.merged(split[0]), cells.merged(split[1])
-        design = MomentDesign(train, self.centred)
+        train, test = (cells.merged(counts, self.keeps_roots) for counts in split)
+        design = (RootDesign if self.keeps_roots else MomentDesign)(train, self.centred)
         p = train.schema.n_features
         drift: Floats = (test.origin - train.origin) + (test.offset - train.offset)
         if not self.centred:
@@ -122,9 +146,15 @@ class MomentFolds(Folds):
 
         def held_out(features: Indices, coefs: Floats) -> Floats:
             slopes = coefs * (design.y_scale / design.x.scale[features])
-            covariance = test.covariance[features]
-            quadratic = slopes @ covariance[:, features] - 2 * covariance[:, p:].T
-            spread = np.einsum("ijk,ijk->i", slopes, quadratic) + test.covariance[p:, p:].trace()
+            if self.keeps_roots:
+                root = test.root().T
+                spread = ((root[p:] - slopes @ root[features]) ** 2).sum(axis=(1, 2))
+            else:
+                covariance = test.covariance[features]
+                quadratic = slopes @ covariance[:, features] - 2 * covariance[:, p:].T
+                spread = (
+                    np.einsum("ijk,ijk->i", slopes, quadratic) + test.covariance[p:, p:].trace()
+                )
             bias = drift[p:] - slopes @ drift[features]
             return (np.maximum(spread, 0.0) + (bias**2).sum(axis=1)) / coefs.shape[1]
 
@@ -175,9 +205,14 @@ def _refined(labels: Indices, roles: Indices) -> Indices:
 def _measured(data: Dataset, labels: Indices, splits: list[Split]) -> Cells:
     groups = [data.sample.rows[labels == label] for label in range(labels.max() + 1)]
     weights = data.weights
-    moments = [
-        measure(data, Sample(data.sample.n_rows, rows, None if weights is None else weights[rows]))
-        for rows in groups
-    ]
+    n_rows = data.sample.n_rows
+    samples = [Sample(n_rows, rows, None if weights is None else weights[rows]) for rows in groups]
+    moments = [measure(data, sample) for sample in samples]
     first_rows = [rows[0] for rows in groups]
-    return Cells(moments, [(train[first_rows], test[first_rows]) for train, test in splits])
+    return Cells(
+        moments,
+        [(train[first_rows], test[first_rows]) for train, test in splits],
+        lambda: [
+            with_factor(part, data, rows) for part, rows in zip(moments, samples, strict=True)
+        ],
+    )

@@ -26,6 +26,10 @@ def automatic_grid(design: Design, objective: Objective, eps: float, count: int)
     top = _entry_alpha(design, objective)
     if top == 0:
         return np.full(count, NOTHING_TO_FIT)
+    if top * eps < np.finfo(float).tiny:
+        raise ValueError(
+            "X and y are so small that alpha underflows. Express them in smaller units."
+        )
     return top * eps ** np.linspace(0.0, 1.0, count)
 
 

@@ -101,10 +101,8 @@ class Dual(DirectSystem):
 
     @cached_property
     def _products(self) -> Floats:
-        return self._filled(self.design.row_products(np.arange(len(self.x_mean))))
-
-    def _filled(self, products: Floats) -> Floats:
-        """Fill the null space that centring leaves in products of the rows: y has no part in it."""
+        """Those of the rows. The null space left by centring is filled: y has no part in it."""
+        products = self.design.row_products(np.arange(len(self.x_mean)))
         if self.design.centred:
             roots = self.design.sample.roots
             products += np.outer(roots * self._filling, roots)

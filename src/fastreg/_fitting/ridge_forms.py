@@ -8,7 +8,6 @@ from fastreg._design.matrix import Sample
 from fastreg._design.moments import Moments, measure, require_rows
 from fastreg._fitting.ridge_dual import Dual
 from fastreg._fitting.ridge_iterative import Iterative
-from fastreg._fitting.ridge_mixed import MixedDual, is_worth_refining
 from fastreg._fitting.ridge_positive import PositivePrimal, PositiveWide
 from fastreg._fitting.ridge_primal import Primal
 from fastreg._fitting.ridge_system import DirectSystem, RidgeSystem
@@ -48,8 +47,7 @@ class RidgeOptions:
         if self.solver == "sparse_cg" or (self.solver == "auto" and not factorable):
             return Iterative(self._design(data, rows), self.tol, self.max_iter)
         if wide:
-            form = MixedDual if is_worth_refining(data, len(rows.rows)) else Dual
-            return self._configured(form(self._design(data, rows)))
+            return self._configured(Dual(self._design(data, rows)))
         return self._configured(Primal(measure(data, sample), self.centred, (data, rows)))
 
     def for_moments(self, moments: Moments) -> DirectSystem:

@@ -10,6 +10,7 @@ from fastreg._fitting.ridge_system import RidgeSystem
 from fastreg._types import Floats, Indices
 
 SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
+HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
 RECENT_SHARE = 8  # the objective falls by more in the last eighth of the steps than ever after
 LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
 STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
@@ -29,8 +30,8 @@ class Iterative(RidgeSystem):
         coefs = [self._descend(self.design.targets[[target]], penalty) for target in targets]
         return np.vstack(coefs) / self.design.size
 
-    def _preconditioner(self, diagonal: Floats) -> Floats:
-        """Rescale only columns in odd units.
+    def _preconditioner(self, diagonal: Floats, penalty: float) -> Floats:
+        """Rescale only columns in odd units, and with a penalty very heavy ones, such as "the".
 
         Leaving the rest alike keeps the penalty's cluster of eigenvalues together, and keeps the
         solution of least norm when there is no penalty.
@@ -40,7 +41,8 @@ class Iterative(RidgeSystem):
         median = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
         alike = np.flatnonzero(live)[(sizes < median * SAME_UNIT) & (sizes > median / SAME_UNIT)]
         diagonal = diagonal.copy()
-        diagonal[alike] = diagonal[alike].mean()
+        heavy = diagonal[alike] / HEAVY if penalty else 0.0
+        diagonal[alike] = np.maximum(diagonal[alike].mean(), heavy)
         return 1 / diagonal
 
     def _descend(self, y: Floats, penalty: float) -> Floats:
@@ -53,7 +55,7 @@ class Iterative(RidgeSystem):
         if not gradient.any():
             return coef
         diagonal = np.where(design.norms > 0, design.norms**2 + penalty, 1.0)
-        inverse = self._preconditioner(diagonal)
+        inverse = self._preconditioner(diagonal, penalty)
         first_slope = np.vdot(gradient, gradient / diagonal)
         falls: list[float] = []
         previous = np.inf

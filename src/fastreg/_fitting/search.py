@@ -87,7 +87,7 @@ class Search:
     def is_cut_short(self, choice: Choice) -> bool:
         """Whether the error is still falling at the end of the grid, by an amount that matters."""
         alphas, means = self.grids[choice.objective], self.errors[choice.objective].mean(axis=1)
-        if choice.minimum != len(alphas) - 1 or choice.minimum == 0:
+        if choice.minimum != len(alphas) - 1 or alphas[0] == alphas[-1]:
             return False
         # What shrinkage adds to the error goes as alpha squared, which gives what is left to gain.
         gain = (means[-2] - means[-1]) / ((alphas[-2] / alphas[-1]) ** 2 - 1)

@@ -14,8 +14,8 @@ import numpy as np
 # and sweeping while they cost this share of the round that they may save.
 ROUND_WORK = 1e6
 SPARE_SHARE = 0.25
-GATHER_PASSES = 40.0  # what such a feature costs, in passes over its column
-PASSES_PER_ALPHA = 3.0
+GATHER_PASSES = 35.0  # what such a feature costs, in passes over its column
+PASSES_PER_ALPHA = 1.5
 SPARE = 0.3  # features kept ready in any case, per feature of the support
 GROWTH = 1.0  # newcomers per feature of the support, at most, unless more are cheap
 LEAST_GROWTH = 30

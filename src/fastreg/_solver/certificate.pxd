@@ -6,7 +6,6 @@ cdef struct Certificate:
     double objective
     double violation  # the largest step that one coordinate would take, in units of the gradient
     Py_ssize_t n_entering  # coordinates that would leave zero or a bound
-    bint has_free  # some feature has no penalty, so that the gap is an estimate and not a bound
 
 
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil

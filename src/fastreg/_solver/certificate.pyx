@@ -66,7 +66,7 @@ cdef inline double conjugate(double v, const Term* term, double noise) noexcept 
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil:
     """Judge the current coefficients, and list the slots that would enter."""
     working.measure_gradient()
-    out[0] = Certificate(0.0, working.objective(), 0.0, 0, False)
+    out[0] = Certificate(0.0, working.objective(), 0.0, 0)
     cdef double noise = working.at.noise, shrink = 1.0, l1_total = 0.0, alignment = 0.0, v
     cdef Py_ssize_t slot
     cdef const Term* term
@@ -85,7 +85,6 @@ cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) exc
                 shrink = term.l1 / (slope.push - noise)
         elif slope.violation > noise:
             out.gap += slope.violation ** 2 / (2 * term.l2 if term.l2 > 0.0 else 1.0)
-        out.has_free |= term.l1 == 0.0 == term.l2
     out.gap += (1.0 - shrink) ** 2 * (out.objective - l1_total) + l1_total - shrink * alignment
     if working.at.n_tasks == 1:
         for slot in range(working.at.size):

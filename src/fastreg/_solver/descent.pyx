@@ -25,6 +25,7 @@ cdef double NOISIEST = 1e-12  # the most that a gradient's rounding is ever put 
 cdef enum:
     FIRST_REVIEW = 8  # sweeps before their rate of progress is first measured
     LATE_REVIEW = 64  # from here on, that rate is trusted to say that the sweeps will run out
+    LAST_SWEEPS = 100  # are each followed by an exact step, whatever the estimates say
     MOST_POLISHES = 8
     POLISH_SWEEPS = 100
 
@@ -117,6 +118,7 @@ cdef class Descent:
         cdef bint may_move = sweeps_left[0] > 0, should_certify = True
         cdef Movement movement
         self.is_slow = False
+        self.step.examine()
         self.extrapolation.reset()
         while True:
             if should_certify or n_sweeps == next_review or not sweeps_left[0]:
@@ -153,6 +155,7 @@ cdef class Descent:
                 and not self.step.is_overfull()
             ):
                 return ROUGH
+            self.is_slow |= n_sweeps >= FIRST_REVIEW and sweeps_left[0] < LAST_SWEEPS
             if sweeps_left[0] and self.step_pays(should_certify):
                 self.take_step()
                 should_certify = True
@@ -204,7 +207,7 @@ cdef class Descent:
         if not self.working.n_support:
             return False
         cdef double work = self.step.work()
-        if self.certificate.has_free:  # only the step can vouch for them
+        if self.step.n_faint:  # only the step can vouch for features with next to no penalty
             return work < INFINITY
         if self.working.at.n_tasks > 1:
             return NEWTON_STEPS * work <= self.allowance or self.is_slow

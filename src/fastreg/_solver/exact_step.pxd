@@ -7,8 +7,11 @@ cdef class ExactStep:
     cdef SupportFactor factor
     cdef double[::1] pull, lowest, highest, moved, stops, direction
     cdef double unfinished_work
+    cdef Py_ssize_t n_faint
+    cdef bint is_orthogonal
 
     cdef resize(self, slots)
+    cdef int examine(self) except -1 nogil
     cdef bint is_ready(self) noexcept nogil
     cdef double work(self) noexcept nogil
     cdef bint is_wide(self) noexcept nogil

@@ -6,11 +6,14 @@ from libc.string cimport memcpy
 from fastreg._cd cimport Term
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, spend
 from fastreg._solver.cholesky cimport Walk
+from fastreg._solver.penalty cimport Penalty, is_faint
 from fastreg._solver.working_set cimport face_of
 
 import numpy as np
 
+from fastreg._solver import conditioning
 from fastreg._solver.group_step import group_step
+from fastreg._solver.orthogonal_step import OrthogonalCurvature, orthogonal_step
 from fastreg._solver.support import GramCurvature, RowCurvature, Support, Terms
 from fastreg._solver.wide_step import wide_step
 
@@ -18,7 +21,10 @@ cdef double WIDE = 2.0  # features per sample, above which the n x n form is the
 cdef double WIDE_ROUNDS = 3.0  # the solves that a step in that form usually takes
 cdef double NEWTON_OVERHEAD = 2.5e6  # the work that its NumPy calls take at any size
 cdef double NEWTON_ENTRIES = 2.5e7  # 200 MB in each of its matrices
+cdef double ORTHOGONAL_SOLVES = 4.0  # that an orthogonal step usually takes
+cdef double FAINT = conditioning.FAINT
 cdef double UNFINISHED = 1e-11  # the objective that the jitter may hold back in a finished step
+cdef double LARGEST_GROUP_STEP = 2500  # features; Ctrl-C cannot break into its factorisations
 cdef int MOST_REFINEMENTS = 50
 
 
@@ -38,12 +44,38 @@ cdef class ExactStep:
             self.pull, self.lowest, self.highest = rows[0], rows[1], rows[2]
             self.moved, self.stops, self.direction = rows[3], rows[4], rows[5]
 
+    cdef int examine(self) except -1 nogil:
+        """Find out whether, at this alpha, steps must be orthogonal."""
+        cdef Py_ssize_t n_faint = 0, slot
+        for slot in range(self.working.at.size):
+            n_faint += is_faint(&self.working.at.terms[slot], 1.0, FAINT)
+        if n_faint == self.n_faint:
+            return 0
+        self.n_faint = n_faint
+        if self.working.rows is None:  # moments come with a factor where that is needed
+            return 0
+        with gil:
+            slots = Penalty(self.working.terms.base).faint(1.0)
+            n_samples = self.working.rows.n_samples
+            self.is_orthogonal = (
+                1 < len(slots) < min(n_samples, NEWTON_ENTRIES / n_samples)
+                and conditioning.is_nearly_singular(self.working.rows.gram(slots))
+                and conditioning.is_barely_spanning(self.working.rows.columns(slots))
+            )
+            if self.is_orthogonal:
+                self.factor.clear()
+                self.working.panel, self.working.needs_rows = self.working.rows, True
+                self.working.restart()
+        return 0
+
     cdef bint is_ready(self) noexcept nogil:
         return self.factor.n_members > 0
 
     cdef double work(self) noexcept nogil:
         """What a step would cost now. Infinite past the size limits."""
         cdef double least = self.newton_work()
+        if self.is_orthogonal:
+            return ORTHOGONAL_SOLVES * NEWTON_OVERHEAD
         if self.working.at.n_tasks == 1:
             least = min(least + self.unfinished_work, self.factor.update_work())
         return least + self.working.sweep_work()
@@ -62,7 +94,7 @@ cdef class ExactStep:
             if not self.is_wide() or n * k > NEWTON_ENTRIES or self.is_overfull():
                 return INFINITY
             return WIDE_ROUNDS * solve
-        if k * k > NEWTON_ENTRIES:
+        if k > LARGEST_GROUP_STEP:
             return INFINITY
         cdef double gathering = 0.0 if self.is_wide() else self.working.panel.product_work
         return solve + k * k * (150 + 2 * PRODUCT_WORK * (n + k) + gathering)
@@ -85,6 +117,9 @@ cdef class ExactStep:
         """Return whether the step arrived, to `accuracy` relative to each L1 term."""
         cdef double work = self.newton_work()
         cdef bint has_arrived
+        if self.is_orthogonal:
+            with gil:
+                return self.take_with_newton()
         # The n x n form is slow to shed many features. It gives way to the factor once it has
         # cost as much without arriving.
         if self.working.at.n_tasks == 1 and (
@@ -169,9 +204,14 @@ cdef class ExactStep:
         working.measure_gradient()
         terms = Terms(*np.asarray(working.terms).T)
         slots = np.flatnonzero(terms.are_free(working.coef))
+        if self.is_orthogonal:
+            slots = np.union1d(slots, Penalty(working.terms.base).faint(1.0))
         if not len(slots):
             return True
-        if self.is_wide():
+        step = wide_step if working.at.n_tasks == 1 else group_step
+        if self.is_orthogonal:
+            curvature, step = OrthogonalCurvature(working.rows.columns(slots)), orthogonal_step
+        elif self.is_wide():
             curvature = RowCurvature(working.rows.columns(slots))
         else:
             curvature = GramCurvature(working.panel.gram(slots))
@@ -180,7 +220,6 @@ cdef class ExactStep:
         trial[:] = working.coef
         gradient = np.asarray(working.gradient)[:, slots]
         support = Support(curvature, terms.take(slots), trial[:, slots], gradient)
-        step = wide_step if working.at.n_tasks == 1 else group_step
         try:
             trial[:, slots], has_arrived = step(support)
         except np.linalg.LinAlgError:  # sweeps will move on to a better conditioned point

@@ -13,6 +13,7 @@ from fastreg._solver.support import JITTER, Support, norms
 from fastreg._types import Floats
 
 ARRIVED = 1e-6  # a relative step this short leaves about its square to go
+ROUNDING = 1e-3  # of JITTER: how far rounding can lower the Hessian, per unit of the diagonal
 SHARES = (1.0, 0.3, 0.05)  # of the step, tried in turn
 
 
@@ -27,12 +28,14 @@ def group_step(support: Support) -> tuple[Floats, bool]:
 
     diagonal = _diagonal(support, sizes)
     # With r = 1 - l2 / diagonal, the Hessian is (r r' * damped + diag(r l2)) * (V'V).
-    shares = (l1 / sizes / diagonal)[is_sized]
+    shares = (l1 / sizes)[is_sized] / diagonal[is_sized]
     damped = support.curvature.damped(diagonal)[is_sized][:, is_sized]
-    ridge_part = np.diag(shares * (support.terms.l2 + JITTER)[is_sized])
+    ridge_part = np.diag(shares * (support.terms.l2 + support.curvature.jitter)[is_sized])
     directions = (coef / sizes)[:, is_sized]
     hessian = (damped * shares * shares[:, None] + ridge_part) * (directions.T @ directions)
-    hessian[np.diag_indices_from(hessian)] += JITTER * (hessian.diagonal() + JITTER)
+    hessian[np.diag_indices_from(hessian)] += JITTER * (
+        hessian.diagonal() + ROUNDING * np.minimum(diagonal[is_sized], 1.0)
+    )
     pull = l1[is_sized] * (norms(directions) ** 2 - 1) / 2
     step = np.zeros_like(sizes)
     step[is_sized] = walk_above(np.linalg.cholesky(hessian).T, pull, -sizes[is_sized])
@@ -52,13 +55,13 @@ def _ridge(support: Support, sizes: Floats) -> Floats:
     coef = support.coef * kept
     if kept.any():
         diagonal = _diagonal(support, np.where(kept, sizes, 1.0))
-        pull = support.gradient_at(coef) - (diagonal - JITTER) * coef
+        pull = support.gradient_at(coef) - (diagonal - support.curvature.jitter) * coef
         coef[:, kept] += support.curvature.take(kept).solve(diagonal[kept], pull[:, kept])
     return coef
 
 
 def _diagonal(support: Support, sizes: Floats) -> Floats:
-    return support.terms.l1 / sizes + support.terms.l2 + JITTER
+    return support.terms.l1 / sizes + support.terms.l2 + support.curvature.jitter
 
 
 def _is_near(coef: Floats, other: Floats) -> bool:

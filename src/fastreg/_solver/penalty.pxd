@@ -10,3 +10,7 @@ cdef class Penalty:
 cdef inline bint cannot_rest(const Term* term) noexcept nogil:
     """Whether a feature has no reason to be zero, and so is always in the working set."""
     return term.lower > 0.0 or term.upper < 0.0 or (term.l1 == 0.0 and term.lower < term.upper)
+
+
+cdef inline bint is_faint(const Term* term, double alpha, double limit) noexcept nogil:
+    return alpha * max(term.l1, term.l2) <= limit and term.lower < term.upper

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fastreg._solver.conditioning import FAINT, MOST_FAINT
+
 
 cdef class Penalty:
     """alpha * (l1 |w| + l2 w^2 / 2) for lower <= w <= upper, in the solver's units.
@@ -17,3 +19,9 @@ cdef class Penalty:
     def restless(self):
         """The features that cannot rest at zero."""
         return np.array([j for j in range(self.size) if cannot_rest(&self.terms[j])], np.intp)
+
+    def faint(self, double alpha):
+        """The features with next to no penalty at this alpha. Beyond the size limit, none."""
+        cdef double limit = FAINT
+        features = [j for j in range(self.size) if is_faint(&self.terms[j], alpha, limit)]
+        return np.array(features if len(features) <= MOST_FAINT else [], np.intp)

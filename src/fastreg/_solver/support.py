@@ -31,6 +31,8 @@ class Terms(NamedTuple):
 
 
 class GramCurvature:
+    jitter = JITTER
+
     def __init__(self, gram: Floats) -> None:
         self.gram = gram
 
@@ -53,6 +55,8 @@ class GramCurvature:
 
 class RowCurvature:
     """The same for a wide Z, through the n x n matrix I + Z diag^-1 Z'."""
+
+    jitter = JITTER
 
     def __init__(self, columns: Floats) -> None:
         self.columns = columns

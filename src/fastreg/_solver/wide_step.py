@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastreg._solver.support import JITTER, Support
+from fastreg._solver.support import Support
 from fastreg._types import Floats
 
 ARRIVED = 1e-6  # the n x n form can lose digits, so only a step this short counts as the last
@@ -21,7 +21,7 @@ def wide_step(support: Support) -> tuple[Floats, bool]:
         pull = support.gradient_at(coef) - l2 * coef - l1 * signs
         step = np.zeros_like(coef)
         step[:, is_free] = support.curvature.take(is_free).solve(
-            l2[is_free] + JITTER, pull[:, is_free]
+            l2[is_free] + support.curvature.jitter, pull[:, is_free]
         )
         limits = np.where(step[0] > 0, upper, lower)
         with np.errstate(over="ignore"):

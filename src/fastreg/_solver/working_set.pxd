@@ -9,6 +9,7 @@ cdef class WorkingSet:
     cdef Meter meter
     cdef Panel panel  # the one that sweeps use
     cdef Panel rows  # None if the design has only moments
+    cdef bint needs_rows  # a Gram matrix would lose the answer
     cdef readonly object features, coef
     cdef object correlations
     cdef Penalty penalty

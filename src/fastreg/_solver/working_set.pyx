@@ -173,7 +173,7 @@ cdef class WorkingSet:
         """Move to the trial, if that is no worse, and return whether it was."""
         cdef size_t n_bytes = 8 * self.at.size * self.at.n_tasks
         cdef double before = self.objective()
-        cdef double rounding = self.at.noise * (1.0 + self.largest)
+        cdef double rounding = self.at.noise * (1.0 if self.needs_rows else 1.0 + self.largest)
         memcpy(&self.saved[0, 0], self.at.coef, n_bytes)
         memcpy(self.at.coef, &self.trial[0, 0], n_bytes)
         self.restart()
@@ -201,7 +201,7 @@ cdef class WorkingSet:
     cdef int choose_panel(self) except -1 nogil:
         # A Gram matrix is bought only once it would have paid for itself, and given up once its
         # upkeep has cost as much again. So a wrong guess at most doubles the work.
-        if self.rows is None:
+        if self.rows is None or self.needs_rows:
             return 0
         cdef Py_ssize_t size = self.at.size
         cdef double price = PYTHON_WORK + self.rows.product_work * size * size / 2
