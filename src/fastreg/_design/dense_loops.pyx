@@ -185,6 +185,8 @@ def centre(
     X, const Py_ssize_t[::1] rows, const double[::1] row_factors, const double[::1] shift, out
 ):
     """out = (X[rows] - shift) * row_factors[:, None]. Quickest if `out` has the order of X."""
+    if rows.shape[0] == 0:
+        return
     cdef View view = view_of(X), to = view_of(out)
     with nogil:
         if view.is_float32:
