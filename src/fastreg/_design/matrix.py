@@ -156,7 +156,7 @@ class Matrix(ABC):
         n_rows = len(sample.rows)
 
         def multiply(part: slice) -> Floats:
-            total, product = np.zeros((n_rows, n_rows)), np.empty((n_rows, n_rows))
+            total, product = np.full((n_rows, n_rows), 0.0), np.empty((n_rows, n_rows))
             for start in range(part.start, part.stop, BLOCK_COLUMNS):
                 checkpoint()
                 chosen = features[start : min(start + BLOCK_COLUMNS, part.stop)]

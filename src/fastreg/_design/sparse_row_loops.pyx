@@ -1,4 +1,7 @@
-"""Passes over some rows of a CSR matrix."""
+"""Passes over some rows of a CSR matrix.
+
+Sums start from np.full: fresh pages from np.zeros would fault twice, when read and when written.
+"""
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
@@ -22,7 +25,7 @@ cdef class RowRange:
         self.first, self.stop, self.n_columns = rows.start, rows.stop, n_columns
 
     def survey(self):
-        cdef int32_t[:, ::1] seen = np.zeros((self.n_columns, 2), np.int32)  # count, last row + 1
+        cdef int32_t[:, ::1] seen = np.full((self.n_columns, 2), 0, np.int32)  # count, last row + 1
         cdef Py_ssize_t row, e, j
         cdef bint is_outside = False, is_repeated = False
         cdef double smallest = INFINITY
@@ -43,7 +46,7 @@ cdef class RowRange:
 
     def summarise(self, const double[::1] weights, const double[::1] target):
         """For each column, the weighted sums of X, X ** 2 and X * target."""
-        cdef double[:, ::1] out = np.zeros((self.n_columns, 3))
+        cdef double[:, ::1] out = np.full((self.n_columns, 3), 0.0)
         cdef Py_ssize_t row, e
         cdef double* sums
         cdef double weight, y, value
@@ -59,7 +62,7 @@ cdef class RowRange:
 
     def scan(self, const double[:, ::1] vectors):
         """vectors @ X."""
-        cdef double[:, ::1] out = np.zeros((vectors.shape[0], self.n_columns))
+        cdef double[:, ::1] out = np.full((vectors.shape[0], self.n_columns), 0.0)
         cdef Py_ssize_t v, row, e
         cdef double* sums
         cdef double factor

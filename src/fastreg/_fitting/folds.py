@@ -151,7 +151,9 @@ class MomentFolds(Folds):
                 spread = ((root[p:] - slopes @ root[features]) ** 2).sum(axis=(1, 2))
             else:
                 covariance = test.covariance[features]
-                quadratic = slopes @ covariance[:, features] - 2 * covariance[:, p:].T
+                flat = slopes.reshape(len(slopes) * slopes.shape[1], -1)
+                quadratic = (flat @ covariance[:, features]).reshape(slopes.shape)
+                quadratic -= 2 * covariance[:, p:].T
                 spread = (
                     np.einsum("ijk,ijk->i", slopes, quadratic) + test.covariance[p:, p:].trace()
                 )

@@ -6,19 +6,21 @@ from fastreg._solver.exchange import Segment
 
 
 cdef class Batch:
-    """The path's `alphas` and `sweeps_left` from `start` on, with room for `size` solutions.
+    """The path's `alphas` and `sweeps_left` from `start` on, with room for some solutions.
 
+    It overwrites `residuals`, whose length is the number of solutions.
     The solutions that `earlier` did not get accepted serve as guesses.
     """
 
     def __init__(
         self, const double[::1] alphas, Py_ssize_t[::1] sweeps_left, Py_ssize_t start,
-        Py_ssize_t size, shape, n_samples, Batch earlier,
+        shape, residuals, Batch earlier,
     ):
+        cdef Py_ssize_t size = len(residuals)
         self.start, self.size = start, size
         self.alphas, self.sweeps_left = alphas[start:start + size], sweeps_left[start:start + size]
         self.coefs = np.zeros((size, *shape))
-        self.residuals = np.empty((size, shape[0], n_samples))
+        self.residuals = residuals
         cdef double[:, ::1] figures = np.empty((2, size))
         self.gaps, self.noises = figures[0], figures[1]
         self.statuses = np.empty(size, np.intp)

@@ -11,7 +11,7 @@ cdef struct Point:  # a solution on the path, with its gradient as a mix of the 
 cdef class Lookout:
     cdef Screen screen
     cdef Span span
-    cdef double[:, ::1] gradients, residuals
+    cdef double[:, ::1] gradients, residuals, remainders
     cdef double[::1] urgency, weights
     cdef list picked
     cdef Point earlier, latest

@@ -23,6 +23,7 @@ cdef class Lookout:
         # The first pass over X was the scan of y.
         self.gradients = design.correlations.reshape(1, -1).repeat(N_KNOWN, axis=0)
         self.residuals = design.target.reshape(1, -1).repeat(N_KNOWN, axis=0)
+        self.remainders = np.empty((N_KNOWN + longest, design.target.size))
         self.urgency = np.zeros(self.screen.size)  # from scans of solutions that were not clear
         self.weights = np.empty(N_KNOWN + longest)
         self.earlier = self.latest = Point(0.0, [0.0, 1.0])
@@ -30,7 +31,9 @@ cdef class Lookout:
 
     def vouch(self, Batch batch):
         """How many leading solutions the known scans show to be clear of outside features."""
-        rows = np.concatenate([self.residuals.base, batch.residuals.base.reshape(batch.size, -1)])
+        rows = self.remainders.base[:N_KNOWN + batch.size]
+        rows[:N_KNOWN] = self.residuals.base
+        rows[N_KNOWN:] = batch.residuals.base.reshape(batch.size, -1)
         self.span = Span(rows, N_KNOWN)
         cdef Py_ssize_t n_clear, last = batch.size - 1
         with nogil:

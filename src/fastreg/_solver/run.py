@@ -57,15 +57,17 @@ class Run:
             if start is not None:
                 self.working.try_start(start[:, features], alphas[0])
 
-        self.longest = max(1, BATCH_VALUES // (n_tasks * n_features))
+        self.longest = min(max(1, BATCH_VALUES // (n_tasks * n_features)), len(alphas))
         self.n_samples = 0  # in the residuals that scans need
         if len(features) < n_features:
             assert isinstance(design, RowDesign)
             self.n_samples = design.target.shape[1]
             dwarfed = design.scan_work / 8 // (n_tasks * n_features)
-            self.lookahead = self.longest = int(min(max(self.longest, dwarfed, 2), LOOKAHEAD))
+            self.longest = int(min(max(self.longest, dwarfed, 2), LOOKAHEAD, len(alphas)))
+            self.lookahead = self.longest
             self.lookout = Lookout(design, penalty, self.longest)
             self.admission = Admission(self.working, self.lookout, design.scan_work)
+        self.residuals = np.empty((self.longest, n_tasks, self.n_samples))
 
     def advance(self) -> Floats | None:
         """Solve until a scan is needed, and return the residuals for it. None means finished."""
@@ -102,15 +104,9 @@ class Run:
         return count, rough_change
 
     def _solve(self, count: int, rough_change: float = 0.0) -> None:
-        shape = self.working.coef.shape
+        shape, residuals = self.working.coef.shape, self.residuals[:count]
         self.batch = self.previous = Batch(
-            self.alphas,
-            self.sweeps_left,
-            self.position,
-            count,
-            shape,
-            self.n_samples,
-            self.previous,
+            self.alphas, self.sweeps_left, self.position, shape, residuals, self.previous
         )
         self.descent.solve(self.batch, rough_change, ROUGH_WORK * self.design.scan_work)
 
