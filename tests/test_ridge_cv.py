@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose
 from sklearn import config_context, linear_model
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastreg import RidgeCV
 
@@ -42,12 +43,13 @@ def assert_left_out_errors(problem, alphas, forms, intercept=True):
         assert (np.abs(y[used, None] - model.cv_results_[used] - want) <= slack).all()
 
 
+@each("alphas", [ALPHAS, [*ALPHAS, 1.0, 1e3]], ids=["few alphas", "many alphas"])
 @each("shape", [(16, 6), (9, 8), (9, 24)])
 @each("kind", KINDS)
-def test_left_out_errors_equal_those_of_refits_on_awkward_data(kind, shape):
+def test_left_out_errors_equal_those_of_refits_on_awkward_data(kind, shape, alphas):
     problem = awkward(kind, *shape)
-    assert_left_out_errors(problem, ALPHAS, ["C", "csr"])
-    model = RidgeCV(ALPHAS).fit(*problem)
+    assert_left_out_errors(problem, alphas, ["C", "csr"])
+    model = RidgeCV(alphas).fit(*problem)
     assert_solves(model, problem, model.alpha_)
 
 
@@ -64,6 +66,25 @@ def test_left_out_errors_equal_those_of_refits_for_any_shape(seed, n, p, decades
     X, y = gaussian(n, p, seed=seed)
     X *= (rng.random((n, p)) < 0.7) * 10 ** (decades * rng.uniform(-1, 1, p))
     assert_left_out_errors(Problem(X, y, rng.uniform(0.1, 2, n)), ALPHAS, ["F"], intercept)
+
+
+@each("allowed", [1, 2])
+def test_a_large_decomposition_borrows_the_threads_and_returns_them(allowed, monkeypatch):
+    def blas_threads():
+        return {lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas"}
+
+    def watched_eigh(matrix, eigh=np.linalg.eigh):
+        seen.append(blas_threads())
+        return eigh(matrix)
+
+    if not blas_threads():
+        pytest.skip("threadpoolctl cannot control this BLAS")
+    seen = []
+    monkeypatch.setattr(np.linalg, "eigh", watched_eigh)
+    with threadpool_limits(allowed):
+        for n_rows in (50, 1000):
+            RidgeCV(np.geomspace(1, 1e3, 6)).fit(*gaussian(n_rows, 1100))
+        assert [*seen, blas_threads()] == [{1}, {allowed}, {allowed}]
 
 
 @each("p", [4, 20])

@@ -25,9 +25,11 @@ from fastreg._fitting.staircase import (
     staircase,
     tiers,
 )
+from fastreg._native.threads import blas_threads
 from fastreg._types import Floats, Indices
 
 STRAY_SHARE = 1e-20  # a row with less of its square outside the span of X is inside it
+FEW_PENALTIES = 4  # a Cholesky factor for each costs less than one eigendecomposition
 
 
 class Tier(NamedTuple):
@@ -73,7 +75,8 @@ class Dual(DirectSystem):
         if self.method == "svd":
             values = np.linalg.svd(self._staircase.steps, compute_uv=False)
         else:
-            squares = np.linalg.eigvalsh(self._products)
+            with blas_threads(self._n_rows):
+                squares = np.linalg.eigvalsh(self._products)
             if self.design.centred:
                 squares = np.delete(squares, np.abs(squares - self._filling).argmin())
             values = np.sqrt(squares[::-1].clip(0))
@@ -110,7 +113,8 @@ class Dual(DirectSystem):
 
     @cached_property
     def _eigen(self) -> tuple[Floats, Floats]:
-        return np.linalg.eigh(self._products)
+        with blas_threads(self._n_rows):
+            return np.linalg.eigh(self._products)
 
     def _cholesky(self, penalty: float) -> Cholesky | None:
         factor = None if self.orthogonal else cholesky(self._products, REFINABLE_RCOND, penalty)
@@ -165,17 +169,29 @@ class Dual(DirectSystem):
 
     def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
         penalties = self.design.scaled(penalties)
+        if len(penalties) <= FEW_PENALTIES and (factor := self._trusted_cholesky(penalties[0])):
+            return self._centred_spectrum(chosen[:1], factor.whitener(), np.ones((self._n_rows, 1)))
         squares, vectors = self._eigen
         if squares[0] + penalties[0] <= max(TRUSTED_RCOND * squares[-1], self._noise_floor):
             self.method = "svd"
             return spectrum(
                 self._whiten_orthogonally(penalties[0]), chosen, penalties - penalties[0]
             )
-        self.method = "cholesky"
         squares = squares[:, None] + penalties
-        basis = self.design.centre(vectors.T).T / np.sqrt(squares[:, 0])
-        whitening = Whitening(basis, basis, (self.design.targets @ basis).T)
-        return Spectrum(chosen, whitening, squares[:, :1] / squares)
+        whitener = vectors / np.sqrt(squares[:, 0])
+        return self._centred_spectrum(chosen, whitener, squares[:, :1] / squares)
+
+    def _trusted_cholesky(self, penalty: float) -> Cholesky | None:
+        """One that needs no refinement, even if the rows differ in size."""
+        factor = self._cholesky(penalty)
+        if factor and factor.rcond * (factor.scale.min() / factor.scale.max()) ** 2 > TRUSTED_RCOND:
+            return factor
+        return None
+
+    def _centred_spectrum(self, chosen: Indices, whitener: Floats, filters: Floats) -> Spectrum:
+        self.method = "cholesky"
+        basis = self.design.centre(whitener.T).T
+        return Spectrum(chosen, Whitening(basis, basis, (self.design.targets @ basis).T), filters)
 
     def _coefs(self, spectrum: Spectrum) -> Floats:
         reduced = spectrum.combined(spectrum.whitening.image).T

@@ -25,6 +25,7 @@ from fastreg._fitting.staircase import (
     staircase,
     tiers,
 )
+from fastreg._native.threads import blas_threads
 from fastreg._types import Floats, Indices
 
 
@@ -70,7 +71,8 @@ class Primal(DirectSystem):
             factor = cholesky(self._products, 0.0, 0.0, self._unit)
             assert factor is not None
             rank, rows = int(np.count_nonzero(self.x_spread)), factor.upper * self.x_spread
-        return rank, np.linalg.svd(rows, compute_uv=False) * np.sqrt(self.weight)
+        with blas_threads(len(rows)):
+            return rank, np.linalg.svd(rows, compute_uv=False) * np.sqrt(self.weight)
 
     @cached_property
     def rows(self) -> tuple[Floats, Floats]:

@@ -12,13 +12,12 @@ import numpy as np
 
 from fastreg._design.centred import Centred
 from fastreg._fitting.linear_fit import LinearFit
+from fastreg._native.threads import blas_threads
 from fastreg._types import Floats, Indices
 
 REFINABLE_RCOND = 1e-10  # six digits are left, which one step of refinement doubles
 EXACT_RCOND = 1e-3  # thirteen digits are left, and refinement is not worth two passes over X
-LEAST_SHARE = (
-    1e-8  # of its neighbours: a smaller term of the leave-one-out shortcut is mostly noise
-)
+LEAST_SHARE = 1e-8  # of its neighbours: a smaller term of the leave-one-out shortcut is noise
 WIDEST_BAND = 1e7  # a spectrum loses this factor in accuracy at its largest penalty
 
 
@@ -50,11 +49,12 @@ def spectrum(whitening: Whitening, chosen: Indices, extra: Floats) -> Spectrum:
         return Spectrum(chosen, whitening, np.ones((basis.shape[1], len(chosen))))
     largest = np.abs(basis).max()
     scaled = basis / largest
-    values, turn = np.linalg.eigh(scaled.T @ scaled)
+    with blas_threads(basis.shape[1]):
+        values, turn = np.linalg.eigh(scaled.T @ scaled)
+        turned = basis @ turn
     with np.errstate(over="ignore"):
         extra = extra * largest * largest
         near = extra * values[-1] <= WIDEST_BAND
-    turned = basis @ turn
     whitening = Whitening(turned, turned if image is basis else image @ turn, turn.T @ targets)
     return Spectrum(chosen[near], whitening, 1 / (1 + np.outer(values.clip(0), extra[near])))
 

@@ -2,7 +2,8 @@
 
 Work is cut into tasks by its size and the machine's, never by the number of threads in use, so
 results do not depend on that number.
-BLAS is held to one thread meanwhile: its idle workers spin, and would fight ours.
+BLAS is held to one thread meanwhile: its idle workers spin, and would fight ours. Only a large
+factorisation, which we cannot cut into tasks, gets them back.
 """
 
 import os
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 TASK_WORK = 7e5  # enough to repay waking a thread
 LONGEST_TASK = 2e8  # Ctrl-C is seen between tasks
 MOST_TASKS = 2 * (os.cpu_count() or 1)  # unless they would be too long; more only add overhead
+LARGE_FACTOR = 1000  # the order from which LAPACK gains more from threads than their spinning costs
 
 
 class _ThreadState(threading.local):
@@ -45,10 +47,15 @@ class _BlasLimit:
         with self.lock:
             if not self.holders:
                 self.original = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
+            _set_blas_threads(1)
             self.holders += 1
         return min(self.original, default=None) or _unlimited_budget()
+
+    def lend(self, threads: int) -> None:
+        """Change the limit, unless another fit relies on it."""
+        with self.lock:
+            if self.holders == 1:
+                _set_blas_threads(threads)
 
     def release(self) -> None:
         with self.lock:
@@ -65,6 +72,11 @@ _blas_limit = _BlasLimit()
 @cache
 def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(threads: int) -> None:
+    for library in _blas_libraries():
+        library.set_num_threads(threads)
 
 
 def _unlimited_budget() -> int:
@@ -100,6 +112,19 @@ def own_threads(n_jobs: int | None = None) -> Iterator[int]:
     finally:
         _state.inside, _state.budget = False, 1
         _blas_limit.release()
+
+
+@contextmanager
+def blas_threads(order: int) -> Iterator[None]:
+    """Lend BLAS the threads of the enclosing `own_threads`, to factor a matrix of this order."""
+    if order < LARGE_FACTOR or _state.budget < 2:
+        yield
+        return
+    try:
+        _blas_limit.lend(_state.budget)
+        yield
+    finally:
+        _blas_limit.lend(1)
 
 
 def checkpoint() -> None:
