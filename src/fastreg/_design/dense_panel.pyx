@@ -92,6 +92,22 @@ cdef class DensePanel(Panel):
             &self.state[0, 0], stride,
         )
 
+    cdef write_residuals(
+        self, const Py_ssize_t[::1] slots, const double[:, :, ::1] coefs, double[:, :, ::1] out
+    ):
+        """One matrix product, which reads each column once."""
+        cdef Py_ssize_t count = slots.shape[0], i, task
+        with nogil:
+            for i in range(out.shape[0]):
+                for task in range(self.n_tasks):
+                    memcpy(&out[i, task, 0], &self.target[task, 0], 8 * self.n_samples)
+            if count:
+                subtract_mixes(
+                    self.picked(&slots[0], count),
+                    lines(&coefs[0, 0, 0], count, out.shape[0] * self.n_tasks, count, NULL),
+                    &out[0, 0, 0], self.n_samples,
+                )
+
     cdef int products(self, Block block) except -1 nogil:
         return write_dots(
             self.picked(block.columns, block.n_columns), self.picked(block.rows, block.n_rows),

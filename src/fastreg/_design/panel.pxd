@@ -28,6 +28,9 @@ cdef class Panel:
     ) except -1 nogil
     cdef int restart(self, Combination combination) except -1 nogil
     cdef void copy_residual(self, double* out) noexcept nogil
+    cdef write_residuals(
+        self, const Py_ssize_t[::1] slots, const double[:, :, ::1] coefs, double[:, :, ::1] out
+    )
     cdef double squared_residual(self, Combination combination) noexcept nogil
     cdef int products(self, Block block) except -1 nogil
     cdef int lower_products(

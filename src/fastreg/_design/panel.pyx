@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from fastreg._native.dispatch cimport kernels
+from fastreg._native.dispatch cimport kernels, lines
 
 import numpy as np
 
@@ -60,6 +60,21 @@ cdef class Panel:
         cdef Py_ssize_t task
         for task in range(self.n_tasks):
             memcpy(out + task * self.n_samples, &self.state[task, 0], 8 * self.n_samples)
+
+    cdef write_residuals(
+        self, const Py_ssize_t[::1] slots, const double[:, :, ::1] coefs, double[:, :, ::1] out
+    ):
+        """Those of several solutions on these slots. The panel must be restarted afterwards."""
+        cdef Py_ssize_t count = slots.shape[0], i
+        cdef Combination combination = Combination(NULL, lines(NULL, 0, self.n_tasks, 0, NULL))
+        with nogil:
+            for i in range(coefs.shape[0]):
+                if count:
+                    combination = Combination(
+                        &slots[0], lines(&coefs[i, 0, 0], count, self.n_tasks, count, NULL)
+                    )
+                self.restart(combination)
+                self.copy_residual(&out[i, 0, 0])
 
     cdef double squared_residual(self, Combination combination) noexcept nogil:
         cdef Py_ssize_t task

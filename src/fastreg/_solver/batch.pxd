@@ -12,4 +12,5 @@ cdef class Batch:
     cdef double[::1] gaps, noises
     cdef double[:, :, ::1] coefs, residuals
 
+    cdef tuple packed(self, Py_ssize_t start, Py_ssize_t stop)
     cdef bint uses(self, Py_ssize_t slot, Py_ssize_t start, Py_ssize_t stop) noexcept nogil

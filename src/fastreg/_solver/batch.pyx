@@ -36,31 +36,34 @@ cdef class Batch:
         """Whether the first solve ran out of sweeps."""
         return self.statuses[0] == OUT_OF_SWEEPS
 
-    def accept(self, Py_ssize_t count, const Py_ssize_t[::1] features, Py_ssize_t max_sweeps):
+    def accept(self, Py_ssize_t count, features, Py_ssize_t max_sweeps):
         """Hand over the next solutions, without the features that none of them uses."""
-        cdef Py_ssize_t first = self.n_accepted, n_used = 0, i, task, k
-        cdef Py_ssize_t[::1] used = np.empty(features.shape[0], np.intp)
-        for k in range(features.shape[0]):
-            used[n_used] = k
-            n_used += self.uses(k, first, first + count)
-        cdef double[:, :, ::1] coefs = np.empty((count, self.coefs.shape[1], n_used))
+        cdef Py_ssize_t first = self.n_accepted, i
+        slots, coefs = self.packed(first, first + count)
         cdef double[::1] gaps = np.empty(count)
         cdef Py_ssize_t[::1] n_sweeps = np.empty(count, np.intp)
         short_gaps = []
         for i in range(count):
-            for task in range(coefs.shape[1]):
-                for k in range(n_used):
-                    coefs[i, task, k] = self.coefs[first + i, task, used[k]]
             gaps[i], n_sweeps[i] = self.gaps[first + i], max_sweeps - self.sweeps_left[first + i]
             if self.statuses[first + i] == OUT_OF_SWEEPS:
                 short_gaps.append(gaps[i])
-        for k in range(n_used):
-            used[k] = features[used[k]]
         self.n_accepted += count
         positions = slice(self.start + first, self.start + first + count)
-        return Segment(
-            positions, used.base[:n_used], coefs.base, gaps.base, n_sweeps.base, short_gaps
-        )
+        return Segment(positions, features[slots], coefs, gaps.base, n_sweeps.base, short_gaps)
+
+    cdef tuple packed(self, Py_ssize_t start, Py_ssize_t stop):
+        """The slots that these solutions use, and the coefficients there."""
+        cdef Py_ssize_t n_used = 0, i, task, k
+        cdef Py_ssize_t[::1] used = np.empty(self.coefs.shape[2], np.intp)
+        for k in range(self.coefs.shape[2]):
+            used[n_used] = k
+            n_used += self.uses(k, start, stop)
+        cdef double[:, :, ::1] coefs = np.empty((stop - start, self.coefs.shape[1], n_used))
+        for i in range(stop - start):
+            for task in range(coefs.shape[1]):
+                for k in range(n_used):
+                    coefs[i, task, k] = self.coefs[start + i, task, used[k]]
+        return used.base[:n_used], coefs.base
 
     cdef bint uses(self, Py_ssize_t slot, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, task

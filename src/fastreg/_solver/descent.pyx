@@ -67,7 +67,7 @@ cdef class Descent:
         than `rough_change`.
         """
         cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
-        cdef Py_ssize_t i
+        cdef Py_ssize_t n_residuals = 0, i
         with nogil:
             for i in range(batch.size):
                 self.working.set_alpha(batch.alphas[i])
@@ -75,8 +75,14 @@ cdef class Descent:
                 batch.statuses[i] = self.descend(&batch.sweeps_left[i], rough_change, rough_work)
                 batch.gaps[i], batch.noises[i] = self.certificate.gap, self.working.at.noise
                 memcpy(&batch.coefs[i, 0, 0], self.working.at.coef, n_bytes)
-                if batch.residuals.shape[2]:
-                    self.working.copy_residual(&batch.residuals[i, 0, 0])
+                if batch.residuals.shape[2] and n_residuals == i and (
+                    self.working.panel is self.working.rows
+                ):
+                    self.working.rows.copy_residual(&batch.residuals[i, 0, 0])
+                    n_residuals += 1
+        if batch.residuals.shape[2] and n_residuals < batch.size:  # a Gram matrix keeps none
+            slots, coefs = batch.packed(n_residuals, batch.size)
+            self.working.rows.write_residuals(slots, coefs, batch.residuals[n_residuals:])
 
     cdef int begin(self, Batch batch, Py_ssize_t i) except -1 nogil:
         """Move to the best start at hand: an exact step, a guess, or the line of the path."""

@@ -27,7 +27,7 @@ cdef class Screen:
         cdef double[:, :, ::1] table = np.empty((2, 1 + down, self.size))
         self.barrier_up, self.barrier_down = table[0, 0], table[0, down]
         self.outside_up, self.outside_down = table[1, 0], table[1, down]
-        self.mixed = np.empty(n_tasks * self.size)
+        self.mixed, self.norms = np.empty(self.size), np.empty(self.size)
         with nogil:
             for j in range(self.size):
                 self.barrier_up[j] = terms[j].l1 if terms[j].upper > 0.0 else INFINITY
@@ -54,28 +54,37 @@ cdef class Screen:
 
     cdef const double* pulls(self, Mix mix) noexcept nogil:
         """The mixed gradient for one task, and its norms across tasks for several."""
-        cdef double* mixed = &self.mixed[0]
-        cdef const double* source = only_member(mix)
-        cdef Py_ssize_t task, j
-        if not source:
-            source = mixed
-            memset(mixed, 0, 8 * self.mixed.shape[0])
-            add_mix(mix.known, mix.weights, mixed)
-            add_mix(mix.scanned, mix.weights + mix.known.count, mixed)
         if self.n_tasks == 1:
-            return source
-        for j in range(self.size):
-            mixed[j] = source[j] ** 2
-        for task in range(1, self.n_tasks):
+            return self.task_gradient(mix, 0)
+        cdef double* norms = &self.norms[0]
+        cdef const double* gradient
+        cdef Py_ssize_t task, j
+        memset(norms, 0, 8 * self.size)
+        for task in range(self.n_tasks):
+            gradient = self.task_gradient(mix, task)
             for j in range(self.size):
-                mixed[j] += source[task * self.size + j] ** 2
+                norms[j] += gradient[j] ** 2
         for j in range(self.size):
-            mixed[j] = sqrt(mixed[j])
-        return mixed
+            norms[j] = sqrt(norms[j])
+        return norms
+
+    cdef const double* task_gradient(self, Mix mix, Py_ssize_t task) noexcept nogil:
+        cdef const double* member = only_member(mix)
+        cdef Py_ssize_t start = task * self.size
+        if member:
+            return member + start
+        memset(&self.mixed[0], 0, 8 * self.size)
+        add_mix(mix.known, mix.weights, start, self.size, &self.mixed[0])
+        add_mix(mix.scanned, mix.weights + mix.known.count, start, self.size, &self.mixed[0])
+        return &self.mixed[0]
 
 
-cdef inline void add_mix(Lines gradients, const double* weights, double* out) noexcept nogil:
-    kernels.combine(gradients, NULL, lines(weights, 0, 1, gradients.count, NULL), 1.0, out, 0)
+cdef inline void add_mix(
+    Lines gradients, const double* weights, Py_ssize_t start, Py_ssize_t length, double* out
+) noexcept nogil:
+    if gradients.count:
+        gradients.first, gradients.length = <const double*> gradients.first + start, length
+        kernels.combine(gradients, NULL, lines(weights, 0, 1, gradients.count, NULL), 1.0, out, 0)
 
 
 cdef const double* only_member(Mix mix) noexcept nogil:

@@ -27,7 +27,6 @@ cdef class WorkingSet:
     cdef Combination combination(self) noexcept nogil
     cdef int restart(self) except -1 nogil
     cdef int measure_gradient(self) except -1 nogil
-    cdef int copy_residual(self, double* out) except -1 nogil
     cdef double objective(self) noexcept nogil
     cdef void restrain_trial(self) noexcept nogil
     cdef int try_trial(self) except -1 nogil

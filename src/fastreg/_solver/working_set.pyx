@@ -136,12 +136,6 @@ cdef class WorkingSet:
         self.record_use(self.at.size, 0, 0)
         return spend(&self.meter, self.at.size * (self.panel.read_work + CALL_WORK / 2))
 
-    cdef int copy_residual(self, double* out) except -1 nogil:
-        if self.panel is not self.rows:
-            self.rows.restart(self.combination())
-        self.rows.copy_residual(out)
-        return 0
-
     cdef double objective(self) noexcept nogil:
         cdef double total = self.panel.squared_residual(self.combination()) / 2
         cdef Py_ssize_t i, slot
