@@ -34,6 +34,10 @@ def test_passes_over_x(form, dtype, shape):
     for count in (1, 2, 3, 4, 7, 16, 37):
         vectors = rng.standard_normal((count, shape[0]))
         assert_allclose(data.matrix.scan(vectors, sums.shift), vectors @ shifted, atol=1e-11)
+    coef = rng.standard_normal(shape[1])
+    fitted, back = data.matrix.round_trip(data.sample, sums.shift)(coef)
+    assert_allclose(fitted, shifted @ coef, atol=1e-11)
+    assert_allclose(back, (weights * fitted) @ shifted, atol=1e-11)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])

@@ -1,11 +1,13 @@
 """X as a linear operator: centred and weighted, but never copied."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.matrix import Sample
+from fastreg._design.matrix import RoundTrip, Sample
 from fastreg._types import Floats, Indices
 
 
@@ -22,23 +24,35 @@ class Centred:
         data.require_finite(sums.second)
         mean = sums.shift + sums.first
         spread = np.sqrt(np.maximum(sums.second - sums.first**2, 0.0))
-        magnitude = np.hypot(spread, mean)
+        self._raw_moments = spread, mean
         if centred:
             self._shift, self.x_mean = sums.shift, mean * data.x_unit
             self.y_mean, targets = data.centred_targets(sample)
         else:
             self._shift = self.x_mean = np.zeros_like(mean)
             self.y_mean, targets = np.zeros(data.schema.n_targets), data.targets[sample.rows]
-            spread = magnitude
+            spread = np.hypot(spread, mean)
         self.targets = targets.T * sample.roots
 
         reach = np.maximum(spread * data.x_unit, np.sqrt(penalty))
-        exponents = np.frexp(reach[reach > 0] if reach.any() else np.ones(1))[1]
-        self.size = float(np.ldexp(1.0, (exponents.min() + exponents.max()) // 2))
+        ends = [reach[reach > 0].min(), reach.max()] if reach.any() else [1.0, 1.0]
+        self.size = float(np.ldexp(1.0, np.frexp(ends)[1].sum() // 2))
         self._factors = np.where(spread > 0, data.x_unit / self.size, 0.0)
         self.norms = spread * self._factors  # of the columns of A
-        self.magnitudes = magnitude * self._factors  # the same before centring
-        self._multiply = data.matrix.multiplier(sample, self._shift)
+        self._drift = sums.first  # the mean that the shift leaves
+
+    @property
+    def magnitudes(self) -> Floats:
+        """The norms before centring."""
+        return np.hypot(*self._raw_moments) * self._factors
+
+    @cached_property
+    def _multiply(self) -> Callable[[Floats], Floats]:
+        return self.data.matrix.multiplier(self.sample, self._shift)
+
+    @cached_property
+    def _round_trip(self) -> RoundTrip:
+        return self.data.matrix.round_trip(self.sample, self._shift)
 
     def scaled(self, penalty: Any) -> Any:
         """The penalty on the coefficients of A that equals this one on those of X."""
@@ -59,6 +73,17 @@ class Centred:
         """vectors @ A"""
         weighted = self.sample.spread(self.centre(vectors) * self.sample.roots)
         return self.data.matrix.scan(weighted, self._shift) * self._factors
+
+    def round_trip(self, coef: Floats) -> tuple[Floats, Floats]:
+        """A @ coef and A.T @ A @ coef, for one vector."""
+        image, back = self._round_trip(coef * self._factors)
+        if self.centred:
+            mean = self.sample.weights @ image
+            image -= mean
+            back -= mean * self._drift
+        image *= self.sample.roots
+        back *= self._factors
+        return image, back
 
     def columns(self, features: Indices) -> Floats:
         """A[:, features].T, for features in increasing order."""

@@ -16,6 +16,8 @@ BLOCK_VALUES = 2**16  # of X, made dense at a time: they stay in the second-leve
 BLOCK_COLUMNS = 2048  # multiplied at a time: deep enough to repay adding up the products
 TINY = 1e-100  # squares of smaller values come near underflow
 
+RoundTrip = Callable[[Floats], tuple[Floats, Floats]]
+
 
 class Sample:
     """Some rows of the data, in order, with positive weights that sum to one."""
@@ -109,6 +111,16 @@ class Matrix(ABC):
     @abstractmethod
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
         """The function `coefs @ (X - shift)[sample.rows].T`, for a shift as in `scan`."""
+
+    def round_trip(self, sample: Sample, shift: Floats) -> RoundTrip:
+        """With D as in `multiplier`: the function `(D @ coef, D.T @ (weights * (D @ coef)))`."""
+        multiplier = self.multiplier(sample, shift)
+
+        def multiply(coef: Floats) -> tuple[Floats, Floats]:
+            fitted = multiplier(coef[None])
+            return fitted[0], self.scan(sample.spread(fitted * sample.weights), shift)[0]
+
+        return multiply
 
     @abstractmethod
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:

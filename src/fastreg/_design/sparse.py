@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastreg._design.matrix import TINY, ColumnSums, Matrix, Sample
+from fastreg._design.matrix import TINY, ColumnSums, Matrix, RoundTrip, Sample
 from fastreg._design.sparse_loops import SparseColumns
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
@@ -103,6 +103,27 @@ class SparseMatrix(Matrix):
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
         lines, unshifted = lines_of(self._shifted(sample, shift)), np.zeros(len(sample.rows))
         return lambda coefs: _scan(lines, coefs, unshifted, self.pass_work)
+
+    def round_trip(self, sample: Sample, shift: Floats) -> RoundTrip:
+        """Both products in one pass, while each row is in cache."""
+        rows = self._shifted(sample, shift)
+        lines, (n_rows, n_features) = lines_of(rows), rows.shape
+        # Each part has its own sum for every column, which must not outweigh its entries.
+        parts = split(n_rows, 2 * ENTRY_WORK * rows.nnz, most=2 + rows.nnz // (32 * n_features) * 2)
+        sums = np.empty((len(parts), n_features))
+
+        def multiply(coef: Floats) -> tuple[Floats, Floats]:
+            fitted = np.empty(n_rows)
+
+            def run(i: int) -> None:
+                lines.round_trip(
+                    coef, sample.weights, parts[i].start, parts[i].stop, fitted, sums[i]
+                )
+
+            parallel_map(run, range(len(parts)))
+            return fitted, sums.sum(axis=0)
+
+        return multiply
 
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
         columns = self.array[:, features][sample.rows].toarray()

@@ -13,6 +13,9 @@ class SparseColumns:
         out: Floats,
     ) -> None: ...
     def scan(self, shift: Floats, table: Floats, first: int, stop: int, out: Floats) -> None: ...
+    def round_trip(
+        self, vector: Floats, weights: Floats, first: int, stop: int, products: Floats, out: Floats
+    ) -> None: ...
     def gather(
         self,
         positions: Indices,

@@ -1,6 +1,7 @@
 """Passes over the columns of a sparse X."""
 
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from fastreg._native.dispatch cimport kernels
 
@@ -68,6 +69,26 @@ cdef class SparseColumns:
                 )
                 for v in range(out.shape[0]):
                     out[v, j] = sums[v]
+
+    def round_trip(
+        self, const double[::1] vector, const double[::1] weights, Py_ssize_t first,
+        Py_ssize_t stop, double[::1] products, double[::1] out,
+    ):
+        """For these columns, products = vector @ X and out = X @ (weights * products)."""
+        cdef Py_ssize_t j, start, count
+        with nogil:
+            memset(&out[0], 0, sizeof(double) * out.shape[0])
+            for j in range(first, stop):
+                start, count, products[j] = self.starts[j], self.starts[j + 1] - self.starts[j], 0.0
+                if count:
+                    kernels.sparse_dots(
+                        count, &self.values[start], &self.rows[start], 0.0, &vector[0], 1,
+                        &products[j],
+                    )
+                    kernels.sparse_axpy(
+                        count, &self.values[start], &self.rows[start], weights[j] * products[j],
+                        &out[0],
+                    )
 
     def gather(
         self, const int32_t[::1] positions, const double[::1] row_factors,

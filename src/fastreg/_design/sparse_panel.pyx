@@ -95,11 +95,8 @@ cdef class SparsePanel(Panel):
         return out.base
 
     cdef inline void add_entries(self, Py_ssize_t slot, double factor, double* to) noexcept nogil:
-        cdef const double* values = &self.values[self.starts[slot]]
-        cdef const int32_t* rows = &self.rows[self.starts[slot]]
-        cdef Py_ssize_t e
-        for e in range(self.counts[slot]):
-            to[rows[e]] += factor * values[e]
+        cdef Py_ssize_t start = self.starts[slot]
+        kernels.sparse_axpy(self.counts[slot], &self.values[start], &self.rows[start], factor, to)
 
     cdef inline void multiply(
         self, Py_ssize_t slot, const double* table, Py_ssize_t width, double* out

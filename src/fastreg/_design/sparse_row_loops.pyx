@@ -1,10 +1,13 @@
 """Passes over some rows of a CSR matrix.
 
-Sums start from np.full: fresh pages from np.zeros would fault twice, when read and when written.
+Sums are cleared by hand: fresh pages from np.zeros would fault twice, when read and when written.
 """
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from fastreg._native.dispatch cimport kernels
 
 import numpy as np
 
@@ -25,11 +28,12 @@ cdef class RowRange:
         self.first, self.stop, self.n_columns = rows.start, rows.stop, n_columns
 
     def survey(self):
-        cdef int32_t[:, ::1] seen = np.full((self.n_columns, 2), 0, np.int32)  # count, last row + 1
+        cdef int32_t[:, ::1] seen = np.empty((self.n_columns, 2), np.int32)  # count, last row + 1
         cdef Py_ssize_t row, e, j
         cdef bint is_outside = False, is_repeated = False
         cdef double smallest = INFINITY
         with nogil:
+            memset(&seen[0, 0], 0, 2 * sizeof(int32_t) * self.n_columns)
             for row in range(self.first, self.stop):
                 for e in range(self.starts[row], self.starts[row + 1]):
                     j = self.columns[e]
@@ -46,11 +50,12 @@ cdef class RowRange:
 
     def summarise(self, const double[::1] weights, const double[::1] target):
         """For each column, the weighted sums of X, X ** 2 and X * target."""
-        cdef double[:, ::1] out = np.full((self.n_columns, 3), 0.0)
+        cdef double[:, ::1] out = np.empty((self.n_columns, 3))
         cdef Py_ssize_t row, e
         cdef double* sums
         cdef double weight, y, value
         with nogil:
+            memset(&out[0, 0], 0, 3 * sizeof(double) * self.n_columns)
             for row in range(self.first, self.stop):
                 weight, y = weights[row], target[row]
                 for e in range(self.starts[row], self.starts[row + 1]):
@@ -62,17 +67,20 @@ cdef class RowRange:
 
     def scan(self, const double[:, ::1] vectors):
         """vectors @ X."""
-        cdef double[:, ::1] out = np.full((vectors.shape[0], self.n_columns), 0.0)
-        cdef Py_ssize_t v, row, e
+        cdef double[:, ::1] out = np.empty((vectors.shape[0], self.n_columns))
+        cdef Py_ssize_t v, row, start
         cdef double* sums
-        cdef double factor
         with nogil:
             for v in range(vectors.shape[0]):
                 sums = &out[v, 0]
+                memset(sums, 0, sizeof(double) * self.n_columns)
                 for row in range(self.first, self.stop):
-                    factor = vectors[v, row]
-                    for e in range(self.starts[row], self.starts[row + 1]):
-                        sums[self.columns[e]] += factor * self.values[e]
+                    start = self.starts[row]
+                    if start < self.starts[row + 1]:
+                        kernels.sparse_axpy(
+                            self.starts[row + 1] - start, &self.values[start], &self.columns[start],
+                            vectors[v, row], sums,
+                        )
         return out.base
 
     def scatter(

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg._design.centred import Centred
@@ -13,6 +14,7 @@ SAME_UNIT = 16.0  # columns whose stored values are within this factor of the me
 HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
 RECENT_SHARE = 8  # the objective falls by more in the last eighth of the steps than ever after
 LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
+REFRESH_STEPS = 16  # between gradients from the residual, which clear the rounding of updates
 STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
 
 
@@ -27,7 +29,7 @@ class Iterative(RidgeSystem):
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
         penalty = self.design.scaled(penalty)
-        coefs = [self._descend(self.design.targets[[target]], penalty) for target in targets]
+        coefs = [self._descend(self.design.targets[target], penalty) for target in targets]
         return np.vstack(coefs) / self.design.size
 
     def _preconditioner(self, diagonal: Floats, penalty: float) -> Floats:
@@ -50,33 +52,40 @@ class Iterative(RidgeSystem):
         design = self.design
         length = np.linalg.norm(y)
         residual = y / (length or 1.0)
-        gradient = design.correlate(residual)
+        gradient = design.correlate(residual[None])[0]
         coef, direction = np.zeros_like(gradient), np.zeros_like(gradient)
         if not gradient.any():
             return coef
         diagonal = np.where(design.norms > 0, design.norms**2 + penalty, 1.0)
         inverse = self._preconditioner(diagonal, penalty)
-        first_slope = np.vdot(gradient, gradient / diagonal)
+        inverse_diagonal = 1 / diagonal
+        first_slope = np.vdot(gradient, gradient * inverse_diagonal)
         falls: list[float] = []
+
+        def has_settled() -> bool:
+            slope = np.vdot(gradient, gradient * inverse_diagonal) / first_slope
+            recent = sum(falls[-2 - len(falls) // RECENT_SHARE :])
+            return bool(slope <= LEAST_TOL**2 or max(slope, recent) <= self.tol**2)
+
         previous = np.inf
         for _ in range(self.max_iter):
             preconditioned = gradient * inverse
             energy = float(np.vdot(gradient, preconditioned))
             direction *= energy / previous
             direction += preconditioned
-            image = design.apply(direction)
+            image, turn = design.round_trip(direction)
             curvature = np.vdot(image, image) + penalty * np.vdot(direction, direction)
             if not curvature:
                 break
             step, previous = energy / curvature, energy
-            coef += step * direction
-            residual -= step * image
-            gradient = design.correlate(residual) - penalty * coef
+            coef = daxpy(direction, coef, a=step)
+            residual = daxpy(image, residual, a=-step)
+            gradient = daxpy(daxpy(direction, turn, a=penalty), gradient, a=-step)
             falls.append(step * energy)
-            slope = np.vdot(gradient, gradient / diagonal) / first_slope
-            recent = sum(falls[-2 - len(falls) // RECENT_SHARE :])
-            if slope <= LEAST_TOL**2 or max(slope, recent) <= self.tol**2:
-                break
+            if len(falls) % REFRESH_STEPS == 0 or has_settled():
+                gradient = design.correlate(residual[None])[0] - penalty * coef
+                if has_settled():
+                    break
         else:
             warnings.warn(
                 f"Conjugate gradients did not converge in {self.max_iter} iterations. Raise "

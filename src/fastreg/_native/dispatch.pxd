@@ -35,6 +35,9 @@ cdef extern from "kernels.h" nogil:
         void (*sparse_dots)(
             ptrdiff_t, const double*, const int32_t*, double, const double*, ptrdiff_t, double*
         ) noexcept nogil
+        void (*sparse_axpy)(
+            ptrdiff_t, const double*, const int32_t*, double, double*
+        ) noexcept nogil
 
 
 cdef const Kernels* kernels

@@ -340,9 +340,19 @@ void sparse_dots(ptrdiff_t n_entries, const double *values, const int32_t *rows,
     *out = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
+void sparse_axpy(ptrdiff_t n_entries, const double *values, const int32_t *rows, double factor, double *out) {
+    ptrdiff_t e = 0;
+    for (; e + 4 <= n_entries; e += 4) {
+        double sums[4];  // rows are distinct, so all four may be read before any is written
+        UNROLL for (int k = 0; k < 4; k++) sums[k] = out[rows[e + k]] + factor * values[e + k];
+        UNROLL for (int k = 0; k < 4; k++) out[rows[e + k]] = sums[k];
+    }
+    for (; e < n_entries; e++) out[rows[e]] += factor * values[e];
+}
+
 }  // namespace
 
 extern "C" const Kernels KERNEL_TABLE = {
     dot, axpy, axpy_dot, least_room, raise_ratios, rotate, dots, combine,
-    summarise_rows, summarise_columns, sparse_dots,
+    summarise_rows, summarise_columns, sparse_dots, sparse_axpy,
 };

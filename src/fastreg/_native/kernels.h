@@ -65,6 +65,10 @@ typedef struct {
        The table's rows are `width` long: 1, 4, 8 or 16. */
     void (*sparse_dots)(ptrdiff_t n_entries, const double *values, const int32_t *rows,
                         double shift, const double *table, ptrdiff_t width, double *out);
+
+    /* out[rows[e]] += factor * values[e]. The rows must be distinct. */
+    void (*sparse_axpy)(ptrdiff_t n_entries, const double *values, const int32_t *rows,
+                        double factor, double *out);
 } Kernels;
 
 extern const Kernels portable_kernels;

@@ -9,9 +9,8 @@ class Batch:
         alphas: Floats,
         sweeps_left: Indices,
         start: int,
-        size: int,
         shape: tuple[int, ...],
-        n_samples: int,
+        residuals: Floats,
         earlier: Batch | None,
     ) -> None: ...
     @property
