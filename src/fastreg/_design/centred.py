@@ -24,7 +24,6 @@ class Centred:
         data.require_finite(sums.second)
         mean = sums.shift + sums.first
         spread = np.sqrt(np.maximum(sums.second - sums.first**2, 0.0))
-        self._raw_moments = spread, mean
         if centred:
             self._shift, self.x_mean = sums.shift, mean * data.x_unit
             self.y_mean, targets = data.centred_targets(sample)
@@ -39,12 +38,12 @@ class Centred:
         self.size = float(np.ldexp(1.0, np.frexp(ends)[1].sum() // 2))
         self._factors = np.where(spread > 0, data.x_unit / self.size, 0.0)
         self.norms = spread * self._factors  # of the columns of A
-        self._drift = sums.first  # the mean that the shift leaves
+        self._drift = sums.first.copy()  # the mean that the shift leaves
 
     @property
     def magnitudes(self) -> Floats:
         """The norms before centring."""
-        return np.hypot(*self._raw_moments) * self._factors
+        return np.hypot(self.norms, np.where(self.norms > 0, self.x_mean, 0.0) / self.size)
 
     @cached_property
     def _multiply(self) -> Callable[[Floats], Floats]:

@@ -175,6 +175,7 @@ class Matrix(ABC):
                 block = self.shifted_columns(sample, chosen, shift)
                 block *= factors[chosen]
                 total += np.matmul(block, block.T, out=product)
+                del block  # before the next is made
             return total
 
         # Each task holds two products, and all of them together should stay well below X.
