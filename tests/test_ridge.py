@@ -109,6 +109,18 @@ def test_large_sparse_data_reaches_the_optimal_objective(n, p, units):
     assert objective(model) - objective(exact) < 1e-7 * n * y.var()
 
 
+def test_conjugate_gradients_find_the_difference_of_nearly_equal_columns():
+    rng = np.random.default_rng(0)
+    X, y = large_sparse(9000, 500, 1)
+    opening, change = 1e7 * rng.standard_normal(9000), rng.standard_normal(9000)
+    X = sparse.hstack([X, np.c_[opening, opening + 10 * change]], format="csr")
+    model = Ridge().fit(X, y + change)
+    exact = Ridge(solver="svd").fit(X.toarray(), y + change)
+    assert model.solver_ == "sparse_cg"
+    assert exact.coef_[-1] == pytest.approx(0.1, rel=0.1)
+    assert_allclose(model.coef_[-2:], exact.coef_[-2:], rtol=1e-4)
+
+
 def test_conjugate_gradients_warn_when_cut_short():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         Ridge(max_iter=2).fit(*large_sparse(9000, 500, 1))

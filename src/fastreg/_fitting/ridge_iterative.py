@@ -15,6 +15,7 @@ HEAVY = 16.0  # a column with this many times the mean square is scaled down to 
 RECENT_SHARE = 8  # the objective falls by more in the last eighth of the steps than ever after
 LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
 REFRESH_STEPS = 16  # between gradients from the residual, which clear the rounding of updates
+FLAT = 1e-8  # of the first gradient: what must be reached at most, where no gap can be shown
 STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
 
 
@@ -65,7 +66,12 @@ class Iterative(RidgeSystem):
         def has_settled() -> bool:
             slope = np.vdot(gradient, gradient * inverse_diagonal) / first_slope
             recent = sum(falls[-2 - len(falls) // RECENT_SHARE :])
-            return bool(slope <= LEAST_TOL**2 or max(slope, recent) <= self.tol**2)
+            if max(slope, recent) > self.tol**2:
+                return bool(slope <= LEAST_TOL**2)
+            # Progress can pause before the difference of two nearly equal columns is found. So
+            # the duality gap must vouch for the rest, or the gradient be too small to hide one.
+            is_certified = np.vdot(gradient, gradient) <= penalty * self.tol**2
+            return bool(is_certified or slope <= max(self.tol**2, FLAT) ** 2)
 
         previous = np.inf
         for _ in range(self.max_iter):
