@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 LONG = np.longdouble
 
@@ -114,9 +115,11 @@ def assert_optimal(model, X, y, weights=None, gap=1e-7):
 
 
 def peak_bytes(function):
+    """On two threads whatever the machine, because each holds its own blocks of X."""
     tracemalloc.start()
     try:
-        function()
+        with threadpool_limits(2):
+            function()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

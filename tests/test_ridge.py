@@ -1,11 +1,10 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from direct_oracles import FORMS, KINDS, SHAPES, Problem, assert_solves, awkward, gaussian
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import peak_bytes
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
@@ -80,11 +79,7 @@ def test_named_solvers_agree_and_are_reported(solver):
 def test_X_is_not_copied(shape, unit):
     X, y = gaussian(*shape)
     X[:, 7] *= unit
-    tracemalloc.start()
-    Ridge().fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 3
+    assert peak_bytes(lambda: Ridge().fit(X, y)) < X.nbytes / 3
 
 
 def large_sparse(n, p, units):
