@@ -152,22 +152,17 @@ class DenseMatrix(Matrix):
         return np.empty((n_rows, n_columns), order="C" if by_rows else "F")
 
     def _sum_down_columns(self, add: Callable[[slice, slice, Floats], None], n_sums: int) -> Floats:
-        """Have `add` accumulate n_sums values per column, from blocks that cover X."""
+        """Have `add` write n_sums sums per column, for blocks that cover X."""
         n_rows, n_features = self.shape
         work = self.pass_work + PRODUCT_WORK * n_sums * self.array.size
         everything = slice(None)
-
-        def fill(rows: slice, columns: slice, out: Floats) -> None:
-            out[:] = 0.0  # fresh pages from np.zeros would fault twice: when read, and when written
-            add(rows, columns, out)
-
         if n_features >= 2 * SHORTEST_RUN or n_features > n_rows:
             out = np.empty((n_sums, n_features))
             parts = split(n_features, work, SHORTEST_RUN)
-            parallel_map(lambda part: fill(everything, part, out[:, part]), parts)
+            parallel_map(lambda part: add(everything, part, out[:, part]), parts)
             return out
         parts = split(n_rows, work, 256)
         partial = np.empty((len(parts), n_sums, n_features))
-        parallel_map(lambda i: fill(parts[i], everything, partial[i]), range(len(parts)))
+        parallel_map(lambda i: add(parts[i], everything, partial[i]), range(len(parts)))
         with np.errstate(all="ignore"):
             return partial.sum(axis=0)

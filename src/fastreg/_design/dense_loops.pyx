@@ -2,6 +2,7 @@
 
 from cython cimport floating
 from libc.math cimport INFINITY, fabs
+from libc.string cimport memset
 
 from fastreg._native.dispatch cimport Lines, kernels, lines, prefetch
 
@@ -55,13 +56,21 @@ cdef inline Py_ssize_t row_stride(const double[:, :] array) noexcept nogil:
     return array.strides[0] // <Py_ssize_t> sizeof(double)
 
 
+cdef inline void clear(double[:, :] out) noexcept nogil:
+    # Fresh pages from np.zeros would fault twice: when read, and when written.
+    cdef Py_ssize_t row
+    for row in range(out.shape[0]):
+        memset(&out[row, 0], 0, sizeof(double) * out.shape[1])
+
+
 def scan(X, const double[::1] shift, const double[:, :] vectors, double[:, :] out):
-    """out += vectors @ (X - shift). The rows of `vectors` and of `out` must be contiguous."""
+    """out = vectors @ (X - shift). The rows of `vectors` and of `out` must be contiguous."""
     cdef View view = view_of(X)
     cdef Lines batch = lines(
         &vectors[0, 0], row_stride(vectors), vectors.shape[0], view.n_rows, NULL
     )
     with nogil:
+        clear(out)
         if has_contiguous_rows(view):
             kernels.combine(lines_of(view), &shift[0], batch, 1.0, &out[0, 0], row_stride(out))
         else:
@@ -72,10 +81,11 @@ def summarise(
     X, const double[::1] shift, const double[::1] weights, const double[::1] target,
     double[:, :] out,
 ):
-    """With D = X - shift, out += the weighted column sums of D, D ** 2 and D * target."""
+    """With D = X - shift, out = the weighted column sums of D, D ** 2 and D * target."""
     cdef View view = view_of(X)
     kernel = kernels.summarise_rows if has_contiguous_rows(view) else kernels.summarise_columns
     with nogil:
+        clear(out)
         kernel(lines_of(view), &shift[0], &weights[0], &target[0], &out[0, 0], row_stride(out))
 
 
