@@ -9,9 +9,6 @@ project(
 py = import('python').find_installation(pure: false)
 native = include_directories('src/fastreg/_native')
 
-# One wheel serves this Python and all later ones, unless -Dpython.allow_limited_api=false.
-limited_api = '3.11'
-
 add_project_arguments(
   '-X', 'boundscheck=' + get_option('boundscheck').to_string('True', 'False'),
   '-X', 'wraparound=False,cdivision=True,initializedcheck=False',
@@ -27,7 +24,6 @@ py.extension_module(
     output: 'cython_shared.c',
     command: [meson.get_compiler('cython').cmd_array(), '--generate-shared', '@OUTPUT@'],
   ),
-  limited_api: limited_api,
   subdir: 'fastreg/_native',
   install: true,
 )
@@ -56,7 +52,6 @@ py.extension_module(
   c_args: dispatch_args,
   include_directories: native,
   link_with: kernels,
-  limited_api: limited_api,
   subdir: 'fastreg/_native',
   install: true,
 )
@@ -80,7 +75,6 @@ foreach folder, modules : compiled
       name,
       'src' / folder / name + '.pyx',
       include_directories: native,
-      limited_api: limited_api,
       subdir: folder,
       install: true,
     )
