@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from direct_oracles import (
     FORMS,
@@ -15,6 +17,7 @@ from direct_oracles import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn import config_context, linear_model
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -142,6 +145,23 @@ def test_fold_scores_are_exact_on_awkward_data(kind, shape, form):
             scores[index] -= np.average(errors**2, weights=shares[test]) / 3
     model = RidgeCV(ALPHAS, cv=3, scoring="neg_mean_squared_error").fit(FORMS[form](X), y, weights)
     assert model.best_score_ == pytest.approx(scores.max(), rel=1e-5)
+
+
+CONTAINERS = {
+    "lists": lambda X, y: (X.tolist(), y.tolist()),
+    "coo": lambda X, y: (sparse.coo_matrix(X), y),
+    "pandas": lambda X, y: (pd.DataFrame(X, index=y), pd.Series(y, index=np.arange(len(y))[::-1])),
+    "polars": lambda X, y: (pl.DataFrame(X), pl.Series(y)),
+    "arrow": lambda X, y: (pa.table(dict(zip("abcdef", X.T, strict=True))), pa.array(y)),
+}
+
+
+@each("container", CONTAINERS)
+def test_a_scorer_gets_the_rows_of_its_fold_from_any_container(container):
+    X, y = gaussian(60, 6)
+    model = RidgeCV(cv=3, scoring="neg_median_absolute_error")
+    want = model.fit(X, y).best_score_
+    assert model.fit(*CONTAINERS[container](X, y)).best_score_ == pytest.approx(want)
 
 
 def test_a_fold_without_weight_is_passed_over():

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing, check_scalar, indexable
+from sklearn.utils import check_scalar, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from fastreg._design.dataset import Dataset, Schema
@@ -30,7 +30,13 @@ from fastreg._estimators.parameters import (
 )
 from fastreg._estimators.quadratic import QuadraticModel
 from fastreg._estimators.ridge import Ridge
-from fastreg._estimators.ridge_scores import QUADRATIC_SCORES, Echo, first_best, score_rows
+from fastreg._estimators.ridge_scores import (
+    QUADRATIC_SCORES,
+    Echo,
+    first_best,
+    score_rows,
+    take_rows,
+)
 from fastreg._fitting import ridge_selection as selection
 from fastreg._fitting.ridge_forms import RidgeOptions
 from fastreg._fitting.ridge_system import RidgeSystem
@@ -246,7 +252,7 @@ class RidgeCV(QuadraticModel):
         if self._has_quadratic_score():
             return QUADRATIC_SCORES[self.scoring](selection.held_out_rows(data, fold))
         scorer, rows = check_scoring(self, self.scoring), fold.test.rows
-        X, y = (_safe_indexing(values, rows) for values in indexable(*given))
+        X, y = (take_rows(values, rows) for values in indexable(*given))
         scores = np.empty(len(alphas))
         for index, coef in enumerate(fold.path):
             model = Ridge(alphas[index], fit_intercept=self.fit_intercept)

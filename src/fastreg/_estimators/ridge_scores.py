@@ -38,6 +38,14 @@ class Echo(RegressorMixin, BaseEstimator):
         return predictions
 
 
+def take_rows(values: Any, rows: Indices) -> Any:
+    """By position, and in the caller's own kind of container, which a scorer may rely on."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    is_frame = hasattr(values, "take") and not isinstance(values, np.ndarray)
+    return values.take(rows) if is_frame else values[rows]
+
+
 def score_rows(
     scorer: Any, model: Any, X: Any, y: Any, params: Mapping[str, Any], rows: Indices, n_rows: int
 ) -> float:
