@@ -12,8 +12,9 @@ from threading import RLock
 import numpy as np
 
 from fastreg._data.source import Fold, Folds, Source
-from fastreg._design.dataset import Dataset, Schema
+from fastreg._design.dataset import Dataset
 from fastreg._design.moments import MomentSummary, add_factor, comparable, measure, merge
+from fastreg._design.schema import Schema
 from fastreg._native import cost
 from fastreg._types import Indices
 

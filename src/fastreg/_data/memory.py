@@ -12,10 +12,11 @@ from fastreg._data.folds import CellFolds, Split, cut_into_cells
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.source import Fold, Folds, Source
 from fastreg._data.validation import labels_of, read_features, read_target, read_weights, storage_of
-from fastreg._design.dataset import Dataset, Schema, refuse_non_finite
+from fastreg._design.dataset import Dataset, refuse_non_finite
 from fastreg._design.moments import MomentSummary, add_factor, measure
 from fastreg._design.remainder import remainder
 from fastreg._design.sample import Sample
+from fastreg._design.schema import Schema
 from fastreg._design.storage.storage import TINY, Storage, units_of
 from fastreg._native import cost
 from fastreg._native.threads import own_threads

@@ -10,9 +10,9 @@ from fastreg._data.memory import summarise
 from fastreg._data.reading import read_source
 from fastreg._data.source import Folds, Source
 from fastreg._data.validation import is_dask
-from fastreg._design.dataset import Schema
 from fastreg._design.moments import MomentSummary, comparable, merge
 from fastreg._design.precision import Precision
+from fastreg._design.schema import Schema
 from fastreg._types import Data, Names
 
 PICKLE_FORMAT = 2

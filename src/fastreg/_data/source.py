@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fastreg._design.dataset import Dataset, Schema
+from fastreg._design.dataset import Dataset
 from fastreg._design.moments import MomentSummary
+from fastreg._design.schema import Schema
 from fastreg._types import Metadata, Splitter
 
 

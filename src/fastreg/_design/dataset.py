@@ -1,6 +1,5 @@
 """Checked X, y and weights in memory, ready for any model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,27 +8,11 @@ from sklearn.utils import assert_all_finite
 
 from fastreg._design.precision import PROBED_ROWS, Precision
 from fastreg._design.sample import Sample
+from fastreg._design.schema import Schema
 from fastreg._design.storage.storage import Storage
-from fastreg._types import Data, Flags, Floats, Indices, Labels, Namer, Names
+from fastreg._types import Data, Flags, Floats, Indices
 
 PROBED_COLUMNS = 256  # at a time, to stay in cache
-
-
-@dataclass(frozen=True)
-class Schema:
-    """What a fitted model must know of the data's outward form."""
-
-    n_features: int
-    n_targets: int
-    y_ndim: int
-    dtype: np.dtype  # of X: float32 or float64
-    feature_names: Names | None = None
-    # Those of frames, of any type. Only `Moments` keep them, to compare chunks by.
-    feature_labels: Labels | None = None
-    target_labels: Labels | None = None
-    is_lazy: bool = False  # X is never expanded, so paths are kept sparse
-    namer: Namer | None = None  # for columns that are too many to name all
-    places: Callable[[], dict[str, int]] = dict  # of those with names, if only some have one
 
 
 @dataclass(frozen=True)

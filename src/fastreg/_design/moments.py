@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastreg._design.dataset import Dataset, Schema
+from fastreg._design.dataset import Dataset
 from fastreg._design.precision import Precision, flat_columns, may_be_flat
+from fastreg._design.schema import Schema
 from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
 from fastreg._native.threads import own_threads

@@ -1,6 +1,6 @@
 """What every estimator shares: parameter checks, storing a fit, and prediction."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import ClassVar, Self, TypeVar
 
@@ -12,26 +12,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastreg._data.frames import count_values
 from fastreg._data.lazy_matrix import LazyMatrix
-from fastreg._data.moments import Moments, read_folds, read_moments
+from fastreg._data.moments import Moments, read_moments
 from fastreg._data.reading import read_source
-from fastreg._data.source import Folds, Source
-from fastreg._data.validation import (
-    in_memory,
-    is_dask,
-    is_plain,
-    is_small_integers,
-    read_features,
-    refuse_masked,
-    storage_of,
-)
-from fastreg._design.dataset import Schema
+from fastreg._data.source import Source
+from fastreg._data.validation import in_memory, is_dask, is_plain, is_small_integers, refuse_masked
+from fastreg._design.schema import Schema
+from fastreg._estimators.lazy_prediction import multiply_used_columns
 from fastreg._estimators.parameters import Rule
-from fastreg._native.threads import blocks, own_threads
+from fastreg._native.threads import own_threads
 from fastreg._selection.scores import QUADRATIC_SCORES, HeldOut
 from fastreg._types import Data, Floats, Metadata, Response
 
 TINY_DATA = 10_000  # values, on which neither BLAS nor we would start a thread
-PREDICTED_VALUES = 2**20  # of a lazy X, made real at a time
 
 Public = TypeVar("Public")
 
@@ -87,7 +79,7 @@ class LinearPredictor(BaseEstimator):
                     assert_all_finite(X, input_name="X")
             products: Floats = X @ self.coef_.T
         elif isinstance(X, LazyMatrix) or (is_small_integers(X) and X.shape[1] == width):
-            products = self._multiply(X)
+            products = multiply_used_columns(self, X)
         elif is_dask(X):
             from fastreg._data.dask.prediction import predict_lazily
 
@@ -99,28 +91,6 @@ class LinearPredictor(BaseEstimator):
         if getattr(self.intercept_, "dtype", None) == np.float64:  # NumPy 1 would round it
             products = products.astype(float, copy=False)
         return respond(products + self.intercept_)
-
-    def _multiply(self, X: Data) -> Floats:
-        """X @ coef_.T, from only the columns in use."""
-        (matrix, names), known = read_features(X), getattr(self, "feature_names_in_", None)
-        storage, coef = storage_of(matrix), np.atleast_2d(self.coef_)
-        if storage.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {storage.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        if names is not None and known is not None and (differs := names != known).any():
-            j = int(differs.argmax())
-            raise ValueError(
-                f"The feature names should match those that were passed during fit: column {j} is "
-                f"{names[j]!r}, and was {known[j]!r}."
-            )
-        features, rows = np.flatnonzero(coef.any(axis=0)), np.arange(storage.shape[0])
-        products = np.zeros((len(rows), len(coef)))
-        with own_threads():
-            for at in blocks(slice(0, len(features)), max(PREDICTED_VALUES // len(rows), 1)):
-                products += storage.gather(rows, features[at]).T @ coef[:, features[at]].T
-        return products if self.coef_.ndim == 2 else products[:, 0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -223,17 +193,4 @@ class SingleFit(LinearModel):
             return self._fit(read_moments(moments))
 
     def _fit(self, source: Source) -> Self:
-        raise NotImplementedError
-
-
-class FoldSearch(LinearModel):
-    """A model that chooses its penalty on folds, of any source."""
-
-    def fit_moments(self, folds: Iterable[Moments]) -> Self:
-        """Hold out each of these `Moments` in turn, in place of `cv`. Then fit to them all."""
-        self._check_parameters()
-        with own_threads(self.n_jobs):
-            return self._search(read_folds(folds))
-
-    def _search(self, folds: Folds) -> Self:
         raise NotImplementedError

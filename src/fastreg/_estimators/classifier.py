@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastreg._data.outcomes import Classes, ClassWeight, class_totals, read_labels
 from fastreg._data.validation import in_memory, is_dask
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import unchanged
 from fastreg._estimators.likelihood_model import LikelihoodModel
 from fastreg._estimators.responses import decisions, labels_for, log_probabilities, probabilities

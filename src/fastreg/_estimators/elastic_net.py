@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn import get_config, linear_model
 
 from fastreg._data.reading import read_source
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import SingleFit, public, threads_for
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.parameters import ARRAY, BOOLEAN, L1_RATIO, LASSO_RULES, either, real

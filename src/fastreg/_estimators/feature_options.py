@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._path.objective import Objective
 from fastreg._types import Bounds, Flags, Floats, PerFeature
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.elastic_net import ElasticNet, Lasso, MultiTaskElasticNet, MultiTaskLasso
 from fastreg._estimators.lasso_model import LassoModel
 from fastreg._estimators.path_layout import CoefPath, laid_out, used_rows

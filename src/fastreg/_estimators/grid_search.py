@@ -13,8 +13,8 @@ from sklearn.utils.metadata_routing import (
 )
 
 from fastreg._data.source import Folds
-from fastreg._design.dataset import Schema
 from fastreg._design.design import Design
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import routing_enabled
 from fastreg._estimators.grid_model import GridModel, padded
 from fastreg._estimators.parameters import ARRAY, L1_RATIO, either

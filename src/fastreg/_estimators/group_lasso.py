@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import SingleFit, public
 from fastreg._estimators.categories import refuse_categories
 from fastreg._estimators.docstrings import document

@@ -9,7 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.categories import Encoding, encode, encoded, library_of
 from fastreg._estimators.feature_options import FeatureOptions, read_objective
 from fastreg._estimators.grouping import (

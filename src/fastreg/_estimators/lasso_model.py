@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import LinearPredictor
 from fastreg._estimators.feature_options import FeatureOptions, read_objective
 from fastreg._estimators.solver_options import Precompute, Selection, SolverOptions

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastreg._data.outcomes import Classes, ClassWeight
 from fastreg._data.reading import read_rows
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import public, routing_enabled
 from fastreg._estimators.classifier import (
     RATIOS,

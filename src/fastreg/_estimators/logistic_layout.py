@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._path.solutions import Solutions
 from fastreg._types import Floats
 

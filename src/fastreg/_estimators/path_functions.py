@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import public
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import FeatureOptions, read_objective

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._path.solutions import spread
 from fastreg._types import Floats, Indices
 

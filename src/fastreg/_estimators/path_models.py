@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg._data.source import Source
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import SingleFit, public
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.grid_model import GridModel

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from fastreg._data.source import Source
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import SingleFit
 from fastreg._estimators.lasso_model import LassoModel
 from fastreg._estimators.solver_options import given_gram, read_warm_start, solving

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from fastreg._data.memory import RowSource, read_dataset
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import threads_for
 from fastreg._estimators.path_layout import laid_out
 from fastreg._estimators.solver_options import SolverOptions, read_start, solving

@@ -5,8 +5,8 @@ from typing import Self
 
 from sklearn.utils import Tags
 
-from fastreg._design.dataset import Schema
 from fastreg._design.linear_fit import LinearFit
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.units_warning import check_units
 from fastreg._ridge.system import RidgeSystem

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from fastreg._data.source import Source
 from fastreg._data.validation import is_dask, refuse_masked
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import SingleFit, public
 from fastreg._estimators.parameters import RIDGE_RULES, SKLEARN_SOLVERS
 from fastreg._estimators.quadratic import QuadraticModel

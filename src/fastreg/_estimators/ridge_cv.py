@@ -16,8 +16,10 @@ from fastreg._data.memory import RowSource
 from fastreg._data.reading import read_source
 from fastreg._data.source import Folds
 from fastreg._data.validation import take_rows
-from fastreg._design.dataset import Dataset, Schema
-from fastreg._estimators.base import FoldSearch, public, routing_enabled
+from fastreg._design.dataset import Dataset
+from fastreg._design.schema import Schema
+from fastreg._estimators.base import public, routing_enabled
+from fastreg._estimators.fold_search import FoldSearch
 from fastreg._estimators.parameters import RIDGE_CV_RULES
 from fastreg._estimators.quadratic import QuadraticModel
 from fastreg._estimators.ridge import Ridge

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 
 from fastreg._data.reading import read_source
 from fastreg._data.source import Folds
-from fastreg._design.dataset import Schema
-from fastreg._estimators.base import FoldSearch
+from fastreg._design.schema import Schema
+from fastreg._estimators.fold_search import FoldSearch
 from fastreg._estimators.grid_model import deviations_of
 from fastreg._estimators.grid_search import GridSearch
 from fastreg._estimators.parameters import ARRAY, L1_RATIO, SEARCH_RULES

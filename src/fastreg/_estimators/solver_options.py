@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.utils import check_random_state
 
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._estimators.parameters import ARRAY
 from fastreg._path.fit import Settings
 from fastreg._path.grid import USUAL_EPS, AutomaticGrid

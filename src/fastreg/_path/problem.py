@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from fastreg._data.source import Source
 from fastreg._design.design import Design, MomentDesign, RootDesign
-from fastreg._design.precision import Precision
 from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._linalg.conditioning import is_nearly_singular
-from fastreg._linalg.rank_revealing import ARITHMETIC_NOISE, null_vectors
 from fastreg._native import cost
+from fastreg._path.aliases import find_aliases
 from fastreg._path.grid import AutomaticGrid
 from fastreg._path.instance import Instance
 from fastreg._path.objective import Objective
-from fastreg._types import Floats, Indices
+from fastreg._types import Floats
 
 LARGEST_ALPHA = 1e300  # at which only features with no penalty at all are negligibly penalised
 
@@ -39,7 +37,7 @@ def pose(
     top = LARGEST_ALPHA if isinstance(grid, AutomaticGrid) else grid[0]
     if not top or np.count_nonzero(first.factors) < len(first.factors):
         design = _accurate(design, source, first, top)
-        aliases = _aliases(design, source, first, top)
+        aliases = find_aliases(design, source, first, top)
         objectives = [
             each.excluding(aliases if not top else aliases[each.factors[aliases] == 0])
             for each in objectives
@@ -65,23 +63,3 @@ def _accurate(design: Design, source: Source, objective: Objective, alpha: float
                 return design.rows
             return RootDesign(source.moments(with_factor=True), objective.centred)
     return design
-
-
-def _aliases(design: Design, source: Source, objective: Objective, alpha: float) -> Indices:
-    """Unpenalised features that other such features span, but for their rounding."""
-    is_free = (alpha * np.sign(objective.factors) == 0) & (design.x.factors > 0)
-    is_free &= np.isinf(objective.lower) & np.isinf(objective.upper)
-    features, x = np.flatnonzero(is_free), design.x
-    most = min(design.n_samples - 1, cost.LARGEST_ORTHOGONAL_STEP)
-    columns = design.columns(features) if 1 < len(features) <= most else None
-    if columns is None or not is_nearly_singular(columns @ columns.T):
-        return features[:0]
-    precision = source.rows.precision() if source.rows else source.moments(True).precision
-    precision = precision or Precision.unknown(len(is_free))
-    may_depend, errors = precision.rounding(np.hypot(x.mean, x.scale), x.scale)
-    if not errors[features].any():
-        return features[:0]
-    features, columns = features[may_depend[features]], columns[may_depend[features]]
-    noise = (errors / x.scale + ARITHMETIC_NOISE)[features]
-    null = null_vectors(columns.T / noise) / noise
-    return features[linalg.qr(null, pivoting=True)[2][: len(null)] if len(null) else slice(0)]

@@ -24,7 +24,7 @@ from fastreg._data.dask.collection import (
     with_whole_rows,
 )
 from fastreg._data.validation import labels_of, read_features
-from fastreg._design.dataset import Schema
+from fastreg._design.schema import Schema
 from fastreg._native.threads import own_threads
 from fastreg._types import Data
 
