@@ -29,6 +29,14 @@ class Sample:
         rows = np.flatnonzero(weights)
         return cls(len(weights), rows, weights[rows])
 
+    @property
+    def effective_rows(self) -> float:
+        """sum(w)^2 / sum(w^2): as many rows of equal weight give as precise a mean (Kish, 1965)."""
+        if self.is_uniform:
+            return len(self.rows)
+        relative = self.weights / self.weights.max()  # so that equal weights count exactly
+        return float(relative.sum() ** 2 / (relative**2).sum())
+
     @cached_property
     def roots(self) -> Floats:
         return np.sqrt(self.weights)
