@@ -19,6 +19,7 @@ from fastreg._design.schema import Schema
 from fastreg._estimators.base import unchanged
 from fastreg._estimators.likelihood_model import LikelihoodModel
 from fastreg._estimators.responses import decisions, labels_for, log_probabilities, probabilities
+from fastreg._estimators.sklearn_version import NEEDS_PENALTY
 from fastreg._path.likelihood import Likelihood
 from fastreg._path.solutions import Solutions
 from fastreg._solver.glm.family import Binomial, Multinomial
@@ -134,7 +135,7 @@ class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
                     f"solver='liblinear' is scikit-learn's, and has no {name}. Use another."
                 )
         given = {name: ours[name] for name in ours.keys() & plain.get_params().keys()}
-        plain.set_params(**given | (dict(older) if plain.penalty != "deprecated" else {}))
+        plain.set_params(**given | (dict(older) if NEEDS_PENALTY else {}))
         vars(plain).update(
             {name: value for name, value in vars(self).items() if name == "_metadata_request"}
         )

@@ -14,6 +14,7 @@ from fastreg._estimators.parameters import NEWTON_SOLVERS
 from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.poisson import CountModel
 from fastreg._estimators.polynomial_features import PolynomialFeatures
+from fastreg._estimators.sklearn_version import NEEDS_PENALTY
 
 
 @public
@@ -90,12 +91,12 @@ def _keep_refittable(model: Classifier, plain: BaseEstimator) -> None:
     """Give the copy a solver that scikit-learn has for this penalty, and Cs that it knows."""
     is_search = isinstance(model, LogisticRegressionCV)
     ratios = model._l1_ratios() if is_search else plain.l1_ratio or 0
-    name = penalty_name(plain.penalty, ratios)
+    name = penalty_name(model.penalty, ratios)
     if plain.solver != "liblinear" and name in ("l1", "elasticnet"):
         plain.solver = "saga"
     elif plain.solver in NEWTON_SOLVERS:
         plain.solver = "newton-cholesky"
-    if type(plain)().penalty != "deprecated":  # before scikit-learn 1.8
+    if NEEDS_PENALTY:
         plain.penalty = name
         if name != "elasticnet":
             setattr(plain, "l1_ratios" if is_search else "l1_ratio", None)

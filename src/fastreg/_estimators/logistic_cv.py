@@ -46,6 +46,7 @@ from fastreg._estimators.parameters import (
     one_of,
 )
 from fastreg._estimators.path_layout import reordered
+from fastreg._estimators.sklearn_version import StoredAttribute
 from fastreg._native.threads import own_threads
 from fastreg._path.curve import Judging
 from fastreg._path.grid import USUAL_EPS, AutomaticGrid
@@ -110,6 +111,8 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         }
     )
 
+    C_ = StoredAttribute()
+    Cs_ = StoredAttribute()
     _by_alpha: dict[str, Any]  # the attributes of a search over alpha, for `at` and the plots
 
     def __init__(
