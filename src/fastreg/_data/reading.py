@@ -15,7 +15,7 @@ def read_source(
         from fastreg._data.dask.source import DaskSource
 
         return DaskSource(X, y, sample_weight, allow_empty)
-    return read_rows(X, in_memory(y), sample_weight)
+    return read_rows(X, *paired_in_memory(X, y, sample_weight))
 
 
 def is_read_in_chunks(X: Data, may_sieve: bool) -> bool:
@@ -36,3 +36,13 @@ def read_rows(
 
         matrix = LazyMatrix(DaskStorage(X))
     return RowSource(read_dataset(matrix, y, sample_weight), (X, y if labels is None else labels))
+
+
+def paired_in_memory(
+    X: Data, y: Data, sample_weight: Data | None = None
+) -> tuple[Data, Data | None]:
+    """y and the weights in memory, in the order of X's rows, if X is not read in chunks.
+
+    Where none of the three is a Dask collection, rows are matched by position.
+    """
+    return in_memory(y), in_memory(sample_weight)
