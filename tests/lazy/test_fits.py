@@ -1,5 +1,7 @@
 """Each lazy form gives the fit of its expanded form, on both sides of every switch of method."""
 
+from unittest.mock import patch
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from sklearn.model_selection import LeaveOneOut
 
 import fastreg as fr
 from fastreg._design.storage.polynomial import PolynomialStorage
+from fastreg._estimators import polynomial_features
 from fastreg._native import cost
 from fastreg._solver.counters import counting
 
@@ -44,6 +47,9 @@ def make(kind, folder):
     if kind == "dummies":
         return polynomial(np.column_stack([normal[:, :13] > 0.3, np.eye(3)[np.arange(N) % 3]]))
     if kind == "sparse terms":
+        with patch.object(polynomial_features, "LARGEST_SPARSE_BYTES", 0):
+            return polynomial(thin[:, :16])
+    if kind == "expanded terms":
         return polynomial(thin[:, :16])
     if kind == "bed":
         return fr.read_bed(write_bed(folder, calls)), imputed(calls)

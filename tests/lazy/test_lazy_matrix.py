@@ -30,7 +30,7 @@ def test_terms_are_those_of_scikit_learn(form, degree, interaction_only, include
     ours, theirs = (m.PolynomialFeatures(degree, **options) for m in (fr, preprocessing))
     lazy, expected = ours.fit_transform(form(X)), theirs.fit_transform(X)
     assert lazy.shape == expected.shape
-    assert_allclose(np.asarray(lazy), expected)
+    assert_allclose(lazy.toarray() if sparse.issparse(lazy) else np.asarray(lazy), expected)
     assert_array_equal(ours.powers_, theirs.powers_)
     model = fr.ElasticNet(1e-3, l1_ratio=0, fit_intercept=False).fit(lazy, y + 1)
     assert list(model.nonzero_coef_) == theirs.get_feature_names_out().tolist()

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.utils import assert_all_finite
 
-from fastreg._data.lazy_matrix import LazyMatrix
+from fastreg._data.lazy_matrix import LazyMatrix, RowLabels
+from fastreg._data.row_labels import in_one_order
+from fastreg._data.terms import lazy_if_terms
 from fastreg._data.validation import is_dask, read_features, storage_of
 from fastreg._design.storage.joined import JoinedStorage
 from fastreg._types import Data, Indices
@@ -17,7 +19,8 @@ def hstack(blocks: Sequence[Data]) -> LazyMatrix:
     Parameters
     ----------
     blocks : sequence of arrays, frames, sparse matrices or LazyMatrix
-        Their rows are matched by position.
+        The rows of pandas frames are paired by index, in the order of the first frame. All other
+        rows are paired by position.
 
     Returns
     -------
@@ -33,20 +36,25 @@ def hstack(blocks: Sequence[Data]) -> LazyMatrix:
     """
     if not isinstance(blocks, Sequence) or not blocks:
         raise ValueError("hstack takes a list of one or more matrices.")
-    parts = [block if isinstance(block, LazyMatrix) else _wrapped(block) for block in blocks]
-    if len(set(lengths := list(map(len, parts)))) > 1:
+    if any(map(is_dask, blocks)):
+        raise TypeError("hstack does not take Dask collections. Use dask.array.hstack.")
+    ordered, row_labels = in_one_order(blocks)
+    parts = [_as_lazy(block) for block in ordered]
+    lengths = [len(part) for part in parts]
+    if len(set(lengths)) > 1:
         raise ValueError(
             f"The matrices given to hstack differ in their numbers of rows: {lengths}."
         )
-    return _JoinedMatrix(parts)
+    return _JoinedMatrix(parts, row_labels)
 
 
 hstack.__module__ = "fastreg"
 
 
-def _wrapped(block: Data) -> LazyMatrix:
-    if is_dask(block):
-        raise TypeError("hstack does not take Dask collections. Use dask.array.hstack.")
+def _as_lazy(block: Data) -> LazyMatrix:
+    block = lazy_if_terms(block)
+    if isinstance(block, LazyMatrix):
+        return block
     matrix, names = read_features(block)
     storage = storage_of(matrix)
     if not storage.is_coded:
@@ -55,7 +63,8 @@ def _wrapped(block: Data) -> LazyMatrix:
 
 
 class _JoinedMatrix(LazyMatrix):
-    def __init__(self, parts: Sequence[LazyMatrix]) -> None:
+    def __init__(self, parts: Sequence[LazyMatrix], row_labels: RowLabels | None) -> None:
+        self._row_labels = row_labels
         self._parts, self._joined = parts, JoinedStorage([part._storage for part in parts])
         names = [part._names for part in parts if part._names is not None]
         if len(names) == len(parts):
@@ -77,8 +86,18 @@ class _JoinedMatrix(LazyMatrix):
         starts = zip(self._parts, self._joined.edges.tolist(), strict=False)
         return {name: at + j for part, at in starts for name, j in part._places().items()}
 
+    def _leaves(self) -> list[LazyMatrix]:
+        return [leaf for part in self._parts for leaf in part._leaves()]
+
+    def _locate(self, name: str) -> list[int]:
+        starts = zip(self._parts, self._joined.edges.tolist(), strict=False)
+        return [start + j for part, start in starts for j in part._locate(name)]
+
     def _with_rows(self, rows: Indices) -> LazyMatrix:
-        return _JoinedMatrix([part[rows] for part in self._parts])
+        row_labels = self._row_labels
+        if row_labels is not None:
+            row_labels = row_labels._replace(labels=row_labels.labels[rows])
+        return _JoinedMatrix([part[rows] for part in self._parts], row_labels)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return hstack, (self._parts,)
+        return _JoinedMatrix, (self._parts, self._row_labels)

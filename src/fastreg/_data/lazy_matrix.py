@@ -1,9 +1,11 @@
 """`LazyMatrix`: the public face of a storage that does not hold its values."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from fastreg._design.storage.lazy import require_expandable
@@ -17,12 +19,19 @@ KEEP_IT_LAZY = (
 )
 
 
-class LazyMatrix:
+class RowLabels(NamedTuple):
+    """The pandas index that a lazy matrix has from its frames."""
+
+    labels: Any
+    is_reordered: bool  # whether the frames had their rows in different orders
+
+
+class LazyMatrix(NDArrayOperatorsMixin):
     """A matrix whose values are made as they are needed.
 
     `PolynomialFeatures`, `read_bed` and `hstack` return one, and every estimator of fastreg takes
-    it as X. Indexing rows gives another. Indexing columns, and `np.asarray`, give real arrays of up
-    to 2.1 GB.
+    it as X. Indexing rows gives another. Indexing columns, arithmetic, comparisons and
+    `np.asarray` give what they would on the real array, which may take up to 2.1 GB.
 
     Attributes
     ----------
@@ -43,6 +52,7 @@ class LazyMatrix:
     __module__ = "fastreg"
     dtype = np.dtype(np.float64)
     ndim = 2
+    _row_labels: RowLabels | None = None
 
     def __init__(
         self, storage: Storage, names: Names | None = None, namer: Namer | None = None
@@ -56,6 +66,12 @@ class LazyMatrix:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __bool__(self) -> bool:
+        raise ValueError("The truth value of a LazyMatrix is ambiguous. Use len(X) for its rows.")
+
+    def __contains__(self, value: object) -> bool:
+        return value in np.asarray(self)
+
     def __iter__(self) -> Iterator[Floats]:
         return iter(np.asarray(self))
 
@@ -66,23 +82,42 @@ class LazyMatrix:
         return self._values(*map(np.arange, self.shape)).astype(dtype or float, copy=False)
 
     def __getitem__(self, key: Any) -> Any:
-        """Rows and columns are each a position, a slice, positions or a mask, picked separately."""
-        key = key if isinstance(key, tuple) else (key,)
-        if not 1 <= len(key) <= 2:
-            raise IndexError(f"A LazyMatrix has two dimensions, but {len(key)} were indexed.")
-        rows, columns = (slice(None) if each is ... else each for each in (*key, ...)[:2])
+        """As in NumPy, where rows and columns are each a position, a slice, positions or a mask."""
+        rows, columns = _both_axes(key)
         picked = _positions(rows, self.shape[0])
-        if picked.ndim and isinstance(columns, slice) and columns == slice(None):
-            return self._with_rows(picked)
         if isinstance(columns, slice):
+            if picked.ndim == 1 and columns == slice(None):
+                return self._with_rows(picked)
             require_expandable(picked.size, len(range(self.shape[1])[columns]), KEEP_IT_LAZY)
         features = _positions(columns, self.shape[1])
-        values = self._values(picked.ravel(), features.ravel())
-        return values.reshape(picked.shape + features.shape)[()]
+        if isinstance(rows, slice) or isinstance(columns, slice):
+            values = self._values(picked.ravel(), features.ravel())
+            return values.reshape(picked.shape + features.shape)
+        return self._paired_values(picked, features)
+
+    def _paired_values(self, rows: Indices, features: Indices) -> Floats:
+        """The entries at positions that are broadcast against each other."""
+        distinct_rows, distinct_features = np.unique(rows), np.unique(features)
+        values = self._values(distinct_rows, distinct_features)
+        return values[distinct_rows.searchsorted(rows), distinct_features.searchsorted(features)]
+
+    def _leaves(self) -> list["LazyMatrix"]:
+        """The matrices that lie side by side in this one."""
+        return [self]
+
+    def _locate(self, name: str) -> list[int]:
+        """The positions of all the columns that have this name."""
+        return self._positions_by_name.get(name, [])
+
+    @cached_property
+    def _positions_by_name(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for j, name in enumerate([] if self._names is None else self._names):
+            positions.setdefault(name, []).append(j)
+        return positions
 
     def _places(self) -> dict[str, int]:
-        """The positions of the columns that have stored names."""
-        return {} if self._names is None else {name: j for j, name in enumerate(self._names)}
+        return {name: at[-1] for name, at in self._positions_by_name.items()}
 
     def _with_rows(self, rows: Indices) -> "LazyMatrix":
         return LazyMatrix(self._storage.take_rows(rows), self._names, self._namer)
@@ -93,13 +128,23 @@ class LazyMatrix:
             return self._storage.gather(rows, features).T
 
 
+def _both_axes(key: Any) -> tuple[Any, Any]:
+    """What an index picks of the rows, and what of the columns."""
+    keys = list(key) if isinstance(key, tuple) else [key]
+    if len(keys) > 2:
+        raise IndexError(f"A LazyMatrix has two dimensions, but {len(keys)} were indexed.")
+    keys += [...] * (2 - len(keys))
+    rows, columns = (slice(None) if each is ... else each for each in keys)
+    return rows, columns
+
+
 def _positions(key: Any, length: int) -> Indices:
     if isinstance(key, slice):
         return np.arange(*key.indices(length))
     picks = np.asarray(key)
     if picks.dtype == bool and picks.shape == (length,):
         return np.flatnonzero(picks)
-    if picks.ndim > 1 or (picks.size and picks.dtype.kind not in "iu"):
+    if picks.size and picks.dtype.kind not in "iu":
         raise IndexError(
             f"Index a LazyMatrix by positions, a slice, or a mask of {length} entries."
         )

@@ -1,17 +1,22 @@
 """`read_bed`: PLINK 1 genotypes."""
 
+import mmap
 import os
-import warnings
+import weakref
+import zlib
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fastreg._data.lazy_matrix import LazyMatrix
+from fastreg._data.plink_tables import count_samples, read_variants
 from fastreg._design.storage.coded import GenotypeStorage
-from fastreg._types import Indices, Names
+from fastreg._types import Indices
 
 MAGIC, VARIANT_MAJOR, HEADER_SIZE = b"\x6c\x1b", b"\x01", 3
 CHECKED_VARIANTS = 1000
+LARGEST_CHECKSUMMED = 2**24  # bytes of calls that are read to make or to open a pickle: a few ms
 
 
 def read_bed(path: str | os.PathLike[str]) -> LazyMatrix:
@@ -20,80 +25,123 @@ def read_bed(path: str | os.PathLike[str]) -> LazyMatrix:
     A value is the count of the first allele in the .bim file. A missing call takes the mean of its
     variant over the whole file, or 0 if all are missing. Variant names become feature names.
 
+    A model remembers the variants, their counted alleles and those means. So it predicts from a
+    file that lists variants or alleles in another order, and fills missing calls as in training.
+
     Parameters
     ----------
     path : str or path
-        The .bed file. The .bim and .fam files of the same name must lie beside it, and none may
-        change while the matrix is in use.
+        The .bed file. The .bim and .fam files of the same name must lie beside it. If the .bed
+        file is written to while the matrix is in use, the next use raises a ValueError.
 
     Returns
     -------
     LazyMatrix
-        Its rows are in the order of the .fam file. A pickle of it holds only the path.
+        Its rows are in the order of the .fam file. A pickle of it holds the path, and refuses to
+        open if the genotypes have changed.
 
     Examples
     --------
     >>> from fastreg import LassoCV, read_bed
     >>> model = LassoCV(eps="auto").fit(read_bed("cohort.bed"), heights)  # doctest: +SKIP
     """
-    path = Path(path).absolute()
-    with path.open("rb") as file:
-        header = file.read(HEADER_SIZE)
-    if len(header) < HEADER_SIZE or not header.startswith(MAGIC):
-        raise ValueError(f"{path} is not a PLINK 1 .bed file: it lacks the header of one.")
-    if not header.endswith(VARIANT_MAJOR):
-        raise ValueError(f"{path} is sample-major. Rewrite it with `plink --make-bed`.")
-    n_samples, names = len(_names(path.with_suffix(".fam"))), _names(path.with_suffix(".bim"))
-    shape, size = (len(names), (n_samples + 3) // 4), path.stat().st_size
-    if size != (expected := HEADER_SIZE + shape[0] * shape[1]):
-        cause = "is truncated, or they" if size < expected else "is too long, so they"
-        raise ValueError(
-            f"{path} has {size:,} bytes, but the {n_samples:,} samples of its .fam file and the "
-            f"{len(names):,} variants of its .bim file need {expected:,}. It {cause} do not "
-            "match it."
-        )
-    calls = np.asarray(np.memmap(path, np.uint8, "r", HEADER_SIZE, shape))
-    # A byte holds four calls, so the size cannot show a .fam file that is a few lines short.
-    if _has_other_count(calls[:CHECKED_VARIANTS], n_samples):
-        raise ValueError(
-            f"{path} seems to hold another number of samples than the {n_samples:,} samples of its "
-            ".fam file, so they do not match."
-        )
-    return _BedMatrix(path, GenotypeStorage(calls, n_samples), names)
+    file = _BedFile(Path(path).absolute())
+    return BedMatrix(file, GenotypeStorage(file.calls, file.n_samples, file.require_unchanged))
 
 
 read_bed.__module__ = "fastreg"
 
 
-class _BedMatrix(LazyMatrix):
-    def __init__(self, path: Path, storage: GenotypeStorage, names: Names | None) -> None:
-        super().__init__(storage, names)
-        self._path, self._genotypes = path, storage
+class _BedFile:
+    """An open .bed file, with what its .fam and .bim files say of it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            _check_header(path, file.read(HEADER_SIZE))
+            self._descriptor = os.dup(file.fileno())
+        weakref.finalize(self, os.close, self._descriptor)
+        self._opened = os.fstat(self._descriptor)
+        self.n_samples = count_samples(path.with_suffix(".fam"))
+        self.variants = read_variants(path.with_suffix(".bim"))
+        self.calls = self._map_calls()
+
+    def require_unchanged(self) -> None:
+        """Reading a mapped page that the file no longer has would kill the process."""
+        now = os.fstat(self._descriptor)
+        if (now.st_size, now.st_mtime_ns) != (self._opened.st_size, self._opened.st_mtime_ns):
+            raise ValueError(f"{self.path} has changed since it was opened. Call read_bed again.")
+
+    @cached_property
+    def fingerprint(self) -> tuple[int, ...]:
+        """What tells these genotypes from others. A large file is sampled, and its time counts."""
+        self.require_unchanged()
+        step = -(-self.calls.size // LARGEST_CHECKSUMMED)
+        checksum = zlib.crc32(np.ascontiguousarray(self.calls[::step]))
+        for texts in self.variants.ids, self.variants.counted_alleles:
+            checksum = zlib.crc32("\n".join(texts).encode(), checksum)
+        modified = self._opened.st_mtime_ns if step > 1 else 0
+        return self.n_samples, len(self.calls), checksum, modified
+
+    def _map_calls(self) -> np.ndarray:
+        """A row of bytes for each variant."""
+        n_samples, n_variants, size = self.n_samples, len(self.variants.ids), self._opened.st_size
+        expected = HEADER_SIZE + n_variants * ((n_samples + 3) // 4)
+        if size != expected:
+            cause = "is truncated, or they" if size < expected else "is too long, so they"
+            raise ValueError(
+                f"{self.path} has {size:,} bytes, but the {n_samples:,} samples of its .fam file "
+                f"and the {n_variants:,} variants of its .bim file need {expected:,}. It {cause} "
+                "do not match it."
+            )
+        mapped = mmap.mmap(self._descriptor, size, access=mmap.ACCESS_READ)
+        calls = np.frombuffer(mapped, np.uint8, offset=HEADER_SIZE).reshape(n_variants, -1)
+        # A byte holds four calls, so the size cannot show a .fam file that is a few lines short.
+        if _has_other_count(calls[:CHECKED_VARIANTS], n_samples):
+            raise ValueError(
+                f"{self.path} seems to hold another number of samples than the {n_samples:,} "
+                "samples of its .fam file, so they do not match."
+            )
+        return calls
+
+
+class BedMatrix(LazyMatrix):
+    """Some or all of the samples of a .bed file."""
+
+    def __init__(self, file: _BedFile, genotypes: GenotypeStorage) -> None:
+        super().__init__(genotypes, file.variants.ids)
+        self._file = file
+        self.genotypes = genotypes
+        self.variants = file.variants
 
     def _with_rows(self, rows: Indices) -> LazyMatrix:
-        return _BedMatrix(self._path, self._genotypes.take_rows(rows), self._names)
+        return BedMatrix(self._file, self.genotypes.take_rows(rows))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _reopened, (self._path, self._genotypes.picked)
+        return _reopened, (self._file.path, self.genotypes.picked, self._file.fingerprint)
 
 
-def _reopened(path: Path, rows: Indices | None) -> LazyMatrix:
-    return read_bed(path) if rows is None else read_bed(path)[rows]
+def _reopened(
+    path: Path, rows: Indices | None, fingerprint: tuple[int, ...] | None = None
+) -> LazyMatrix:
+    """The matrix of a pickle. Those of release 0.2.0 have no fingerprint."""
+    matrix = read_bed(path)
+    assert isinstance(matrix, BedMatrix)
+    if fingerprint is not None and fingerprint != matrix._file.fingerprint:
+        raise ValueError(
+            f"{path} or its .bim file has changed since this matrix was pickled. To use the files "
+            "as they are now, call read_bed."
+        )
+    return matrix if rows is None else matrix[rows]
+
+
+def _check_header(path: Path, header: bytes) -> None:
+    if len(header) < HEADER_SIZE or not header.startswith(MAGIC):
+        raise ValueError(f"{path} is not a PLINK 1 .bed file: it lacks the header of one.")
+    if not header.endswith(VARIANT_MAJOR):
+        raise ValueError(f"{path} is sample-major. Rewrite it with `plink --make-bed`.")
 
 
 def _has_other_count(calls: np.ndarray, n_samples: int) -> bool:
     """Whether the padding, which a writer fills with one value, has calls in it."""
     return bool(n_samples % 4 and np.ptp(calls[:, -1] >> 2 * (n_samples % 4)))
-
-
-def _names(path: Path) -> Names:
-    """The second field of each line."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # of blank lines, and of no lines
-            names = np.loadtxt(path, object, None, usecols=1, ndmin=1, encoding="utf-8-sig")
-    except ValueError as error:
-        raise ValueError(f"{path} is not a PLINK {path.suffix} file in UTF-8: {error}") from error
-    if not len(names):
-        raise ValueError(f"{path} is empty.")
-    return names

@@ -4,7 +4,8 @@ A term is a prefix, which is a term of one degree less, times a column that come
 the prefix's last. So only the prefixes are ever listed.
 """
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from fastreg._types import Flags, Indices, Names
 
@@ -35,6 +37,16 @@ class Terms:
     @property
     def size(self) -> int:
         return sum(map(self.count, self.degrees))
+
+    def count_nonzero(self, row_counts: Indices) -> float:
+        """How many terms are not 0, in all, of rows that have so many entries that are not."""
+        counts, n_rows = np.unique(row_counts, return_counts=True)
+        repeats = not self.interaction_only
+        per_row = [
+            special.comb(counts, degree, repetition=repeats) if degree else np.ones(len(counts))
+            for degree in self.degrees
+        ]
+        return float(np.sum(per_row, axis=0) @ n_rows)
 
     def start_of(self, degree: int) -> int:
         return sum(self.count(lower) for lower in self.degrees if lower < degree)
@@ -79,5 +91,50 @@ class Terms:
             names[is_own] = [name(term) or "1" for term in factors.T.tolist()]
         return names.tolist()
 
+    def locate(self, name: str, columns: Names | None) -> list[int]:
+        """The positions of the terms that `names` calls so, found without listing the terms."""
+        if name == "1" and self.degrees[0] == 0:
+            return [0]
+        numbers = defaultdict(list)
+        for j in range(self.n_columns):
+            numbers[f"x{j}" if columns is None else columns[j]].append(j)
+        readings = _readings(name, numbers, 0, self.degrees[-1])
+        return sorted(self._position(factors) for factors in readings if self._has(factors))
+
+    def _has(self, factors: list[int]) -> bool:
+        is_repeated = len(set(factors)) < len(factors)
+        return len(factors) in self.degrees and not (self.interaction_only and is_repeated)
+
+    def _position(self, factors: list[int]) -> int:
+        """The inverse of `factors`, for one term, counted from the first term of any degree."""
+        number = 0
+        for degree, column in enumerate(factors, 1):
+            firsts, starts = self.levels[degree]
+            number = int(starts[number] + column - firsts[number])
+        return self.start_of(len(factors)) + number
+
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "levels"}
+
+
+def _readings(
+    name: str, numbers: dict[str, list[int]], first: int, highest_degree: int
+) -> Iterator[list[int]]:
+    """Each way to read a name as increasing factors, from column `first` on.
+
+    There can be several, since the name of a column may itself hold spaces or a power.
+    """
+    ends = [space.start() for space in re.finditer(" ", name)]
+    for end in [*ends, len(name)]:
+        head = name[:end]
+        for power in range(1, highest_degree + 1):
+            suffix = f"^{power}" if power > 1 else ""
+            columns = numbers.get(head.removesuffix(suffix), []) if head.endswith(suffix) else []
+            for column in columns:
+                if column < first:
+                    continue
+                if end == len(name):
+                    yield [column] * power
+                    continue
+                for rest in _readings(name[end + 1 :], numbers, column + 1, highest_degree - power):
+                    yield [column] * power + rest

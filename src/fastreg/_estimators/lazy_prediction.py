@@ -3,6 +3,8 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fastreg._data.column_blocks import match_columns, plain_blocks
+from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.validation import read_features, storage_of
 from fastreg._native.threads import blocks, own_threads
 from fastreg._types import Data, Floats
@@ -12,22 +14,19 @@ PREDICTED_VALUES = 2**20  # of a lazy X, made real at a time
 
 def multiply_used_columns(model: BaseEstimator, X: Data) -> Floats:
     """X @ coef_.T, from only the columns in use."""
-    (matrix, names), known = read_features(X), getattr(model, "feature_names_in_", None)
-    storage, coef = storage_of(matrix), np.atleast_2d(model.coef_)
-    if storage.shape[1] != model.n_features_in_:
-        raise ValueError(
-            f"X has {storage.shape[1]} features, but {type(model).__name__} is expecting "
-            f"{model.n_features_in_} features as input."
-        )
-    if names is not None and known is not None and (differs := names != known).any():
-        j = int(differs.argmax())
-        raise ValueError(
-            f"The feature names should match those that were passed during fit: column {j} is "
-            f"{names[j]!r}, and was {known[j]!r}."
-        )
-    features, rows = np.flatnonzero(coef.any(axis=0)), np.arange(storage.shape[0])
+    matrix, _ = read_features(X)
+    if not isinstance(X, LazyMatrix):
+        X = LazyMatrix(storage_of(matrix))
+    fitted = getattr(model, "_column_blocks", None)
+    if fitted is None:
+        fitted = plain_blocks(model.n_features_in_, getattr(model, "feature_names_in_", None))
+    coef = np.atleast_2d(model.coef_)
+    features = np.flatnonzero(coef.any(axis=0))
+    columns = match_columns(X, fitted, features, type(model).__name__)
+
+    rows = np.arange(len(X))
     products = np.zeros((len(rows), len(coef)))
     with own_threads():
         for at in blocks(slice(0, len(features)), max(PREDICTED_VALUES // len(rows), 1)):
-            products += storage.gather(rows, features[at]).T @ coef[:, features[at]].T
+            products += columns.gather(rows, at).T @ coef[:, features[at]].T
     return products if model.coef_.ndim == 2 else products[:, 0]

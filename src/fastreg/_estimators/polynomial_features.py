@@ -1,26 +1,33 @@
 """`PolynomialFeatures` that makes no terms until they are needed."""
 
-from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn import preprocessing
+from sklearn import get_config, preprocessing
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fastreg._data.column_blocks import ColumnBlocks, blocks_of, expand_as_fitted
 from fastreg._data.lazy_matrix import LazyMatrix
+from fastreg._data.terms import TermMatrix, sparse_terms
 from fastreg._data.validation import refuse_masked
 from fastreg._design.storage.polynomial import PolynomialStorage
 from fastreg._design.terms import Terms
 from fastreg._estimators.base import public
 from fastreg._types import Data
 
+LARGEST_SPARSE_BYTES = 100_000_000  # of the terms of sparse input, beyond which they stay lazy
+ENTRY_BYTES = 12  # a value and its index
+TERM_BYTES = 8  # whatever takes the terms next holds at least one number for each
+
 
 @public
 class PolynomialFeatures(preprocessing.PolynomialFeatures):
     """All products of the columns up to a degree, as a `LazyMatrix`.
 
-    The parameters, attributes, column order and names are scikit-learn's.
+    The parameters, attributes, column order and names are scikit-learn's. The terms of sparse
+    input are a sparse matrix, as there, unless that would take over 100 MB.
 
     Parameters
     ----------
@@ -30,7 +37,7 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
     include_bias : bool, default=True
         Whether to start with a column of ones.
     order : {"C", "F"}, default="C"
-        Has no effect: nothing is stored.
+        Has no effect: dense terms are not stored.
 
     Attributes
     ----------
@@ -52,25 +59,56 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
     ['x7 x40']
     """
 
-    def transform(self, X: Data) -> LazyMatrix:
-        """Return the terms of X. Only a copy of X itself is held.
+    _column_blocks: ColumnBlocks | None = None  # of a lazy X in the fit
+
+    def fit(self, X: Data, y: Data | None = None) -> Self:
+        """Count the terms, and remember the columns of X.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, LazyMatrix} of shape (n_samples, n_features)
+        y : ignored
 
         Returns
         -------
-        LazyMatrix of shape (n_samples, n_terms)
+        self
+        """
+        super().fit(X, y)
+        self._column_blocks = blocks_of(X)
+        return self
+
+    def transform(self, X: Data) -> Data:
+        """Return the terms of X, in float64. A `LazyMatrix` holds only a copy of X itself.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, LazyMatrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        {LazyMatrix, sparse matrix} of shape (n_samples, n_terms)
+            Sparse if X is, and the terms take at most 100 MB: 12 bytes for each value that is not
+            0, and 8 for each term. A frame if `set_output` asks for one.
         """
         check_is_fitted(self)
         refuse_masked(X=X)
-        X = validate_data(self, X, reset=False, accept_sparse=("csr", "csc"), dtype=float).T
-        lines = sparse.csr_array(X, copy=True) if sparse.issparse(X) else np.array(X, order="C")
+        if isinstance(X, LazyMatrix) and self._column_blocks is not None:
+            X = expand_as_fitted(X, self._column_blocks, type(self).__name__)
+        X = validate_data(self, X, reset=False, accept_sparse=("csr", "csc"), dtype=float)
         terms, columns = self._terms(), getattr(self, "feature_names_in_", None)
-        return LazyMatrix(
-            PolynomialStorage(lines, terms), None, partial(terms.names, columns=columns)
-        )
+        if not sparse.issparse(X):
+            lines = np.array(X.T, order="C")
+        elif self._gives_frames() or _sparse_bytes(X, terms) > LARGEST_SPARSE_BYTES:
+            lines = sparse.csr_array(X.T, copy=True)
+        else:
+            return sparse_terms(X, terms, columns)
+        lazy = TermMatrix(PolynomialStorage(lines, terms), terms, columns)
+        return np.asarray(lazy) if self._gives_frames() else lazy
+
+    def _gives_frames(self) -> bool:
+        """Whether scikit-learn will make a frame of the terms, for which it needs an array."""
+        chosen = getattr(self, "_sklearn_output_config", {})  # where `set_output` keeps its choice
+        return chosen.get("transform", get_config()["transform_output"]) != "default"
 
     def _terms(self) -> Terms:
         least, most = (0, self.degree) if np.ndim(self.degree) == 0 else self.degree
@@ -82,3 +120,8 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
         tags = super().__sklearn_tags__()
         tags.array_api_support = False
         return tags
+
+
+def _sparse_bytes(X: sparse.sparray, terms: Terms) -> float:
+    row_counts = np.diff(X.tocsr().indptr)
+    return ENTRY_BYTES * terms.count_nonzero(row_counts) + TERM_BYTES * terms.size

@@ -117,6 +117,16 @@ class IntegerStorage(CodedStorage):
         super().__init__(*array.shape)
         self.array, self.kind = array, TYPES[array.dtype]
 
+    def __copy__(self) -> Self:
+        """Shares the array, where `__reduce__` would copy the picked rows."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        """A pickle holds only the picked rows, and not all of what may be a mapped file."""
+        return IntegerStorage, (self.array if self.picked is None else self.array[self.picked],)
+
     def _lines(self, features: slice) -> tuple[CodedLines, bool]:
         are_columns = self.array.strides[0] == self.array.itemsize
         lines = self.array[:, features].T if are_columns else self.array[:, features]
@@ -138,9 +148,29 @@ class GenotypeStorage(CodedStorage):
 
     kind = PLINK
 
-    def __init__(self, calls: np.ndarray, n_samples: int, means: Floats | None = None) -> None:
+    def __init__(
+        self,
+        calls: np.ndarray,
+        n_samples: int,
+        require_readable: Callable[[], None],
+        means: Floats | None = None,
+    ) -> None:
+        """`require_readable` raises if the file that `calls` maps has changed."""
         super().__init__(n_samples, len(calls))
-        self.calls, self._means = calls, means
+        self._calls = calls
+        self._require_readable = require_readable
+        self._means = means
+
+    @property
+    def calls(self) -> np.ndarray:
+        self._require_readable()
+        return self._calls
+
+    def with_means(self, means: Floats) -> Self:
+        """The same genotypes, with these values for their missing calls."""
+        other = copy(self)
+        other._means = means
+        return other
 
     @property
     def means(self) -> Floats:
@@ -162,7 +192,8 @@ class GenotypeStorage(CodedStorage):
         return pick_calls(self.calls, rows, features), self.means[features]
 
     def _columns(self, features: slice | Indices) -> CodedStorage:
-        return GenotypeStorage(self.calls[features], self.n_stored, self.means[features])
+        calls, means = self.calls[features], self.means[features]
+        return GenotypeStorage(calls, self.n_stored, self._require_readable, means)
 
     def in_range(self, sample: Sample) -> tuple[Storage, Floats]:
         self.prepare_for_many_passes()
