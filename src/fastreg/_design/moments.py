@@ -33,10 +33,16 @@ class MomentSummary:
     covariance: Floats
     factor: Floats | None = None  # see `root`; kept only where the covariance has lost it
     precision: Precision | None = None  # of X, if it was looked at
+    n_effective: float | None = None  # see `effective_rows`; None if the weights were not seen
 
     @property
     def n_features(self) -> int:
         return self.schema.n_features
+
+    @property
+    def effective_rows(self) -> float:
+        """sum(w)^2 / sum(w^2): as many rows of equal weight give as precise a mean (Kish, 1965)."""
+        return self.n_samples if self.n_effective is None else self.n_effective
 
     @property
     def mean(self) -> Floats:
@@ -93,6 +99,7 @@ def measure(data: Dataset) -> MomentSummary:
         offset=offset,
         covariance=covariance,
         precision=data.precision() if is_suspect else None,
+        n_effective=sample.effective_rows,
     )
 
 
@@ -178,6 +185,7 @@ def _pooled(parts: Sequence[MomentSummary]) -> tuple[MomentSummary, Floats]:
         covariance=covariance,
         factor=None,
         precision=Precision.merged(known, known_shares) if known else None,
+        n_effective=float(1 / (shares**2 / [part.effective_rows for part in parts]).sum()),
     )
     return whole, between
 

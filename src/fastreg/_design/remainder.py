@@ -38,6 +38,7 @@ def remainder(whole: MomentSummary, others: Dataset, data: Dataset) -> MomentSum
     moments = replace(
         whole,
         n_samples=len(data.sample.rows),
+        n_effective=data.sample.effective_rows,
         weight=data.sample.total_weight,
         origin=whole.origin.copy(),
         offset=whole.offset - share / kept * drift,
