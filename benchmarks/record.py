@@ -171,7 +171,9 @@ def record(call: Callable[[], Record]) -> Record:
         except (ValueError, TypeError) as error:
             found = {"error": str(error)}
     messages = sorted({str(warning.message) for warning in caught})
-    return found | {"warnings": messages, "counters": dict(counts)}
+    # Threads report their work in any order, so the last bits of its sum vary.
+    counters = {name: f"{count:.9g}" for name, count in counts.items()}
+    return found | {"warnings": messages, "counters": counters}
 
 
 def differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
