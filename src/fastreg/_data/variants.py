@@ -79,6 +79,30 @@ def match_variants(
     return places, is_swapped
 
 
+def common_variants(ours: Variants, theirs: Variants) -> Variants:
+    """The variants of two files whose rows are summed, with every allele that either has seen."""
+    counted, other = ours.counted_alleles.copy(), ours.other_alleles.copy()
+    is_equal = np.all([one == two for one, two in zip(ours, theirs, strict=True)], axis=0)
+    for j in np.flatnonzero(~is_equal).tolist():
+        is_named_alike = ours.ids[j] == theirs.ids[j] and ours.ids[j] not in NO_ID
+        if not is_named_alike and ours.locus(j) != theirs.locus(j):
+            raise ValueError(
+                f"Cannot add Moments whose variants differ: variant {j} is {ours.label(j)} in one "
+                f"and {theirs.label(j)} in the other. Write the files with one list of variants."
+            )
+        one, two = ours.alleles(j), theirs.alleles(j)
+        if _agreement(one, two) < 0 or _is_swapped(one, two):
+            raise ValueError(
+                f"Cannot add Moments whose alleles differ: {ours.label(j)} is {'/'.join(one)} in "
+                f"one and {'/'.join(two)} in the other. Write the files with `plink --a1-allele`."
+            )
+        if counted[j] in UNSEEN_ALLELES:
+            counted[j] = theirs.counted_alleles[j]
+        if other[j] in UNSEEN_ALLELES:
+            other[j] = theirs.other_alleles[j]
+    return ours._replace(counted_alleles=counted, other_alleles=other)
+
+
 class _Search:
     """The tables in which variants are looked up. Each is built only if it is needed."""
 
