@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from sklearn import get_config, preprocessing
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastreg._data.column_blocks import ColumnBlocks, blocks_of, expand_as_fitted
@@ -60,6 +60,7 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
     """
 
     _column_blocks: ColumnBlocks | None = None  # of a lazy X in the fit
+    _was_fitted_to_float64 = True  # older pickles do not say
 
     def fit(self, X: Data, y: Data | None = None) -> Self:
         """Count the terms, and remember the columns of X.
@@ -75,6 +76,9 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
         """
         super().fit(X, y)
         self._column_blocks = blocks_of(X)
+        # `to_sklearn` needs the type in which scikit-learn's class would compute the terms.
+        checked = check_array(X, accept_sparse=True, dtype=(np.float64, np.float32, np.float16))
+        self._was_fitted_to_float64 = checked.dtype == np.float64
         return self
 
     def transform(self, X: Data) -> Data:
