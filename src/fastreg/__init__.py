@@ -45,6 +45,7 @@ if not _is_starting_runner():
     from fastreg._estimators.polynomial_features import PolynomialFeatures
     from fastreg._estimators.ridge import Ridge
     from fastreg._estimators.ridge_cv import RidgeCV
+    from fastreg._estimators.signatures import shorten_signatures as _shorten_signatures
 
 __all__ = [
     "ElasticNet",
@@ -78,3 +79,6 @@ __all__ = [
     "show_config",
     "to_sklearn",
 ]
+
+if not _is_starting_runner():
+    _shorten_signatures([*map(globals().get, __all__), plot.plot_cv, plot.plot_path])

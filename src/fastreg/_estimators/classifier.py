@@ -1,12 +1,11 @@
-"""What the two logistic classes share: labels, predictions, and the hand-over to liblinear."""
+"""What the two logistic classes share: labels, predictions, and liblinear's objective."""
 
-from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
@@ -14,24 +13,35 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastreg._data.outcomes import Classes, ClassWeight, class_totals, read_labels
-from fastreg._data.validation import in_memory, is_dask
+from fastreg._data.reading import paired_in_memory
+from fastreg._data.source import Source
+from fastreg._data.validation import is_dask
 from fastreg._design.schema import Schema
 from fastreg._estimators.base import unchanged
+from fastreg._estimators.liblinear import penalise_intercept, recover_intercept
 from fastreg._estimators.likelihood_model import LikelihoodModel
-from fastreg._estimators.responses import decisions, labels_for, log_probabilities, probabilities
-from fastreg._estimators.sklearn_version import NEEDS_PENALTY
+from fastreg._estimators.responses import (
+    decisions,
+    labels_for,
+    log_probabilities,
+    one_vs_rest_log_probabilities,
+    one_vs_rest_probabilities,
+    probabilities,
+)
+from fastreg._estimators.sklearn_version import (
+    LIBLINEAR_FITS_ONE_VS_REST,
+    register_callbacks,
+    warn_of_deprecation,
+)
 from fastreg._path.likelihood import Likelihood
-from fastreg._path.solutions import Solutions
+from fastreg._path.objective import Objective
+from fastreg._path.solutions import Solutions, Start
 from fastreg._solver.glm.family import Binomial, Multinomial
 from fastreg._types import Data, Floats, Response
 from fastreg._warnings import warn
 
 RATIOS = {"l1": 1.0, "l2": 0.0}  # that the older `penalty` stands for
 UNUSED_RATIO = "{} parameter is only used when penalty is 'elasticnet'. Got (penalty={})"
-OUR_OPTIONS: dict[str, Any] = {
-    "penalty_factor": None, "standardize": False, "alpha_rule": "min", "store_path": False,
-    "max_features": None,
-}  # fmt: skip
 
 
 class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
@@ -39,8 +49,9 @@ class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     class_weight: ClassWeight
-    solver: str
-    dual: bool
+    dual: bool | Literal["deprecated"]
+    intercept_scaling: float | Literal["deprecated"]
+    _is_one_vs_rest = False  # whether each of three or more classes has a binary model
 
     def decision_function(self, X: Data) -> Floats:
         """`X @ coef_.T + intercept_`: for two classes, a vector of the log odds of the second."""
@@ -53,16 +64,20 @@ class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Data) -> Floats:
         """The probabilities, with a column for each of `classes_`."""
+        if self._is_one_vs_rest:
+            return self._respond(X, one_vs_rest_probabilities)
         return self._respond(X, probabilities)
 
     def predict_log_proba(self, X: Data) -> Floats:
         """Their logarithms, which stay finite where they underflow."""
+        if self._is_one_vs_rest:
+            return self._respond(X, one_vs_rest_log_probabilities)
         return self._respond(X, log_probabilities)
 
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """The share of the labels that are predicted rightly."""
         if not is_dask(X):
-            y, sample_weight = in_memory(y), in_memory(sample_weight)
+            y, sample_weight = paired_in_memory(X, y, sample_weight)
             return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
         check_is_fitted(self)
         terms = partial(_are_right, self.classes_)
@@ -84,13 +99,13 @@ class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
         return super(Classifier, self._dense()).standardized_coef_
 
     def set_callbacks(self, *callbacks: object) -> Self:
-        """Callbacks are not supported: this warns, and they are never called."""
-        warn(f"fastreg's {type(self).__name__} does not call callbacks. Use verbose=True.")
+        """Set scikit-learn callbacks, to be called when a fit begins and when it ends."""
+        register_callbacks(self, callbacks)
         return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.solver != "liblinear"
+        tags.classifier_tags.multi_class = self.solver != "liblinear" or LIBLINEAR_FITS_ONE_VS_REST
         return tags
 
     def _dense(self) -> Self:
@@ -100,8 +115,39 @@ class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
     def _respond(self, X: Data, respond: Response = unchanged) -> Floats:
         return super(Classifier, self._dense())._respond(X, respond)
 
+    @property
+    def _has_free_intercept(self) -> bool:
+        return self.fit_intercept and self.solver != "liblinear"
+
+    @property
+    def _intercept_scaling(self) -> float:
+        return 1.0 if is_unset(self.intercept_scaling) else float(self.intercept_scaling)
+
+    def _fits_one_vs_rest(self, classes: Classes) -> bool:
+        return self.solver == "liblinear" and len(classes.labels) > 2
+
+    def _start(self, schema: Schema) -> Start | None:
+        return None if self.solver == "liblinear" else super()._start(schema)
+
+    def _penalised_problem(self, source: Source, objective: Objective) -> tuple[Source, Objective]:
+        if self.fit_intercept and self.solver == "liblinear":
+            return penalise_intercept(source, objective, self._intercept_scaling)
+        return source, objective
+
+    def _on_own_columns(self, schema: Schema, fit: Solutions) -> Solutions:
+        """Undoes `_penalised_problem`."""
+        if self.solver != "liblinear":
+            return fit
+        return recover_intercept(fit, schema.n_features, self._intercept_scaling)
+
+    def _result_schema(self, schema: Schema) -> Schema:
+        """As in scikit-learn, liblinear's coefficients are float64 whatever X is."""
+        return replace(schema, dtype=np.dtype(float)) if self.solver == "liblinear" else schema
+
     def _fitted(self, schema: Schema, fit: Solutions, tasks: int | slice) -> dict[str, object]:
-        results = super()._fitted(schema, fit, tasks)
+        schema = self._result_schema(schema)
+        results = super()._fitted(schema, self._on_own_columns(schema, fit), tasks)
+        results["_is_one_vs_rest"] = False
         if not self.fit_intercept:
             results["intercept_"] = np.zeros(schema.n_targets, schema.dtype)
         return results
@@ -115,34 +161,21 @@ class Classifier(LikelihoodModel, ClassifierMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.dual and self.solver != "liblinear":
+        if self.dual and not is_unset(self.dual) and self.solver != "liblinear":
             raise ValueError(f"Solver {self.solver} supports only dual=False, got dual=True")
 
-    def _fit_by_liblinear(
-        self,
-        plain: BaseEstimator,
-        older: Mapping[str, object],
-        *data: Data | None,
-        **params: object,
-    ) -> Self:
-        """It penalises the intercept. `older` is for a scikit-learn that still needs `penalty`."""
-        ours = self.get_params(deep=False)
-        for name in ours.keys() & OUR_OPTIONS.keys():
-            if ours[name] is not OUR_OPTIONS[name] and not np.array_equal(
-                ours[name], OUR_OPTIONS[name]
-            ):
-                raise ValueError(
-                    f"solver='liblinear' is scikit-learn's, and has no {name}. Use another."
-                )
-        given = {name: ours[name] for name in ours.keys() & plain.get_params().keys()}
-        plain.set_params(**given | (dict(older) if NEEDS_PENALTY else {}))
-        vars(plain).update(
-            {name: value for name, value in vars(self).items() if name == "_metadata_request"}
-        )
-        fitted = vars(plain.fit(*data, **params))
-        return self._replace_fit(
-            {name: each for name, each in fitted.items() if name.endswith("_")}
-        )
+    def _warn_of_liblinear(self) -> None:
+        if self.solver == "liblinear":
+            advice = "fastreg keeps its objective. solver='auto' leaves the intercept unpenalised."
+            warn_of_deprecation("The solver 'liblinear'", advice)
+        for name in ("dual", "intercept_scaling"):
+            if not is_unset(getattr(self, name)):
+                warn_of_deprecation(f"The parameter {name!r}", "It serves only 'liblinear'.")
+
+
+def is_unset(value: object) -> bool:
+    """Whether a parameter that scikit-learn is retiring is at its default."""
+    return isinstance(value, str) and value == "deprecated"
 
 
 def likelihood_of(classes: Classes) -> Likelihood:
@@ -153,17 +186,17 @@ def alphas_of(Cs: Floats | float) -> Floats:
     return 1 / np.maximum(Cs, 1e-300, dtype=float)
 
 
-def penalty_name(penalty: str | None, ratios: ArrayLike) -> str | None:
-    """The older parameter, as given or as these ratios imply."""
-    names = [name for name, ratio in RATIOS.items() if np.all(np.asarray(ratios) == ratio)]
-    return penalty if penalty != "deprecated" else [*names, "elasticnet"][0]
+def Cs_of(alphas: Floats | float) -> Floats:
+    """An alpha of 0 is an infinite C."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.reciprocal(alphas, dtype=float)
 
 
 def warn_of_penalty(ratio: str, strength: str) -> None:
     warn(
-        "'penalty' was deprecated in version 1.8 of scikit-learn and will be removed in 1.10. Set "
+        "'penalty' was deprecated in version 1.8 of scikit-learn and removed in 1.10. Set "
         f"{ratio} in its place: 0 for 'l2', 1 for 'l1', or between for 'elasticnet'. For no "
-        f"penalty, set {strength} to np.inf.",
+        f"penalty, set {strength} to 0.",
         FutureWarning,
     )
 

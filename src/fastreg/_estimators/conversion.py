@@ -1,20 +1,21 @@
 """`to_sklearn`: fitted models that no longer need fastreg."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 
+import numpy as np
 from sklearn import linear_model, preprocessing
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from fastreg._estimators.base import LinearPredictor, public
-from fastreg._estimators.classifier import Classifier, penalty_name
-from fastreg._estimators.logistic_cv import LogisticRegressionCV
-from fastreg._estimators.parameters import NEWTON_SOLVERS
+from fastreg._estimators.equivalents import logistic_parameters, poisson_parameters
+from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.poisson import CountModel
 from fastreg._estimators.polynomial_features import PolynomialFeatures
-from fastreg._estimators.sklearn_version import NEEDS_PENALTY
+from fastreg._estimators.sklearn_version import reveal_stored_attributes
 
 
 @public
@@ -36,6 +37,8 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
         of the copy ignores `standardize`, `penalty_factor` and the like. A path class or
         `PoissonRegressorCV` becomes the plain estimator at its alpha, and any other that
         scikit-learn lacks a `LinearRegression`, behind its encoder if it has one.
+        `PolynomialFeatures` that were fitted to float32 get a step before them that casts X to
+        float64, in which ours compute.
 
     Examples
     --------
@@ -47,60 +50,79 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     check_is_fitted(model)
     copies: dict[int, object] = {}
     result = deepcopy(model, copies)  # which finds every estimator, however it is held
-    for part in copies.values():
+    for part in list(copies.values()):
+        if isinstance(part, np.ma.MaskedArray) and part.dtype == object:  # as in `cv_results_`
+            part.data[...] = deepcopy(part.data, copies)  # its own copy shares the elements
+    parts = list(copies.values())
+    pipelines = [part for part in parts if isinstance(part, Pipeline)]
+    for part in parts:
         if isinstance(part, LinearPredictor):
-            _convert_in_place(part)
+            _convert_model(part)
         elif type(part) is PolynomialFeatures:
-            part.__class__ = preprocessing.PolynomialFeatures
+            _convert_terms(part, pipelines)
     return result
 
 
-def _convert_in_place(model: LinearPredictor) -> None:
-    ours = type(model)
-    if ours.__module__ != "fastreg":
+def _convert_model(model: LinearPredictor) -> None:
+    """In place, so that whatever holds it holds the new one. In a search's grid it has no fit."""
+    if type(model).__module__ != "fastreg":
         raise TypeError(
-            f"{ours.__name__} is a subclass of one of fastreg's estimators, and may predict in its "
-            "own way. to_sklearn converts only fastreg's own classes."
+            f"{type(model).__name__} is a subclass of one of fastreg's estimators, and may predict "
+            "in its own way. to_sklearn converts only fastreg's own classes."
         )
     if isinstance(model, CriterionPath):
-        chosen = model.at("min")
-        model.__dict__, ours = chosen.__dict__, type(chosen)
-        model.__class__ = ours
-    plain = getattr(linear_model, ours.__name__, linear_model.LinearRegression)()
-    if isinstance(model, CountModel):  # scikit-learn's class learns its link only in a fit
-        plain = linear_model.PoissonRegressor().fit([[0.0]], [1.0])
-        plain.alpha = getattr(model, "alpha_", plain.alpha)
+        _become(model, model.at("min") if hasattr(model, "coef_") else model._plain(1.0, None))
     parameters = model.get_params(deep=False)
+    fitted = {
+        name: value
+        for name, value in vars(model).items()
+        if name not in parameters and not name.startswith("_") and name != "encoder_"
+    }
+    plain = getattr(linear_model, type(model).__name__, linear_model.LinearRegression)()
+    if isinstance(model, CountModel):
+        parameters |= poisson_parameters(model)
+        plain = linear_model.PoissonRegressor()
+        if fitted:  # scikit-learn's class learns its link only in a fit
+            plain.fit([[0.0]], [1.0])
+    elif isinstance(model, LogisticRegression):
+        parameters |= logistic_parameters(model)
     shared = parameters.keys() & plain.get_params(deep=False)
-    state = {name: value for name, value in vars(model).items() if name not in parameters}
-    state = {name: value for name, value in state.items() if not name.startswith("_")}
-    encoder = state.pop("encoder_", None)
-    plain.__dict__ |= state | {name: parameters[name] for name in shared}
-    if isinstance(model, Classifier):
-        _keep_refittable(model, plain)
-    elif getattr(plain, "solver", None) in NEWTON_SOLVERS:
-        plain.solver = "newton-cholesky"
+    vars(plain).update(fitted | {name: parameters[name] for name in shared})
+    reveal_stored_attributes(plain)
+    encoder = getattr(model, "encoder_", None)
     if encoder is not None:
         plain.n_features_in_ = len(plain.coef_)
         vars(plain).pop("feature_names_in_", None)
         plain = make_pipeline(encoder, plain)
-    model.__dict__, model.__class__ = plain.__dict__, type(plain)
+    _become(model, plain)
 
 
-def _keep_refittable(model: Classifier, plain: BaseEstimator) -> None:
-    """Give the copy a solver that scikit-learn has for this penalty, and Cs that it knows."""
-    is_search = isinstance(model, LogisticRegressionCV)
-    ratios = model._l1_ratios() if is_search else plain.l1_ratio or 0
-    name = penalty_name(model.penalty, ratios)
-    if plain.solver != "liblinear" and name in ("l1", "elasticnet"):
-        plain.solver = "saga"
-    elif plain.solver in NEWTON_SOLVERS:
-        plain.solver = "newton-cholesky"
-    if NEEDS_PENALTY:
-        plain.penalty = name
-        if name != "elasticnet":
-            setattr(plain, "l1_ratios" if is_search else "l1_ratio", None)
-        if is_search and plain.scoring == "warn":
-            plain.scoring = None
-    if is_search and isinstance(plain.Cs, str):
-        plain.Cs = plain.Cs_
+def _convert_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> None:
+    """scikit-learn's class computes in the type of X, so float32 gets a cast before it."""
+    needs_cast = not terms._was_fitted_to_float64
+    vars(terms).pop("_was_fitted_to_float64", None)
+    terms.__class__ = preprocessing.PolynomialFeatures
+    if not needs_cast:
+        return
+    cast = preprocessing.FunctionTransformer(
+        check_array,
+        kw_args={"dtype": "float64", "accept_sparse": ("csr", "csc")},
+        validate=True,
+        accept_sparse=True,
+        feature_names_out="one-to-one",
+    )
+    cast.n_features_in_ = terms.n_features_in_
+    if hasattr(terms, "feature_names_in_"):  # the cast sees the frame, and hands on an array
+        cast.feature_names_in_ = vars(terms).pop("feature_names_in_")
+    for pipeline in pipelines:
+        for place, (name, step) in enumerate(pipeline.steps):
+            if step is terms:  # the other steps keep their names, which a search's grid uses
+                before, after = pipeline.steps[:place], pipeline.steps[place:]
+                pipeline.steps = [*before, (f"float64_for_{name}", cast), *after]
+                return
+    _become(terms, make_pipeline(cast, copy(terms)))
+
+
+def _become(model: BaseEstimator, other: BaseEstimator) -> None:
+    model.__dict__ = other.__dict__
+    model.__class__ = type(other)

@@ -56,7 +56,8 @@ PARAMETERS = {
     "standardize": (
         "bool",
         "Whether to penalise as if each column had variance one. Coefficients are still "
-        "reported in the original units.",
+        "reported in the original units. The group lasso's 'auto' does so for a frame with "
+        "categories.",
     ),
     "bounds": (
         "(lower, upper)",
@@ -164,7 +165,8 @@ GROUP_ATTRIBUTES = """\
 selected_groups_ : list
     The names or labels of the groups with a non-zero coefficient.
 encoder_ : ColumnTransformer or None
-    For a frame with categories. The coefficients are then those of its output."""
+    For a frame with categories, built each time that it is read. The coefficients are those of
+    its output."""
 
 PATH_RETURNS = """\
 Returns

@@ -1,30 +1,49 @@
 """What the logistic and Poisson classes share: the fit at one alpha, and the design of a search."""
 
 from collections.abc import Callable
+from typing import NoReturn
 
 import numpy as np
 from scipy import sparse
 
-from fastreg._data.reading import is_read_in_chunks
+from fastreg._data.reading import is_read_in_chunks, paired_in_memory
 from fastreg._data.source import Folds, Source
-from fastreg._data.validation import in_memory, is_dask, read_weights, refuse_masked
+from fastreg._data.validation import is_dask, read_weights, refuse_masked
 from fastreg._design.design import Design, MomentDesign, RowDesign
+from fastreg._design.schema import Schema
 from fastreg._estimators.base import unchanged
 from fastreg._estimators.grid_search import GridSearch
 from fastreg._estimators.lasso_model import LassoModel
+from fastreg._estimators.solver_names import reported_solver
 from fastreg._estimators.solver_options import SolverOptions, read_warm_start, solving
 from fastreg._path.columns import kept_columns
 from fastreg._path.instance import Instance
 from fastreg._path.least_norm import of_least_norm
 from fastreg._path.likelihood import Likelihood
+from fastreg._path.objective import Objective
 from fastreg._path.problem import pose
 from fastreg._path.separation import note_separation
+from fastreg._path.solutions import Start
 from fastreg._path.whole_path import WholePath
 from fastreg._types import Data, Floats
 
 
 class LikelihoodModel(LassoModel):
     warm_start: bool
+    solver: str
+
+    @property
+    def fit_moments(self) -> NoReturn:
+        """Not available: this loss needs the rows."""
+        raise AttributeError(
+            f"{type(self).__name__} has no fit_moments: Moments determine only the squared loss. "
+            "For data that is larger than memory, give fit a Dask collection or a LazyMatrix."
+        )
+
+    @property
+    def _has_free_intercept(self) -> bool:
+        """Whether there is an intercept with no penalty, which centring takes out."""
+        return self.fit_intercept
 
     def _solver_options(self) -> SolverOptions:
         return SolverOptions(self.tol, self.max_iter, verbose=self.verbose)
@@ -33,17 +52,15 @@ class LikelihoodModel(LassoModel):
         self, source: Source, likelihood: Likelihood, alpha: float, l1_ratio: float
     ) -> dict[str, object]:
         """The attributes of the fit."""
-        schema, alphas, start = source.schema, np.array([alpha], float), None
+        schema = source.schema
+        alphas = np.array([alpha], float)
+        start = self._start(schema)
+        solver = self._reported_solver(source, alpha * l1_ratio > 0)
         objective = self._objective(schema, l1_ratio if alpha else 0.0)
-        if self.warm_start and hasattr(self, "coef_"):
-            coef = (
-                sparse.csr_array(self.coef_).toarray()
-                if sparse.issparse(self.coef_)
-                else self.coef_
-            )
-            start = read_warm_start(coef, schema)
-
-        source, objective = kept_columns(source, objective._replace(likelihood=likelihood), alphas)
+        objective = objective._replace(likelihood=likelihood)
+        if alpha:
+            source, objective = self._penalised_problem(source, objective)
+        source, objective = kept_columns(source, objective, alphas)
         with solving(self._solver_options()) as settings:
             design: Design
             if source.rows:
@@ -62,7 +79,23 @@ class LikelihoodModel(LassoModel):
             segment = of_least_norm(instance := Instance(design, objective), segment)
         fit = instance.solutions(segment)
         progress = {"dual_gap_": fit.gaps[0], "n_iter_": int(fit.n_sweeps[0])}
-        return self._fitted(schema, fit, self._tasks) | progress
+        return self._fitted(schema, fit, self._tasks) | progress | {"solver_": solver}
+
+    def _start(self, schema: Schema) -> Start | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        coef = self.coef_
+        if sparse.issparse(coef):
+            coef = sparse.csr_array(coef).toarray()
+        return read_warm_start(coef, schema)
+
+    def _penalised_problem(self, source: Source, objective: Objective) -> tuple[Source, Objective]:
+        """The problem that the solver is given. Only liblinear's differs from the user's."""
+        return source, objective
+
+    def _reported_solver(self, source: Source, has_l1_term: bool) -> str:
+        is_wide = source.rows is not None and source.rows.sample.n_rows < source.schema.n_features
+        return reported_solver(self.solver, has_l1_term, is_wide)
 
     def _mean_terms(
         self, X: Data, y: Data, weights: Data | None, terms: Callable[[Floats, np.ndarray], Floats]
@@ -72,7 +105,8 @@ class LikelihoodModel(LassoModel):
             from fastreg._data.dask.prediction import mean_terms
 
             return mean_terms(self, X, y, weights, terms)
-        predictors, y = self._respond(X, unchanged), in_memory(y)
+        y, weights = paired_in_memory(X, y, weights)
+        predictors = self._respond(X, unchanged)
         refuse_masked(y=y)
         if len(y := np.asarray(y)) != len(predictors):
             lengths = [len(predictors), len(y)]
@@ -87,7 +121,7 @@ class LikelihoodSearch(LikelihoodModel, GridSearch):
         data = folds.whole.rows
         assert data is not None
         data.storage.prepare_for_many_passes()
-        return folds, RowDesign(data, self.fit_intercept)
+        return folds, RowDesign(data, self._has_free_intercept)
 
     def _refuse_misfits(self, X: Data, ratios: Floats) -> None:
         if self.max_features is not None and not ratios.min():

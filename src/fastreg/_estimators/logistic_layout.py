@@ -38,7 +38,7 @@ def mean_of(fits: list[Solutions], schema: Schema) -> tuple[Floats, Floats]:
     return coef.astype(dtype), intercept.astype(dtype)
 
 
-def legacy_layout(new: dict[str, Any], labels: np.ndarray, has_ratios: bool) -> dict[str, object]:
+def legacy_layout(new: dict[str, Any], labels: np.ndarray, has_ratios: bool) -> dict[str, Any]:
     """The new one has folds, ratios and Cs as its first axes."""
     labels = labels[1:] if len(labels) == 2 else labels
 
@@ -47,6 +47,7 @@ def legacy_layout(new: dict[str, Any], labels: np.ndarray, has_ratios: bool) -> 
 
     old: dict[str, object] = {
         "C_": np.full(len(labels), new["C_"]),
+        "alpha_": np.full(len(labels), new["alpha_"]),
         "l1_ratio_": np.full(len(labels), new["l1_ratio_"] if has_ratios else None),
         "scores_": {label: swapped(new["scores_"]).copy() for label in labels},
         "n_iter_": swapped(new["n_iter_"])[None],
@@ -55,3 +56,18 @@ def legacy_layout(new: dict[str, Any], labels: np.ndarray, has_ratios: bool) -> 
         by_class = np.moveaxis(swapped(new["coefs_paths_"]), -2, 0)
         old["coefs_paths_"] = dict(zip(labels, by_class, strict=True))
     return new | old
+
+
+def legacy_layout_by_class(
+    searches: list[dict[str, Any]], labels: np.ndarray, has_ratios: bool
+) -> dict[str, object]:
+    """The older layout for one binary search per class. The newer one has no room for them."""
+    each = [legacy_layout(search, labels[[k]], has_ratios) for k, search in enumerate(searches)]
+    joined = {name: each[0][name] for name in ("Cs_", "alphas_", "l1_ratios_")}
+    for name in ("C_", "alpha_", "l1_ratio_", "n_iter_"):
+        joined[name] = np.concatenate([one[name] for one in each])
+    for name in ("C_min_", "C_1se_", "alpha_min_", "alpha_1se_"):
+        joined[name] = np.array([one[name] for one in each])
+    for name in each[0].keys() & {"scores_", "coefs_paths_"}:
+        joined[name] = {label: one[name][label] for label, one in zip(labels, each, strict=True)}
+    return joined

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastreg._estimators.solver_names import LOGISTIC_SOLVERS
+
 
 class InvalidParameterError(ValueError, TypeError):
     """Like scikit-learn's, this is caught as either."""
@@ -147,7 +149,7 @@ SEARCH_RULES = PATH_RULES | {
 POSITIVE = Rule(
     "a float in the range (0.0, inf]", lambda value: isinstance(value, Real) and float(value) > 0
 )
-NEWTON_SOLVERS = ("newton-cholesky", "newton-cd", "newton-cd-gram")
+DEPRECATED = one_of("deprecated")  # the default of a parameter that scikit-learn is retiring
 LIKELIHOOD_RULES = {
     name: SEARCH_RULES[name]
     for name in ("fit_intercept", "penalty_factor", "standardize", "verbose")
@@ -157,14 +159,14 @@ LIKELIHOOD_SEARCH_RULES = LIKELIHOOD_RULES | {
     for name in ("cv", "n_jobs", "alpha_rule", "store_path", "scoring", "max_features")
 }
 LOGISTIC_RULES = LIKELIHOOD_RULES | {
-    "dual": BOOLEAN,
+    "dual": either(BOOLEAN, DEPRECATED),
     "tol": real(),
-    "intercept_scaling": real(strict=True),
+    "intercept_scaling": either(real(strict=True), DEPRECATED),
     "class_weight": either(
         NONE, one_of("balanced"), Rule("a dict by label", lambda value: isinstance(value, Mapping))
     ),
     "random_state": RANDOM_STATE,
-    "solver": one_of("lbfgs", "liblinear", "newton-cg", *NEWTON_SOLVERS, "sag", "saga"),
+    "solver": one_of(*LOGISTIC_SOLVERS),
     "max_iter": integer(0),
     "n_jobs": N_JOBS,
 }

@@ -1,24 +1,24 @@
 """`PoissonRegressor` and `PoissonRegressorCV`."""
 
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from fastreg._data.outcomes import read_counts
-from fastreg._data.reading import is_read_in_chunks, read_rows
+from fastreg._data.reading import is_read_in_chunks, paired_in_memory, read_rows
 from fastreg._data.source import Source
 from fastreg._estimators.base import public, threads_for
 from fastreg._estimators.grid_model import deviations_of
 from fastreg._estimators.grid_search import AlphaRule
 from fastreg._estimators.lasso_model import LassoModel
-from fastreg._estimators.likelihood_docstrings import document
+from fastreg._estimators.likelihood_docstrings import document_poisson
 from fastreg._estimators.likelihood_model import LikelihoodModel, LikelihoodSearch
 from fastreg._estimators.likelihood_scoring import LikelihoodScoring
 from fastreg._estimators.parameters import (
@@ -26,13 +26,14 @@ from fastreg._estimators.parameters import (
     L1_RATIO,
     LIKELIHOOD_RULES,
     LIKELIHOOD_SEARCH_RULES,
-    NEWTON_SOLVERS,
     SEARCH_RULES,
     integer,
     one_of,
     real,
 )
+from fastreg._estimators.pickles import migrate_solver
 from fastreg._estimators.responses import means
+from fastreg._estimators.solver_names import GLM_SOLVERS
 from fastreg._estimators.solver_options import Eps, read_grid
 from fastreg._native.threads import own_threads
 from fastreg._path.curve import Judging
@@ -42,6 +43,10 @@ from fastreg._solver.glm.family import Poisson
 from fastreg._types import CrossValidation, Data, Floats, PerFeature, Scorer
 
 RULES = {"max_iter": integer(), "tol": real(strict=True)}
+# Half-deviances, as shares of the mean count. The first is what rounding that mean leaves of
+# constant counts. They have no D², and score 1 if the predictions are within the second, or else 0.
+CONSTANT_COUNTS = 1e-28
+EXACT_PREDICTIONS = 1e-14
 
 
 class CountModel(LikelihoodModel, RegressorMixin, BaseEstimator):
@@ -52,11 +57,11 @@ class CountModel(LikelihoodModel, RegressorMixin, BaseEstimator):
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """D², the share of the deviance of a constant that the model explains."""
         check_is_fitted(self)
-        loss, mean, entropy = self._mean_terms(X, y, sample_weight, _deviance_terms)
-        null = entropy - xlogy(mean, mean)
-        return float(
-            1 - loss / null if null > 1e-14 * (abs(entropy) + mean) else loss <= 1e-14 * mean
-        )
+        deviance, mean = self._mean_terms(X, y, sample_weight, _deviances_and_counts)
+        (null_deviance,) = self._mean_terms(X, y, sample_weight, partial(_null_deviances, mean))
+        if null_deviance > CONSTANT_COUNTS * mean:
+            return float(1 - deviance / null_deviance)
+        return 1.0 if deviance <= EXACT_PREDICTIONS * mean else 0.0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -64,14 +69,36 @@ class CountModel(LikelihoodModel, RegressorMixin, BaseEstimator):
         return tags
 
 
-def _deviance_terms(predictors: Floats, y: np.ndarray) -> Floats:
-    y, predictors = read_counts(y)[0].astype(float), predictors.astype(float)
-    entropy = xlogy(y, y)
-    return np.array([entropy - y * predictors - y + means(predictors), y, entropy])
+def _deviances_and_counts(predictors: Floats, y: np.ndarray) -> Floats:
+    counts = _finite_counts(y)
+    return np.array([_half_deviances(counts, means(predictors.astype(float)), predictors), counts])
+
+
+def _null_deviances(mean: float, predictors: Floats, y: np.ndarray) -> Floats:
+    counts = _finite_counts(y)
+    if not mean:
+        return np.zeros((1, len(counts)))
+    expected = np.full(len(counts), mean)
+    return _half_deviances(counts, expected, np.log(expected))[None]
+
+
+def _finite_counts(y: np.ndarray) -> Floats:
+    counts = read_counts(y)[0].astype(float)
+    assert_all_finite(counts, input_name="y")
+    return counts
+
+
+def _half_deviances(counts: Floats, expected: Floats, log_expected: Floats) -> Floats:
+    """mu - y - y log(mu / y) for each row, without the cancellation where mu is close to y."""
+    excess = expected - counts
+    log_ratios = log_expected - np.log(counts, out=np.zeros(len(counts)), where=counts > 0)
+    is_close = np.abs(excess) < counts / 2
+    log_ratios[is_close] = np.log1p(excess[is_close] / counts[is_close])
+    return excess - counts * log_ratios
 
 
 @public
-@document
+@document_poisson
 class PoissonRegressor(CountModel, linear_model.PoissonRegressor):
     """Regression of counts or rates, with a log link and an elastic-net penalty.
 
@@ -98,7 +125,7 @@ class PoissonRegressor(CountModel, linear_model.PoissonRegressor):
         | {
             "alpha": real(),
             "l1_ratio": L1_RATIO,
-            "solver": one_of("lbfgs", *NEWTON_SOLVERS),
+            "solver": one_of(*GLM_SOLVERS),
             "warm_start": BOOLEAN,
         }
     )
@@ -109,7 +136,7 @@ class PoissonRegressor(CountModel, linear_model.PoissonRegressor):
         alpha: float = 1.0,
         l1_ratio: float = 0.0,
         fit_intercept: bool = True,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         tol: float = 1e-4,
         warm_start: bool = False,
@@ -143,13 +170,17 @@ class PoissonRegressor(CountModel, linear_model.PoissonRegressor):
                 source = chunks = EncodedSource(X, y, sample_weight, read_counts)
                 likelihood = likelihood._replace(chunks=chunks)
             else:
+                y, sample_weight = paired_in_memory(X, y, sample_weight)
                 source = read_rows(X, *read_counts(y, sample_weight))
             results = self._solve(source, likelihood, self.alpha, self.l1_ratio)
         return self._store(source.schema, **results)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate_solver(state))
+
 
 @public
-@document
+@document_poisson
 class PoissonRegressorCV(CountModel, LikelihoodSearch):
     """`PoissonRegressor`, with alpha and `l1_ratio` chosen by the held-out deviance.
 
@@ -214,6 +245,7 @@ class PoissonRegressorCV(CountModel, LikelihoodSearch):
         ratios, grid = self._l1_ratios(), read_grid(self.alphas, self.eps)
         self._refuse_misfits(X, ratios)
         with own_threads(self.n_jobs):
+            y, sample_weight = paired_in_memory(X, y, sample_weight)
             source, splitter = read_rows(X, *read_counts(y, sample_weight)), check_cv(self.cv)
             for_splitter, for_scorer = self._route(splitter, sample_weight, params)
             schema, scoring = source.schema, None

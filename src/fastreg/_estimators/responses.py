@@ -27,6 +27,15 @@ def log_probabilities(predictors: Floats) -> Floats:
     return special.log_softmax(predictors, axis=1)
 
 
+def one_vs_rest_log_probabilities(predictors: Floats) -> Floats:
+    """Each class has its own binary model. Their probabilities are scaled to sum to one."""
+    return special.log_softmax(special.log_expit(predictors), axis=1)
+
+
+def one_vs_rest_probabilities(predictors: Floats) -> Floats:
+    return np.exp(one_vs_rest_log_probabilities(predictors))
+
+
 def means(predictors: Floats) -> Floats:
     """Of counts. They stop short of overflow."""
     return np.exp(np.minimum(predictors, np.floor(np.log(np.finfo(predictors.dtype).max))))

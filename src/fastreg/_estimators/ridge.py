@@ -7,9 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn import linear_model
 from sklearn.utils import Tags
 
+from fastreg._data.memory import read_dataset
+from fastreg._data.reading import paired_in_memory
 from fastreg._data.source import Source
-from fastreg._data.validation import is_dask, refuse_masked
+from fastreg._data.validation import is_dask, read_features
 from fastreg._design.schema import Schema
+from fastreg._design.storage.storage import Storage
 from fastreg._estimators.base import SingleFit, public
 from fastreg._estimators.parameters import RIDGE_RULES, SKLEARN_SOLVERS
 from fastreg._estimators.quadratic import QuadraticModel
@@ -28,7 +31,7 @@ class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
     alpha : float or array-like of shape (n_targets,), default=1.0
     fit_intercept : bool, default=True
     copy_X : bool, default=True
-        Only the solvers that scikit-learn runs ever copy or change X.
+        Has no effect: X is never changed.
     max_iter : int, optional
         The limit for iterative solvers.
     tol : float, default=1e-4
@@ -153,14 +156,16 @@ class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
         return np.full(schema.n_targets, alphas)
 
     def _fit_with_sklearn(self, X: Data, y: Data, sample_weight: Data | None) -> Self:
-        refuse_masked(X=X, y=y, sample_weight=sample_weight)
-        shared = Ridge._rules.keys() - {"standardize"}
+        """The input is read and checked as for any other solver, and scikit-learn copies X."""
+        y, sample_weight = paired_in_memory(X, y, sample_weight)
+        data = read_dataset(X, y, sample_weight)
+        data.require_finite(data.storage.column_sums(data.sample, data.sample.weights).second)
+        self._alphas(data.schema)  # which checks them
+        matrix = read_features(X)[0]
+        if isinstance(matrix, Storage):
+            matrix = np.asarray(X, float)
+        shared = Ridge._rules.keys() - {"standardize", "copy_X"}
         theirs = linear_model.Ridge(**{name: getattr(self, name) for name in shared})
-        theirs.fit(X, y, sample_weight)
-        names = getattr(theirs, "feature_names_in_", None)
-        n_targets = len(np.atleast_2d(theirs.coef_))
-        schema = Schema(
-            theirs.n_features_in_, n_targets, theirs.coef_.ndim, theirs.coef_.dtype, names
-        )
+        theirs.fit(matrix, y, data.weights)
         fitted = ("coef_", "intercept_", "n_iter_", "solver_")
-        return self._store(schema, **{name: getattr(theirs, name) for name in fitted})
+        return self._store(data.schema, **{name: getattr(theirs, name) for name in fitted})

@@ -1,12 +1,30 @@
-"""Everything that depends on which release of scikit-learn is installed."""
+"""Everything that depends on which release of scikit-learn is installed.
 
+Our classes have the signatures of 1.10 on every release, with the parameters that it removed.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import sklearn
+from sklearn.base import BaseEstimator
+
+from fastreg._warnings import warn
 
 VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
 NEEDS_PENALTY = VERSION < (1, 8)  # its logistic classes read `penalty`, and not the L1 ratio alone
+LIBLINEAR_FITS_ONE_VS_REST = VERSION < (1, 8)  # later releases refuse three classes
+HAS_CALLBACKS = VERSION >= (1, 9)
+ROUTES_TO_CALLBACKS = VERSION >= (1, 10)
+HAS_ALPHA = VERSION >= (1, 10)  # in place of C. It came with the solvers "auto" and "newton-cd"
+HAS_LEGACY_LAYOUT = VERSION < (1, 10)  # by default, in the attributes of `LogisticRegressionCV`
+
+
+def warn_of_deprecation(subject: str, advice: str) -> None:
+    """Give the warning that scikit-learn gives from 1.10 on, if such a release is installed."""
+    if VERSION >= (1, 10):
+        warn(f"{subject} was deprecated in version 1.10 of scikit-learn. {advice}", FutureWarning)
 
 
 class StoredAttribute:
@@ -16,4 +34,50 @@ class StoredAttribute:
         self._name = name
 
     def __get__(self, model: object, owner: type) -> Any:
+        """Python asks only if the instance holds no value under this name."""
+        if model is None:
+            return self
         raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+
+
+def reveal_stored_attributes(model: BaseEstimator) -> None:
+    """For scikit-learn's own class, whose `C_` and `Cs_` are properties from 1.10 on."""
+    if HAS_ALPHA:
+        for name in vars(model).keys() & {"C_", "Cs_"}:
+            vars(model)[f"_{name}"] = vars(model)[name]
+
+
+def register_callbacks(model: BaseEstimator, callbacks: tuple[object, ...]) -> None:
+    if not HAS_CALLBACKS:
+        warn("Callbacks need scikit-learn 1.9 or later. These will never be called.")
+        return
+    from sklearn.callback import CallbackSupportMixin
+
+    CallbackSupportMixin.set_callbacks(model, *callbacks)
+    if callbacks:
+        warn(
+            f"fastreg's {type(model).__name__} calls callbacks when a fit begins and ends, but not "
+            "at each iteration. For progress, use verbose=True."
+        )
+
+
+def fit_between_callbacks(
+    model: BaseEstimator, fit: Callable[[], object], **arguments: object
+) -> None:
+    """Run `fit` as one task of the model's callbacks, which include those of a pipeline around it.
+
+    The `arguments` are for their hooks: X, y and metadata.
+    """
+    if not HAS_CALLBACKS:
+        fit()
+        return
+    from sklearn.callback import with_callbacks
+
+    @with_callbacks
+    def run_as_task(model: BaseEstimator) -> None:
+        context = model._init_callback_context()  # documented for authors of estimators
+        context.call_on_fit_task_begin(estimator=model, **arguments)
+        fit()
+        context.call_on_fit_task_end(estimator=model, reconstruction_attributes={}, **arguments)
+
+    run_as_task(model)

@@ -1,0 +1,107 @@
+"""The objective of liblinear (Fan et al., 2008), posed for our own solver.
+
+It has no intercept of its own. X gets a column whose every value is s, the `intercept_scaling`. Its
+coefficient v is penalised like any other, and the intercept is s v. Three classes or more are
+fitted one against the rest.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg._data.constant_column import appended, with_constant_column
+from fastreg._data.outcomes import Classes
+from fastreg._data.source import Source
+from fastreg._data.validation import read_weights
+from fastreg._estimators.sklearn_version import LIBLINEAR_FITS_ONE_VS_REST
+from fastreg._path.objective import Objective
+from fastreg._path.solutions import Solutions
+from fastreg._types import Data, Floats
+
+
+def penalise_intercept(
+    source: Source, objective: Objective, scaling: float
+) -> tuple[Source, Objective]:
+    """The same problem with the intercept as one more feature, the last."""
+    source = with_constant_column(source, scaling)
+    likelihood = objective.likelihood
+    if likelihood and likelihood.chunks:
+        likelihood = likelihood._replace(chunks=source)
+    return source, objective._replace(
+        centred=False,
+        factors=appended(objective.factors, 1.0),
+        lower=appended(objective.lower, -np.inf),
+        upper=appended(objective.upper, np.inf),
+        likelihood=likelihood,
+    )
+
+
+def recover_intercept(fit: Solutions, n_features: int, scaling: float) -> Solutions:
+    """Solutions on the user's own `n_features` columns, with the constant's part as intercept."""
+    is_own = fit.features < n_features
+    if is_own.all():
+        return fit
+    model = fit.model
+    model = replace(
+        model,
+        coef=model.coef[..., is_own],
+        x_mean=model.x_mean[is_own],
+        x_spread=model.x_spread[is_own],
+        y_mean=scaling * model.coef[..., ~is_own].sum(axis=-1),
+    )
+    features = fit.features[is_own]
+    return fit._replace(features=features, model=model, deviations=fit.deviations[is_own])
+
+
+class OneAgainstRest(NamedTuple):
+    """The binary problem of one class."""
+
+    label: object
+    labels: np.ndarray
+    factors: Floats | None  # of the weights, for each of the labels
+
+    def encode(self, y: np.ndarray, given: Data | None) -> tuple[Floats, Data | None]:
+        y = y.ravel()
+        targets = (y == self.label).astype(float)
+        if self.factors is None or not len(y):
+            return targets, given
+        factors = self.factors[self.labels.searchsorted(y)]
+        weights = read_weights(given, len(y))
+        return targets, factors if weights is None else factors * weights
+
+
+def one_against_rest(classes: Classes, weighs_rest: bool) -> list[OneAgainstRest]:
+    """A problem for each class.
+
+    In a single fit liblinear gives the rest no class weights, but in a search it `weighs_rest`.
+    """
+    if not LIBLINEAR_FITS_ONE_VS_REST:
+        raise ValueError(
+            "The 'liblinear' solver does not support multiclass classification (n_classes >= 3). "
+            "Use solver='auto' for the multinomial model, or wrap this in a OneVsRestClassifier."
+        )
+    problems = []
+    for label in classes.labels:
+        factors = classes.factors
+        if factors is not None and not weighs_rest:
+            factors = np.where(classes.labels == label, factors, 1.0)
+        problems.append(OneAgainstRest(label, classes.labels, factors))
+    return problems
+
+
+def stack_classes(fits: list[dict[str, Any]]) -> dict[str, Any]:
+    """The attributes of a one-vs-rest model, from those of each class's binary model."""
+    features = np.concatenate([fit["_deviations"][0] for fit in fits])
+    deviations = np.concatenate([fit["_deviations"][1] for fit in fits])
+    features, first = np.unique(features, return_index=True)
+    stacked = {
+        "coef_": np.vstack([fit["coef_"] for fit in fits]),
+        "intercept_": np.concatenate([fit["intercept_"] for fit in fits]),
+        "solver_": "liblinear",
+        "_deviations": (features, deviations[first]),
+        "_is_one_vs_rest": True,
+    }
+    if "dual_gap_" in fits[0]:
+        stacked["dual_gap_"] = sum(fit["dual_gap_"] for fit in fits)
+    return stacked
