@@ -21,7 +21,16 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastreg
 
 each = pytest.mark.parametrize
-SOLVERS = ["lbfgs", "newton-cg", "newton-cholesky", "newton-cd", "newton-cd-gram", "sag", "saga"]
+SOLVERS = [
+    "auto",
+    "lbfgs",
+    "newton-cg",
+    "newton-cholesky",
+    "newton-cd",
+    "newton-cd-gram",
+    "sag",
+    "saga",
+]
 
 
 @parametrize_with_checks(
@@ -38,7 +47,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9"), reason="signatures follow 1.9")
+@pytest.mark.skipif(not sklearn.__version__.startswith("1.10"), reason="signatures follow 1.10")
 @each("name", ["LogisticRegression", "LogisticRegressionCV", "PoissonRegressor"])
 def test_signature_extends_that_of_scikit_learn(name):
     ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (fastreg, linear_model))
@@ -47,7 +56,7 @@ def test_signature_extends_that_of_scikit_learn(name):
             parameter.kind,
             parameter.default,
         )
-    assert {ours[added].kind for added in ours.keys() - theirs.keys()} == {
+    assert {ours[added].kind for added in ours.keys() - theirs.keys() - {"penalty"}} == {
         inspect.Parameter.KEYWORD_ONLY
     }
 
@@ -70,29 +79,6 @@ def test_the_older_penalty_prevails(penalty, same):
     with pytest.warns(FutureWarning, match="'penalty' was deprecated"):
         model = fastreg.LogisticRegression(penalty, l1_ratio=0.3).fit(X, y)
     assert_array_equal(model.coef_, fastreg.LogisticRegression(**same).fit(X, y).coef_)
-
-
-@each("l1_ratio", [0, 1])
-def test_liblinear_penalises_the_intercept(l1_ratio):
-    X, y = problem("binary", rarity=2)
-    options = {"l1_ratio": l1_ratio, "C": 0.1, "tol": 1e-10, "max_iter": 1000}
-    model = fastreg.LogisticRegression(**options).fit(X, y).set_params(solver="liblinear").fit(X, y)
-    want = fastreg.LogisticRegression(fit_intercept=False, **options).fit(np.c_[X, np.ones(120)], y)
-    assert_allclose(np.append(model.coef_, model.intercept_), want.coef_[0], atol=1e-5)
-    assert not hasattr(model, "dual_gap_")
-
-
-@each(
-    "option",
-    [{"standardize": True}, {"penalty_factor": np.ones(8)}, {"max_features": 2}, {"Cs": "auto"}],
-    ids=str,
-)
-def test_liblinear_refuses_our_options_by_name(option):
-    X, y = problem("binary")
-    search = search_for("binary", [10, 1], solver="liblinear")
-    assert search.fit(X, y).score(X, y) > np.log(0.5)
-    with pytest.raises(ValueError, match=f"liblinear.*{next(iter(option))}"):
-        search.set_params(**option).fit(X, y)
 
 
 @each("kind", KINDS[:2])

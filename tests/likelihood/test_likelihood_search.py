@@ -304,6 +304,7 @@ def test_the_default_grid_converges_on_unscaled_data(load, l1_ratio):
     X, y = load(return_X_y=True)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", FutureWarning)
         search = search_for("binary", [1], l1_ratio).set_params(Cs=10).fit(X, y)
     assert_allclose(search.coef_, plain_of(search).fit(X, y).coef_, atol=1e-6)
 

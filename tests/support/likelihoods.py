@@ -69,7 +69,8 @@ def optimality(model, X, y, weights=None):
     X = X - mean * centred
     eta = X @ W.T + (model.intercept_ + centred * W @ mean)
     if hasattr(model, "classes_"):
-        Y, alpha = np.equal.outer(y, model.classes_) * 1.0, 1 / (model.C * weights.sum())
+        Y = np.equal.outer(y, model.classes_) * 1.0
+        alpha = (model.alpha if model.C == "deprecated" else 1 / model.C) / weights.sum()
         logs = special.log_softmax(np.c_[np.zeros(len(X)), eta] if len(W) == 1 else eta, axis=1)
         losses, fitted, Y = -(Y * logs).sum(axis=1), np.exp(logs)[:, -len(W) :], Y[:, -len(W) :]
     else:

@@ -76,10 +76,7 @@ def _beside_constant(matrix: Any, value: float) -> Floats | sparse.sparray:
 
 
 def _on_wider_chunk(value: float, function: Callable[..., Any], chunk: Any, *rest: object) -> Any:
-    if not chunk.X.shape[0]:
-        matrix = np.empty(chunk.X.shape)
-    else:
-        matrix = read_features(chunk.X)[0]
+    matrix = read_features(chunk.X)[0] if chunk.X.shape[0] else np.empty(chunk.X.shape)
     if isinstance(matrix, Storage):  # of small integers, which could not hold the constant
         matrix = np.asarray(chunk.X, float)
     return function(chunk._replace(X=_beside_constant(matrix, value)), *rest)

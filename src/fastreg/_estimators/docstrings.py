@@ -104,6 +104,11 @@ PARAMETERS = {
         "For the criterion. By default it is estimated from least squares, or on wide data from "
         "a lasso path.",
     ),
+    "frequency_weights": (
+        "bool",
+        "Whether each sample weight is a number of repeats of its row, so that the criterion's n "
+        "is their sum. Otherwise only their proportions matter, and n is sum(w)^2 / sum(w^2).",
+    ),
     "params": (
         "keyword arguments",
         "`tol`, `max_iter`, `selection`, `random_state` and `sample_weight`.",

@@ -19,7 +19,7 @@ from fastreg._warnings import warn
 PathResults: TypeAlias = tuple[Floats, Floats, Floats] | tuple[Floats, Floats, Floats, list[int]]
 
 SOLVER_PARAMS = {"tol", "max_iter", "selection", "random_state"}
-OTHER_PARAMS = {"sample_weight", "X_offset", "X_scale", "do_screening"}
+OTHER_PARAMS = {"sample_weight", "X_offset", "X_scale", "do_screening", "early_stopping"}
 
 
 @public

@@ -18,6 +18,7 @@ LIBLINEAR_FITS_ONE_VS_REST = VERSION < (1, 8)  # later releases refuse three cla
 HAS_CALLBACKS = VERSION >= (1, 9)
 ROUTES_TO_CALLBACKS = VERSION >= (1, 10)
 HAS_ALPHA = VERSION >= (1, 10)  # in place of C. It came with the solvers "auto" and "newton-cd"
+SCORES_CLASS_CODES = VERSION >= (1, 10)  # its logistic search shows scorers classes 0, 1, ...
 HAS_LEGACY_LAYOUT = VERSION < (1, 10)  # by default, in the attributes of `LogisticRegressionCV`
 
 
