@@ -50,7 +50,7 @@ def in_one_order(blocks: Sequence[Data]) -> tuple[list[Data], RowLabels | None]:
     return ordered, RowLabels(index, is_reordered=True)
 
 
-def require_same_order(X: Data, y: Data | None, sample_weight: Data | None = None) -> None:
+def require_order_of_stack(X: Data, y: Data | None, sample_weight: Data | None = None) -> None:
     """Refuse a y or weights whose index shows that their rows are not those of a stack of frames.
 
     An index with other labels says nothing, and is ignored as it is beside one frame, unless the
