@@ -5,12 +5,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn import linear_model
-from sklearn.utils.metadata_routing import process_routing
 
 from fastreg._data.outcomes import Classes, ClassWeight
 from fastreg._data.reading import is_read_in_chunks, paired_in_memory, read_rows
 from fastreg._data.source import Source
-from fastreg._estimators.base import public, routing_enabled, threads_for
+from fastreg._estimators.base import public, threads_for
 from fastreg._estimators.classifier import (
     RATIOS,
     UNUSED_RATIO,
@@ -35,13 +34,13 @@ from fastreg._estimators.parameters import (
 )
 from fastreg._estimators.pickles import migrate_logistic
 from fastreg._estimators.sklearn_version import (
-    ROUTES_TO_CALLBACKS,
     fit_between_callbacks,
+    metadata_for_callbacks,
     warn_of_deprecation,
 )
 from fastreg._path.likelihood import Likelihood
 from fastreg._solver.glm.family import Binomial
-from fastreg._types import Data, Metadata, PerFeature, Seed
+from fastreg._types import Data, PerFeature, Seed
 from fastreg._warnings import warn
 
 
@@ -119,9 +118,10 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
         self._check_parameters()
         self._check_metadata(X, params)
         self._warn_of_changes()
-        metadata = self._for_callbacks(sample_weight, params)
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
         fit = partial(self._fit, X, y, sample_weight)
-        fit_between_callbacks(self, fit, X=X, y=y, metadata=metadata)
+        fit_between_callbacks(self, fit, X, y, metadata_for_callbacks(self, params))
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -166,15 +166,6 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
                 source = read_rows(X, *problem.encode(np.asarray(y), sample_weight))
             fits.append(self._solve(source, likelihood, alpha, ratio))
         return stack_classes(fits) | {"n_iter_": [fit["n_iter_"] for fit in fits]}
-
-    def _for_callbacks(self, sample_weight: Data | None, params: Metadata) -> Metadata:
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if ROUTES_TO_CALLBACKS and routing_enabled():
-            routed = process_routing(self, "fit", **weights, **params).callback
-            return {**routed.on_fit_task_begin, **routed.on_fit_task_end}
-        if params:
-            raise TypeError(f"{type(self).__name__}.fit got unexpected arguments: {set(params)}.")
-        return weights
 
     def _penalty(self) -> tuple[float, float]:
         """Alpha and the L1 ratio. The older `C` and `penalty` prevail where they are set."""

@@ -206,9 +206,7 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         self._refuse_misfits(X, self._l1_ratios())
         if not self.refit and (self.alpha_rule == "1se" or self.max_features is not None):
             raise ValueError('alpha_rule="1se" and max_features govern the refit. Set refit=True.')
-        fit_between_callbacks(
-            self, partial(self._fit_search, X, y, sample_weight, params), X=X, y=y
-        )
+        fit_between_callbacks(self, partial(self._fit_search, X, y, sample_weight, params), X, y)
         return self
 
     def _fit_search(self, X: Data, y: Data, sample_weight: Data | None, params: Metadata) -> None:

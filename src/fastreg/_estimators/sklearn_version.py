@@ -7,8 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 import sklearn
+from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import process_routing
 
+from fastreg._types import Data, Metadata
 from fastreg._warnings import warn
 
 VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
@@ -62,13 +65,24 @@ def register_callbacks(model: BaseEstimator, callbacks: tuple[object, ...]) -> N
         )
 
 
-def fit_between_callbacks(
-    model: BaseEstimator, fit: Callable[[], object], **arguments: object
-) -> None:
-    """Run `fit` as one task of the model's callbacks, which include those of a pipeline around it.
+def metadata_for_callbacks(model: BaseEstimator, metadata: Metadata) -> tuple[Metadata, Metadata]:
+    """What the callbacks get of the arguments of `fit`: when it begins, and when it ends."""
+    if ROUTES_TO_CALLBACKS and get_config()["enable_metadata_routing"]:
+        routed = process_routing(model, "fit", **metadata).callback
+        return routed.on_fit_task_begin, routed.on_fit_task_end
+    if unexpected := metadata.keys() - {"sample_weight"}:
+        raise TypeError(f"{type(model).__name__}.fit got unexpected arguments: {unexpected}.")
+    return metadata, metadata
 
-    The `arguments` are for their hooks: X, y and metadata.
-    """
+
+def fit_between_callbacks(
+    model: BaseEstimator,
+    fit: Callable[[], object],
+    X: Data,
+    y: Data,
+    metadata: tuple[Metadata, Metadata] = ({}, {}),
+) -> None:
+    """Run `fit` as one task of the model's callbacks, among them those of a pipeline around it."""
     if not HAS_CALLBACKS:
         fit()
         return
@@ -77,8 +91,10 @@ def fit_between_callbacks(
     @with_callbacks
     def run_as_task(model: BaseEstimator) -> None:
         context = model._init_callback_context()  # documented for authors of estimators
-        context.call_on_fit_task_begin(estimator=model, **arguments)
+        context.call_on_fit_task_begin(estimator=model, X=X, y=y, metadata=metadata[0])
         fit()
-        context.call_on_fit_task_end(estimator=model, reconstruction_attributes={}, **arguments)
+        context.call_on_fit_task_end(
+            estimator=model, X=X, y=y, metadata=metadata[1], reconstruction_attributes={}
+        )
 
     run_as_task(model)
