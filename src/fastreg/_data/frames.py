@@ -1,52 +1,115 @@
-"""Reads plain numeric frames of pandas and polars, on which scikit-learn's checks would take longer
-than a small fit. Anything unusual gives None, and is left to those checks and their errors.
+"""Recognises data frames, and opens those of every library through narwhals.
+
+Frames of plain numbers have a shortcut, since narwhals' look at each column would show in a small
+fit, and reading them one by one would copy a frame that can be read in place.
 """
 
 import sys
+from collections.abc import Hashable
 from math import prod
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals import dependencies
 
 from fastreg._types import Floats, Names
 
 POLARS_NUMBERS = ("Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "UInt32", "UInt8")
 
 
-def read_plain_frame(X: Any) -> tuple[Floats, Names] | None:
-    """The values and the column names."""
-    if _is_exactly(X, "pandas", "DataFrame"):
-        names, dtype = X.columns.tolist(), _common_float(set(X.dtypes.tolist()))
-    elif _is_exactly(X, "polars", "DataFrame"):
-        names, dtype = X.columns, _polars_float(set(X.dtypes))
-    else:
+class Frame:
+    """A frame in memory, of any library. Its columns go by position, since labels may repeat."""
+
+    def __init__(self, X: Any) -> None:
+        self.labels: list[Hashable]
+        if _is_a(X, "pandas", "DataFrame"):
+            self.library, self.labels = "pandas", X.columns.tolist()
+        elif _is_a(X, "polars", "DataFrame"):
+            self.library, self.labels = "polars", X.columns
+        elif _is_a(X, "pyarrow", "Table") or _is_a(X, "pyarrow", "RecordBatch"):
+            self.library, self.labels = "pyarrow", X.schema.names
+            X = sys.modules["pyarrow"].table(X)  # narwhals takes no batches
+        else:
+            wrapped = nw.from_native(X, eager_only=True)
+            self.library, self.labels = str(wrapped.implementation), wrapped.columns
+            X = wrapped.to_native()
+        self.native = X
+        self.names = _names_among(self.labels)
+
+    def plain_values(self) -> Floats | None:
+        """The values in one step, if pandas or polars holds them all as plain numbers."""
+        X = self.native
+        if self.library == "pandas":
+            dtype = _common_float(set(X.dtypes.tolist()))
+            return None if dtype is None else X.to_numpy(dtype)
+        if self.library == "polars" and _are_polars_numbers(set(X.dtypes)):
+            return X.to_numpy().astype(float, copy=False)
         return None
-    if dtype is None or set(map(type, names)) != {str} or len(set(names)) < len(names):
-        return None
-    is_pandas = _is_exactly(X, "pandas", "DataFrame")  # where a mix with booleans gives objects
-    values = X.to_numpy(dtype) if is_pandas else X.to_numpy().astype(dtype, copy=False)
-    return (values, np.array(names, dtype=object)) if values.size else None
+
+    def is_sparse(self) -> bool:
+        """Whether this is a pandas frame with only sparse columns."""
+        return self.library == "pandas" and hasattr(self.native, "sparse")
+
+    def columns(self) -> list[nw.Series[Any]]:
+        X = self.native
+        positions = [str(j) for j in range(len(self.labels))]  # narwhals wants distinct names
+        if self.library == "pandas":
+            X = X.copy(deep=False)
+            X.columns = positions
+        elif self.library == "pyarrow":
+            X = X.rename_columns(positions)
+        return list(nw.from_native(X, eager_only=True).iter_columns())
+
+
+def is_frame(X: object) -> bool:
+    """Whether this is a data frame in memory."""
+    return (
+        _is_a(X, "pandas", "DataFrame")
+        or _is_a(X, "polars", "DataFrame")
+        or _is_a(X, "pyarrow", "RecordBatch")
+        or dependencies.is_into_dataframe(X)
+    )
 
 
 def read_plain_series(y: Any) -> Floats | None:
-    if _is_exactly(y, "pandas", "Series"):
+    """The values of a pandas or polars series of plain numbers, without scikit-learn's checks."""
+    dtype = None
+    if _is_a(y, "pandas", "Series"):
         dtype = _common_float({y.dtype})
-    else:
-        dtype = _polars_float({y.dtype}) if _is_exactly(y, "polars", "Series") else None
+    elif _is_a(y, "polars", "Series") and _are_polars_numbers({y.dtype}):
+        dtype = np.float64
     return None if dtype is None or not len(y) else y.to_numpy().astype(dtype, copy=False)
 
 
 def count_values(values: Any) -> float:
-    """Of an array, frame or series. Infinite for anything else."""
+    """The size of an array, or of a pandas or polars frame or series. Otherwise infinity."""
     if type(values) is np.ndarray:
         return values.size
     kind = type(values).__name__
-    is_known = _is_exactly(values, "pandas", kind) or _is_exactly(values, "polars", kind)
-    return prod(values.shape) if is_known and kind in ("DataFrame", "Series") else np.inf
+    if kind not in ("DataFrame", "Series"):
+        return np.inf
+    is_known = _is_a(values, "pandas", kind) or _is_a(values, "polars", kind)
+    return prod(values.shape) if is_known else np.inf
 
 
-def _is_exactly(values: object, library: str, kind: str) -> bool:
-    return type(values) is getattr(sys.modules.get(library), kind, None)
+def _is_a(values: object, library: str, kind: str) -> bool:
+    """`isinstance`, without importing the library."""
+    return isinstance(values, getattr(sys.modules.get(library), kind, ()))
+
+
+def _names_among(labels: list[Hashable]) -> Names | None:
+    """As in scikit-learn, labels count as feature names only if they are all strings."""
+    types = set(map(type, labels))
+    if types == {str}:
+        return np.array(labels, dtype=object)
+    if str in types:
+        raise TypeError(
+            "The column labels of X mix strings with other types: "
+            f"{sorted(each.__name__ for each in types)}. Feature names are only supported if all "
+            "input features have string names. Use X.columns = X.columns.astype(str)."
+        )
+    return None
 
 
 def _common_float(dtypes: set[object]) -> type[np.floating] | None:
@@ -56,5 +119,5 @@ def _common_float(dtypes: set[object]) -> type[np.floating] | None:
     return np.float32 if np.result_type(*plain) == np.float32 else np.float64
 
 
-def _polars_float(dtypes: set[object]) -> type[np.floating] | None:
-    return np.float64 if all(type(dtype).__name__ in POLARS_NUMBERS for dtype in dtypes) else None
+def _are_polars_numbers(dtypes: set[object]) -> bool:
+    return all(type(dtype).__name__ in POLARS_NUMBERS for dtype in dtypes)

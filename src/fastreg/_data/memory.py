@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, LeaveOneOut
-from sklearn.utils import assert_all_finite
 
+from fastreg._data.encoding import EncodedFrame, read_frame
 from fastreg._data.folds import CellFolds, Split, cut_into_cells
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.source import Fold, Folds, Source
 from fastreg._data.validation import labels_of, read_features, read_target, read_weights, storage_of
 from fastreg._design.dataset import Dataset, refuse_non_finite
+from fastreg._design.finite import require_finite
 from fastreg._design.moments import MomentSummary, add_factor, measure
 from fastreg._design.remainder import remainder
 from fastreg._design.sample import Sample
@@ -31,6 +32,8 @@ class RowSource(Source):
 
     def __init__(self, data: Dataset, given: tuple[Data, Data] | None = None) -> None:
         """`given` is the user's own X and y, if this is all of their rows."""
+        if given is not None and isinstance(given[0], EncodedFrame):
+            given = given[0].values, given[1]
         self.data, self.given, self.schema = data, given, data.schema
         self._moments: MomentSummary | None = None
 
@@ -128,7 +131,8 @@ class LeaveOneOutFolds(RowFolds):
 
 
 def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset:
-    matrix, names = read_features(X)
+    frame = None if type(X) is np.ndarray else read_frame(X)
+    matrix, names = read_features(frame or X)
     n_samples, n_features = matrix.shape
     given_targets = read_target(y, n_samples)
     weights = read_weights(sample_weight, n_samples)
@@ -139,9 +143,12 @@ def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset
     else:
         raise ValueError("Sample weights must contain at least one non-zero number.")
 
-    targets, y_unit = _scaled_targets(given_targets, weights)
+    targets, y_unit = _scaled_targets(given_targets, weights, y)
     storage, x_unit = (given := storage_of(matrix)).in_range(sample)
-    schema = Schema(n_features, targets.shape[1], given_targets.ndim, given.dtype, names)
+    columns = None if frame is None else frame.columns
+    schema = Schema(
+        n_features, targets.shape[1], given_targets.ndim, given.dtype, names, frame=columns
+    )
     if isinstance(X, LazyMatrix):
         schema = replace(schema, dtype=X.dtype, is_lazy=True, namer=X._namer, places=X._places)
     return Dataset(schema, storage, targets, weights, sample, x_unit, y_unit)
@@ -165,8 +172,9 @@ def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool)
         weights = read_weights(sample_weight, shape[0]) if shape[0] else None
         if weights is not None and not weights.any():
             (X, names), y = read_features(X), read_target(y, shape[0])
-            assert_all_finite(0.0 if isinstance(X, Storage) else X, input_name="X")
-            assert_all_finite(y, input_name="y")
+            if not isinstance(X, Storage):
+                require_finite(X, names)
+            require_finite(y, None, "y")
             return _nothing(shape[1], y.shape, names)
     with own_threads():
         data = read_dataset(X, y, sample_weight)
@@ -188,12 +196,13 @@ def require_room(n_features: int) -> None:
         )
 
 
-def _scaled_targets(y: Floats, weights: Floats | None) -> tuple[Floats, float]:
+def _scaled_targets(y: Floats, weights: Floats | None, given: Data) -> tuple[Floats, float]:
     targets = y.reshape(len(y), -1).astype(float, copy=False)
     if weights is not None and np.isfinite(targets).all():
         targets = np.where(weights[:, None] > 0, targets, 0.0)
     largest = np.abs(targets).max()
     if not largest < HUGE:
+        require_finite(y, labels_of(given), "y")
         refuse_non_finite(y, "y")
     if largest > TINY:
         return targets, 1.0

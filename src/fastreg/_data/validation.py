@@ -6,11 +6,10 @@ from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
-from fastreg._data.frames import read_plain_frame, read_plain_series
+from fastreg._data.encoding import read_frame
+from fastreg._data.frames import is_frame, read_plain_series
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._design.storage.coded import IntegerStorage
 from fastreg._design.storage.dense import DenseStorage
@@ -21,10 +20,6 @@ from fastreg._types import Data, Floats, Indices, Labels, Names
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 SMALL_INTEGERS = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, bool)))
 X_FORM = {"accept_sparse": ("csc", "csr", "coo"), "dtype": FLOATS, "ensure_all_finite": False}
-
-
-class _Regressor(RegressorMixin, BaseEstimator):
-    """Takes the attributes that `validate_data` sets, so that a failed fit changes no model."""
 
 
 def is_plain(array: object, *ndims: int) -> TypeGuard[Floats]:
@@ -88,8 +83,8 @@ def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | N
         if not len(X):
             raise ValueError(f"Found a LazyMatrix with 0 sample(s) (shape={X.shape}).")
         return X._storage, X._names
-    if frame := read_plain_frame(X):
-        return frame
+    if frame := read_frame(X):
+        return frame.values, frame.feature_names
     if is_dask(X):
         raise TypeError(
             "X is a Dask collection, but gradient descent and the path functions need it in "
@@ -97,9 +92,7 @@ def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | N
             "store_path=True, which fit from Dask."
         )
     refuse_masked(X=X)
-    recorder = _Regressor()
-    X = validate_data(recorder, X, **X_FORM)
-    return X, getattr(recorder, "feature_names_in_", None)
+    return check_array(X, input_name="X", **X_FORM), None
 
 
 def storage_of(matrix: Floats | sparse.sparray | Storage) -> Storage:
@@ -114,6 +107,8 @@ def read_target(y: Data | None, n_samples: int) -> Floats:
     refuse_masked(y=(y := in_memory(y)))
     form = {"dtype": FLOATS, "ensure_2d": False, "ensure_all_finite": False, "input_name": "y"}
     values = y if is_plain(y, 1, 2) else read_plain_series(y)
+    if values is None and is_frame(y):
+        y = read_features(y)[0]
     if values is None:
         values = check_array(y, **form)
     if len(values) != n_samples:
@@ -146,5 +141,5 @@ def take_rows(values: Any, rows: Indices) -> Data:
     """By position, and in the caller's own kind of container, which a scorer may rely on."""
     if isinstance(values, Sequence):
         return [values[row] for row in rows]
-    is_frame = hasattr(values, "take") and not isinstance(values, np.ndarray)
-    return values.take(rows) if is_frame else values[rows]
+    takes_rows = hasattr(values, "take") and not isinstance(values, np.ndarray)
+    return values.take(rows) if takes_rows else values[rows]

@@ -1,11 +1,34 @@
 """The outward form of the data: its shape, its types and its names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastreg._types import Labels, Namer, Names
+
+TimeUnit: TypeAlias = tuple[str, str]  # what a column holds and NumPy's unit: ("dates", "us")
+Level: TypeAlias = Hashable  # a category's value, made of standard types. None is a missing one
+
+
+class Encoding(NamedTuple):
+    """How the columns of a frame that are not numbers become numbers, by their positions.
+
+    Models and `Moments` store it as a dict, so that their pickles hold only standard types.
+    """
+
+    library: str  # that of the frame it was learnt from
+    time_units: dict[int, TimeUnit] | None  # None in older fits, which did not record them
+    levels: dict[int, list[Level]]  # of each category, in the order of its dummies
+
+
+class FrameColumns(NamedTuple):
+    """The columns of a frame, before any category is expanded to dummies."""
+
+    labels: Sequence[Hashable]
+    names: Names | None  # the labels, if they are all strings
+    encoding: Encoding
 
 
 @dataclass(frozen=True)
@@ -23,3 +46,43 @@ class Schema:
     is_lazy: bool = False  # X is never expanded, so paths are kept sparse
     namer: Namer | None = None  # for columns that are too many to name all
     places: Callable[[], dict[str, int]] = dict  # of those with names, if only some have one
+    frame: FrameColumns | None = None  # if X was a frame
+
+    @property
+    def has_categories(self) -> bool:
+        return self.frame is not None and bool(self.frame.encoding.levels)
+
+    def input_columns(self) -> tuple[int, Names | None]:
+        """The number and the names of the columns as the user gave them."""
+        if self.frame is not None and self.has_categories:
+            return len(self.frame.labels), self.frame.names
+        return self.n_features, self.feature_names
+
+    @property
+    def message_labels(self) -> Sequence[Hashable] | Names | None:
+        """What an error message calls each feature."""
+        if self.frame is not None and len(self.frame.labels) == self.n_features:
+            return self.frame.labels
+        return self.feature_names
+
+
+def common_frame(schemas: Sequence[Schema]) -> FrameColumns | None:
+    """The columns of those chunks that were frames, which must count time in the same units."""
+    frames = [schema.frame for schema in schemas if schema.frame is not None]
+    if not frames:
+        return None
+    ours = frames[0].encoding.time_units or {}
+    for frame in frames[1:]:
+        theirs = frame.encoding.time_units or {}
+        for j in sorted(ours.keys() | theirs.keys()):
+            if ours.get(j) != theirs.get(j):
+                raise ValueError(
+                    f"Cannot add Moments whose types differ: column {frame.labels[j]!r} holds "
+                    f"{describe_unit(ours.get(j))} in one and {describe_unit(theirs.get(j))} in "
+                    "the other. Cast it to one type in every chunk."
+                )
+    return frames[0]
+
+
+def describe_unit(unit: TimeUnit | None) -> str:
+    return "numbers" if unit is None else f"{unit[0]} (unit {unit[1]!r})"

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastreg._data.frames import count_values
+from fastreg._data.frames import count_values, is_frame
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.moments import Moments, read_moments
+from fastreg._data.new_frames import read_new_frame
 from fastreg._data.reading import read_source
 from fastreg._data.source import Source
 from fastreg._data.validation import in_memory, is_dask, is_plain, is_small_integers, refuse_masked
@@ -31,7 +32,7 @@ Public = TypeVar("Public")
 OPTIONAL_ATTRIBUTES = frozenset(
     [
         *("feature_names_in_", "rank_", "singular_", "cv_results_", "score_path_", "gamma_"),
-        *("coef_path_", "intercept_path_", "dual_gap_path_", "_used_names"),
+        *("coef_path_", "intercept_path_", "dual_gap_path_", "_used_names", "_encoding"),
         *("coefs_paths_", "C_min_", "C_1se_", "dual_gap_", "_by_alpha", "_deviations"),
     ]
 )
@@ -84,6 +85,8 @@ class LinearPredictor(BaseEstimator):
             from fastreg._data.dask.prediction import predict_lazily
 
             return predict_lazily(self, X, respond)
+        elif is_frame(X):
+            products = read_new_frame(self, X) @ self.coef_.T
         else:
             refuse_masked(X=X)
             form = ("csr", "csc", "coo")
@@ -114,9 +117,12 @@ class LinearPredictor(BaseEstimator):
 
     def _store(self, schema: Schema, **attributes: object) -> Self:
         """Replace the previous fit. Call it last, so that an error leaves the model as it was."""
-        attributes["n_features_in_"] = schema.n_features
-        if schema.feature_names is not None:
-            attributes["feature_names_in_"] = schema.feature_names
+        n_columns, names = schema.input_columns()
+        attributes["n_features_in_"] = n_columns
+        if names is not None:
+            attributes["feature_names_in_"] = names
+        if schema.frame is not None:
+            attributes["_encoding"] = schema.frame.encoding._asdict()
         return self._replace_fit(attributes)
 
     def _replace_fit(self, attributes: Mapping[str, object]) -> Self:

@@ -1,0 +1,32 @@
+"""Reads a frame that arrives after the fit, as the fit read its own."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from fastreg._data.encoding import encode
+from fastreg._data.frames import Frame
+from fastreg._design.finite import require_finite
+from fastreg._design.schema import Encoding
+from fastreg._types import Floats
+
+NOTHING_KNOWN = Encoding("", None, {})  # for a model that was fitted to no frame, or is older
+
+
+def encoding_of(model: BaseEstimator) -> Encoding:
+    stored = getattr(model, "_encoding", None)
+    return NOTHING_KNOWN if stored is None else Encoding(**stored)
+
+
+def read_new_frame(model: BaseEstimator, X: Any) -> Floats | sparse.sparray:
+    """The frame's values for this fitted model, with its names checked and all of them finite."""
+    frame = Frame(X)
+    names = getattr(model, "feature_names_in_", None)
+    if names is None or not np.array_equal(names, frame.names):
+        validate_data(model, frame.native, reset=False, skip_check_array=True)
+    values = encode(frame, encoding_of(model))
+    require_finite(values, frame.labels)
+    return values

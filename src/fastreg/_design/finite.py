@@ -1,0 +1,48 @@
+"""Errors for values that are not finite, which name the column where it has a label."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from fastreg._types import Names
+
+ColumnLabels: TypeAlias = Sequence[Hashable] | Names | None
+
+
+def require_finite(values: Any, labels: ColumnLabels, name: str = "X") -> None:
+    """Refuse NaN and infinity in an array or a sparse matrix."""
+    try:
+        assert_all_finite(values, input_name=name)
+    except ValueError as error:
+        if labels is None:
+            raise
+        sizes = _largest_by_column(values)
+        is_nan = np.isnan(sizes)
+        if is_nan.any():
+            column, problem = is_nan.argmax(), "a missing value"
+        else:
+            column, problem = sizes.argmax(), "an infinite value"
+        raise ValueError(
+            f"Column {labels[column]!r} has {problem}. Drop such rows, or fill them in. {error}"
+        ) from None
+
+
+def largest_column(values: Any, labels: ColumnLabels, name: str) -> str:
+    """What a message calls the column with the largest value, or the whole if it has no labels."""
+    if labels is None:
+        return name
+    return f"Column {labels[_largest_by_column(values).argmax()]!r} of {name}"
+
+
+def _largest_by_column(values: Any) -> np.ndarray:
+    """The largest absolute value in each column, or NaN if it has one."""
+    with np.errstate(invalid="ignore"):
+        if sparse.issparse(values):
+            entries, sizes = values.tocoo(), np.zeros(values.shape[1])
+            np.maximum.at(sizes, entries.col, np.abs(entries.data))
+            return sizes
+        values = values.reshape(len(values), -1)
+        return np.maximum(values.max(axis=0), -values.min(axis=0))
