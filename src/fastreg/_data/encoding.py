@@ -5,6 +5,7 @@ sparse dummy for each level.
 """
 
 from collections.abc import Hashable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -49,7 +50,7 @@ class EncodedFrame(NamedTuple):
         return dummy_names(encoding, len(labels), names) if encoding.levels else names
 
 
-def read_frame(X: Any, with_categories: bool = False) -> EncodedFrame | None:
+def read_frame(X: Any, takes_categories: bool = False) -> EncodedFrame | None:
     """Learn the encoding of a frame in memory, and apply it. Any other X gives None."""
     if isinstance(X, EncodedFrame):
         return X
@@ -58,10 +59,18 @@ def read_frame(X: Any, with_categories: bool = False) -> EncodedFrame | None:
     frame = Frame(X)
     values = _read_whole(frame)
     if values is None:
-        values, encoding = _learn_by_column(frame, with_categories)
+        values, encoding = _learn_by_column(frame, takes_categories)
     else:
         encoding = Encoding(frame.library, {}, {})
     return EncodedFrame(values, FrameColumns(frame.labels, frame.names, encoding))
+
+
+def with_categories(X: Any) -> Any:
+    """X for a model that takes categories: a frame in memory is encoded, and the rest is kept."""
+    if is_frame(X):
+        return read_frame(X, takes_categories=True)
+    refuse_categories(X, "A Dask frame")
+    return X
 
 
 def encode(frame: Frame, encoding: Encoding) -> Floats | sparse.sparray:
@@ -103,18 +112,17 @@ def refuse_categories(X: Any, taker: str) -> None:
     """Refuse a frame, in memory or on Dask, whose categories would be read as numbers."""
     if is_frame(X):
         frame = Frame(X)
-        found = dict(zip(frame.labels, map(is_category, frame.columns()), strict=True))
+        refused = compress(frame.labels, map(is_category, frame.columns()))
     elif nw.dependencies.is_dask_dataframe(X):
         types = nw.from_native(X).collect_schema()
-        found = {label: dtype in (*CATEGORY_TYPES, nw.Object) for label, dtype in types.items()}
+        refused = compress(types, (each in (*CATEGORY_TYPES, nw.Object) for each in types.values()))
     else:
         return
-    for label, is_refused in found.items():
-        if is_refused:
-            raise ValueError(
-                f"Column {label!r} is categorical or text. {taker} must hold numbers: encode it "
-                "first, or give a frame in memory to GroupLasso or GroupLassoCV."
-            )
+    if labels := list(refused):
+        raise ValueError(
+            f"Column {labels[0]!r} is categorical or text. {taker} must hold numbers: encode it "
+            "first, or give a frame in memory to GroupLasso or GroupLassoCV."
+        )
 
 
 def _read_whole(frame: Frame) -> Floats | sparse.sparray | None:
@@ -136,7 +144,7 @@ def _empty_values(frame: Frame) -> Floats:
 
 
 def _learn_by_column(
-    frame: Frame, with_categories: bool
+    frame: Frame, takes_categories: bool
 ) -> tuple[Floats | sparse.sparray, Encoding]:
     values, columns = _empty_values(frame), frame.columns()
     time_units: dict[int, TimeUnit] = {}
@@ -144,7 +152,7 @@ def _learn_by_column(
     for j, (column, label) in enumerate(zip(columns, frame.labels, strict=True)):
         if is_time(column):
             values[:, j], time_units[j] = read_times(column)
-        elif with_categories and is_category(column):
+        elif takes_categories and is_category(column):
             values[:, j], levels[j] = _read_codes(column, label)
         else:
             values[:, j] = read_numbers(column, label)

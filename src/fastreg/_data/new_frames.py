@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from fastreg._data.encoding import encode
+from fastreg._data.encoding import encode, widths_of
 from fastreg._data.frames import Frame
 from fastreg._design.finite import require_finite
 from fastreg._design.schema import Encoding
@@ -30,3 +31,14 @@ def read_new_frame(model: BaseEstimator, X: Any) -> Floats | sparse.sparray:
     values = encode(frame, encoding_of(model))
     require_finite(values, frame.labels)
     return values
+
+
+def read_dummies(model: BaseEstimator, X: Any) -> sparse.sparray:
+    """For a model with categories, the only X that is no frame: its dummies, as scorers get them."""
+    n_dummies = widths_of(encoding_of(model), model.n_features_in_).sum()
+    if not sparse.issparse(X) or X.shape[1:] != (n_dummies,):
+        raise TypeError(
+            "This model was fitted to a frame with categories, and needs a frame in memory here "
+            f"too. Got {type(X).__module__}.{type(X).__name__}."
+        )
+    return check_array(X, accept_sparse=("csr", "csc", "coo"), input_name="X")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastreg._data.frames import count_values, is_frame
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.moments import Moments, read_moments
-from fastreg._data.new_frames import read_new_frame
+from fastreg._data.new_frames import read_dummies, read_new_frame
 from fastreg._data.reading import read_source
 from fastreg._data.source import Source
 from fastreg._data.validation import in_memory, is_dask, is_plain, is_small_integers, refuse_masked
@@ -74,11 +74,13 @@ class LinearPredictor(BaseEstimator):
         if "coef_" not in fitted:
             check_is_fitted(self)
         width = None if "feature_names_in_" in fitted else fitted.get("n_features_in_")
-        if is_plain(X, 2) and X.shape[1] == width:
+        if "_encoding" in fitted and fitted["_encoding"]["levels"] and not is_frame(X):
+            products: Floats = read_dummies(self, X) @ self.coef_.T
+        elif is_plain(X, 2) and X.shape[1] == width:
             with np.errstate(all="ignore"):  # BLAS sums faster than NumPy does
                 if not np.isfinite(np.add.reduce(X @ np.ones(X.shape[1], X.dtype))):
                     assert_all_finite(X, input_name="X")
-            products: Floats = X @ self.coef_.T
+            products = X @ self.coef_.T
         elif isinstance(X, LazyMatrix) or (is_small_integers(X) and X.shape[1] == width):
             products = multiply_used_columns(self, X)
         elif is_dask(X):

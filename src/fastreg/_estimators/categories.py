@@ -1,115 +1,134 @@
-"""Turns the categorical and string columns of a frame into dummies, by scikit-learn's own steps."""
+"""Translates between our encoding of a frame and a scikit-learn `ColumnTransformer`.
 
+Models store only the encoding. The transformer is built for `encoder_` and `to_sklearn`, so it
+holds nothing of ours: each step is a function of NumPy or of the standard library.
+"""
+
+from collections.abc import Callable, Hashable
+from datetime import date, datetime, time, timedelta
+from functools import partial
 from itertools import groupby
 from operator import methodcaller
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn import config_context
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from fastreg._types import Data, Indices, Names
-
-MISSING = "<missing>"
-NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas infers them
-
-Kind: TypeAlias = Literal["number", "text", "code"]  # a code is a level that is a number
+from fastreg._data.frame_columns import DURATIONS, TIMES_OF_DAY
+from fastreg._data.levels import MISSING, name_of, parsed
+from fastreg._design.schema import Encoding, Level, TimeUnit
+from fastreg._types import Names
 
 
-class Encoding(NamedTuple):
-    encoder: ColumnTransformer
-    X: Data  # sparse
-    columns: Names | None  # of the frame
-    widths: Indices  # of each of those, in X
-    names: Names  # of the columns of X
+def column_transformer(
+    encoding: Encoding, n_columns: int, names: Names | None
+) -> ColumnTransformer:
+    """A fitted transformer that gives the same features, for frames of the encoding's library."""
+    time_units = {
+        j: unit for j, unit in (encoding.time_units or {}).items() if unit[0] != TIMES_OF_DAY
+    }
+    special = encoding.levels.keys() | time_units.keys()
+    steps: list[tuple[str, Pipeline, int | list[int]]] = []
+    example: list[object] = [0.0] * n_columns
+    for is_special, group in groupby(range(n_columns), special.__contains__):
+        run = list(group)
+        if not is_special:
+            steps.append((f"from {run[0]}", _chain(partial(np.asarray, dtype=float)), run))
+            continue
+        for j in run:
+            if j in time_units:
+                steps.append((f"from {j}", _time_steps(time_units[j]), j))
+                example[j] = timedelta() if time_units[j][0] == DURATIONS else datetime(1970, 1, 1)
+            else:
+                steps.append((f"from {j}", _level_steps(encoding.levels[j], encoding.library), j))
+                example[j] = name_of(encoding.levels[j][0])
+    transformer = ColumnTransformer(steps, sparse_threshold=1.0, verbose_feature_names_out=False)
+    transformer.set_output(transform="default")
+    return transformer.fit(_one_row(example, names, encoding.library))
 
 
-def library_of(X: Any) -> str:
-    return type(X).__module__.partition(".")[0] if hasattr(X, "dtypes") else ""
+def encoding_from(transformer: ColumnTransformer, library: str) -> Encoding:
+    """The encoding of the transformer that release 0.2.0 stored. It kept every level as text."""
+    levels: dict[int, list[Level]] = {}
+    for _, steps, positions in transformer.transformers_:
+        if isinstance(steps, Pipeline) and isinstance(steps[-1], OneHotEncoder):
+            for j, texts in zip(positions, steps[-1].categories_, strict=True):
+                levels[j] = [None if text == MISSING else str(text) for text in texts]
+    return Encoding(library, None, levels)
 
 
-def encoded(X: Any) -> Encoding | None:
-    """None unless X is a pandas or polars frame with such columns."""
-    library = library_of(X)
-    if library == "dask":
-        refuse_categories(X, "A Dask frame")
-    kinds = _kinds(X) if library in ("pandas", "polars") else []
-    if not set(kinds) - {"number"}:
-        return None
-    runs = [(kind, list(run)) for kind, run in groupby(range(len(kinds)), kinds.__getitem__)]
-    steps = [(f"from {run[0]}", _step(kind, library), run) for kind, run in runs]
-    encoder = ColumnTransformer(steps, sparse_threshold=1.0, verbose_feature_names_out=False)
-    with config_context(transform_output="default"):
-        values = encoder.fit_transform(X)
-    columns = getattr(encoder, "feature_names_in_", None)
-    names: list[list[str]] = []
-    for (kind, run), (_, step, _) in zip(runs, encoder.transformers_, strict=False):
-        for place, j in enumerate(run):
-            name = f"x{j}" if columns is None else columns[j]
-            names.append(
-                [f"{name}_{level}" for level in step[-1].categories_[place]]
-                if kind != "number"
-                else [name]
-            )
-    flat = np.array([name for each in names for name in each], object)
-    return Encoding(encoder, values, columns, np.array(list(map(len, names))), flat)
+def _chain(*functions: Callable[..., Any], last: OneHotEncoder | None = None) -> Pipeline:
+    steps = [FunctionTransformer(each, feature_names_out="one-to-one") for each in functions]
+    return make_pipeline(*steps) if last is None else make_pipeline(*steps, last)
 
 
-def encode(encoder: ColumnTransformer, library: str, X: Data) -> Data:
-    if library_of(X) != library:
-        raise TypeError(
-            f"This model was fitted to a {library} frame with categories, and needs one here too. "
-            f"Got {type(X).__module__}.{type(X).__name__}."
-        )
-    with config_context(transform_output="default"):
-        return encoder.transform(X)
+def _time_steps(unit: TimeUnit) -> Pipeline:
+    kind, name = unit
+    base = "timedelta64" if kind == DURATIONS else "datetime64"
+    dtype = np.dtype(f"{base}[{'ns' if name == 'ns' else 'us'}]")
+    return _chain(
+        partial(np.asarray, dtype=dtype),
+        methodcaller("__sub__", np.zeros((), dtype)),
+        methodcaller("__truediv__", np.timedelta64(1, name)),  # type: ignore[call-overload]
+        methodcaller("reshape", -1, 1),
+    )
 
 
-def refuse_categories(X: Any, taker: str) -> None:
-    for name, kind in zip(getattr(X, "columns", []), _kinds(X), strict=False):
-        if kind != "number":
-            raise ValueError(
-                f"Column {name!r} is categorical or text. {taker} must hold numbers: encode it "
-                "first, or give a frame in memory to GroupLasso or GroupLassoCV."
-            )
+def _level_steps(levels: list[Level], library: str) -> Pipeline:
+    """Steps that look up the name of each value's level, and then make its dummy."""
+    if library == "pandas":  # as objects first, or a missing value would round long integers
+        as_values = [methodcaller("astype", object), methodcaller("to_numpy", na_value=None)]
+    else:
+        as_values = [methodcaller("to_pylist" if library == "pyarrow" else "to_list")]
+    return _chain(
+        *as_values,
+        partial(map, _names_by_value(levels, library).get),
+        partial(np.fromiter, dtype=object),
+        methodcaller("reshape", -1, 1),
+        last=OneHotEncoder(categories=[list(map(name_of, levels))], handle_unknown="ignore"),
+    )
 
 
-def _kinds(X: Any) -> list[Kind]:
-    if library_of(X) not in ("pandas", "polars", "dask") or not hasattr(X, "columns"):
+def _names_by_value(levels: list[Level], library: str) -> dict[Hashable, str]:
+    """The name of each level, under each of the forms in which a frame may hold it."""
+    table: dict[Hashable, str] = {}
+    for level in levels:
+        meaning = parsed(level) if isinstance(level, str) else level
+        for form in _forms_of(meaning, library):
+            table[form] = name_of(level)
+    return table | {name_of(level): name_of(level) for level in levels}
+
+
+def _forms_of(level: Level, library: str) -> list[Hashable]:
+    if isinstance(level, float) and abs(level) < np.finfo(np.float32).max:
+        return [level, str(level), float(np.float32(level))] if level % 1 else [level, str(level)]
+    if isinstance(level, int):
+        return [level, f"{level}.0", str(level).lower(), str(level).upper()]
+    if type(level) is date:
+        return [level, datetime.combine(level, time())]
+    if isinstance(level, tuple) and library == "pandas":
+        return _pandas_intervals(*level)
+    return [level]
+
+
+def _pandas_intervals(opening: str, left: Level, right: Level, closing: str) -> list[Hashable]:
+    import pandas as pd
+
+    closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[opening + closing]
+    ends = [pd.Timestamp(end) if isinstance(end, date) else end for end in (left, right)]
+    try:
+        return [pd.Interval(*ends, closed=closed)]
+    except (TypeError, ValueError):  # text that only looks like an interval
         return []
-    if library_of(X) == "polars":
-        names = [dtype.base_type().__name__ for dtype in X.dtypes]
-        return ["text" if name in ("String", "Categorical", "Enum") else "number" for name in names]
-    return [_pandas_kind(X, j, dtype) for j, dtype in enumerate(X.dtypes)]
 
 
-def _pandas_kind(X: Any, j: int, dtype: Any) -> Kind:
-    from pandas.api.types import infer_dtype
-
-    if dtype.kind in "Mm":
-        raise ValueError(f"Column {X.columns[j]!r} holds dates or times. Turn them into numbers.")
-    if hasattr(dtype, "categories"):
-        return "code" if infer_dtype(dtype.categories) in NUMBERS else "text"
-    if dtype.kind not in "OSU":
-        return "number"
-    is_known = library_of(X) == "pandas"
-    return "number" if is_known and infer_dtype(X.iloc[:, j]) in NUMBERS else "text"
-
-
-def _calling(method: str, *arguments: object, **options: object) -> FunctionTransformer:
-    """With nothing of ours in it, so that `to_sklearn` can keep it."""
-    call = methodcaller(method, *arguments, **options)
-    return FunctionTransformer(call, feature_names_out="one-to-one")
-
-
-def _step(kind: Kind, library: str) -> object:
-    """Levels are compared as text, so every way to spell a missing value is one level."""
-    cast, fill = ("astype", "fillna") if library == "pandas" else ("cast", "fill_null")
-    if kind == "number":
-        return make_pipeline(_calling(cast, float), _calling("to_numpy"))
-    steps = [_calling(cast, "string" if library == "pandas" else str), _calling(fill, MISSING)]
-    if kind == "code":  # beside a missing value, pandas spells 1 as 1.0
-        steps.append(_calling("replace", r"\.0$", "", regex=True))
-    return make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore"))
+def _one_row(values: list[object], names: Names | None, library: str) -> Any:
+    labels = [f"x{j}" for j in range(len(values))] if names is None else names.tolist()
+    columns = {label: [value] for label, value in zip(labels, values, strict=True)}
+    frame = nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
+    if names is None:  # only pandas has frames without names
+        frame.columns = range(len(values))
+    return frame

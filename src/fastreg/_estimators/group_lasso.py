@@ -4,13 +4,13 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
+from fastreg._data.encoding import refuse_categories, with_categories
 from fastreg._design.schema import Schema
-from fastreg._estimators.base import SingleFit, public
-from fastreg._estimators.categories import refuse_categories
+from fastreg._estimators.base import public
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import FeatureOptions
 from fastreg._estimators.grid_search import AlphaRule
-from fastreg._estimators.group_model import GROUP_RULES, GroupModel, group_objective
+from fastreg._estimators.group_model import GROUP_RULES, GroupModel, Standardize, group_objective
 from fastreg._estimators.grouping import GroupSpec, GroupWeights, read_groups
 from fastreg._estimators.parameters import (
     BOOLEAN,
@@ -46,7 +46,8 @@ class GroupLasso(GroupModel, PenalisedFit):
 
         |y - Xw - c|^2 / (2 n) + alpha * ((1 - l1_ratio) * sum_g v_g |w_g| + l1_ratio * |w|_1)
 
-    Each categorical or string column of a pandas or polars frame becomes a group of dummies.
+    Each categorical or string column of a frame in memory becomes a group of dummies, and such a
+    frame is standardised by default.
 
     {parameters}
 
@@ -77,7 +78,7 @@ class GroupLasso(GroupModel, PenalisedFit):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        standardize: bool = False,
+        standardize: Standardize = "auto",
         warm_start: bool = False,
     ) -> None:
         self.alpha, self.warm_start = alpha, warm_start
@@ -99,7 +100,7 @@ class GroupLasso(GroupModel, PenalisedFit):
         -------
         self
         """
-        return self._fit_encoded(X, lambda model, X: SingleFit.fit(model, X, y, sample_weight))
+        return super().fit(with_categories(X), y, sample_weight)
 
     def _check_target(self, schema: Schema) -> None:
         if schema.y_ndim == 2 and schema.n_targets == 1:
@@ -133,9 +134,7 @@ class GroupLassoCV(GroupModel, AlphaSearch):
     """
 
     _rules = {name: rule for name, rule in SEARCH_RULES.items() if name != "copy_X"} | GROUP_RULES
-    _inherited: ClassVar = AlphaSearch._inherited | {
-        *("encoder_", "_library", "_dummy_names", "_group_of", "_group_names")
-    }
+    _inherited: ClassVar = AlphaSearch._inherited | {"_encoding", "_group_of", "_group_names"}
 
     def __init__(
         self,
@@ -152,7 +151,7 @@ class GroupLassoCV(GroupModel, AlphaSearch):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        standardize: bool = False,
+        standardize: Standardize = "auto",
         verbose: bool | int = False,
         n_jobs: int | None = None,
         alpha_rule: AlphaRule = "min",
@@ -184,21 +183,13 @@ class GroupLassoCV(GroupModel, AlphaSearch):
         -------
         self
         """
-        return self._fit_encoded(
-            X, lambda model, X: AlphaSearch.fit(model, X, y, sample_weight, **params)
-        )
+        return super().fit(with_categories(X), y, sample_weight, **params)
 
     def _check_target(self, schema: Schema) -> bool:
         return schema.n_targets == 1 and super()._check_target(schema)  # the objective refuses more
 
     def _plain_class(self) -> type[PenalisedFit]:
         return GroupLasso
-
-    def _plain(self, alpha: Any, l1_ratio: Any) -> PenalisedFit:
-        model = super()._plain(alpha, l1_ratio)
-        if self._encoding:  # a scorer's model, which is given the dummies
-            model.__dict__["_encoding"] = self._encoding
-        return model
 
 
 @public
@@ -243,7 +234,7 @@ def group_lasso_path(
         FeatureOptions(None, standardize, None, positive),
     )
     given = {"groups": groups, "l1_ratio": l1_ratio, "group_weights": group_weights}
-    rules = FIT_RULES | GRID_RULES | {"l1_ratio": L1_RATIO}
+    rules = FIT_RULES | GRID_RULES | {"l1_ratio": L1_RATIO, "standardize": BOOLEAN}
     for name, value in (
         given | {"eps": eps, "alphas": alphas} | solver._asdict() | options._asdict()
     ).items():

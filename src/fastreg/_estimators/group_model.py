@@ -1,16 +1,17 @@
 """What the group-lasso classes share: groups in the objective, and frames with categories."""
 
-from collections.abc import Callable, Hashable, Mapping
-from copy import copy
-from typing import Any, Self
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastreg._data.encoding import dummy_names, widths_of
+from fastreg._data.new_frames import encoding_of
 from fastreg._design.schema import Schema
-from fastreg._estimators.categories import Encoding, encode, encoded, library_of
+from fastreg._estimators.categories import column_transformer, encoding_from
 from fastreg._estimators.feature_options import FeatureOptions, read_objective
 from fastreg._estimators.grouping import (
     Grouping,
@@ -20,14 +21,17 @@ from fastreg._estimators.grouping import (
     read_groups,
 )
 from fastreg._estimators.lasso_model import LassoModel
-from fastreg._estimators.parameters import ARRAY, NONE, Rule, either, integer
+from fastreg._estimators.parameters import ARRAY, BOOLEAN, NONE, Rule, either, integer, one_of
 from fastreg._path.objective import Groups, Objective
 from fastreg._types import Data, Floats, Indices, Names
+
+Standardize: TypeAlias = bool | Literal["auto"]
 
 A_DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
 GROUP_RULES = {
     "groups": either(NONE, integer(), ARRAY, A_DICT),
     "group_weights": either(NONE, ARRAY, A_DICT),
+    "standardize": either(BOOLEAN, one_of("auto")),
 }
 
 
@@ -48,11 +52,10 @@ def group_objective(
 
 class GroupModel(LassoModel):
     _may_sieve = False
-    _encoding: Encoding | None = None  # on the copy that is fitted to the dummies
 
     groups: GroupSpec
     group_weights: GroupWeights
-    encoder_: ColumnTransformer | None
+    standardize: Standardize  # type: ignore[assignment]
     _group_of: Indices
     _group_names: list[Hashable]
 
@@ -63,6 +66,15 @@ class GroupModel(LassoModel):
         return [
             self._group_names[g] for g in dict.fromkeys(self._group_of[self._support()].tolist())
         ]
+
+    @property
+    def encoder_(self) -> ColumnTransformer | None:
+        """A transformer from the frame to the columns of `coef_`, if the frame had categories."""
+        check_is_fitted(self)
+        encoding = encoding_of(self)
+        if not encoding.levels:
+            return None
+        return column_transformer(encoding, self.n_features_in_, super()._column_names())
 
     def predict(self, X: Data) -> Floats:
         """Predict with the linear model. A level that training did not have adds nothing.
@@ -75,43 +87,35 @@ class GroupModel(LassoModel):
         -------
         ndarray of shape (n_samples,)
         """
-        if getattr(self, "encoder_", None) is None:
-            return super().predict(X)
-        bare = copy(self)
-        bare.__dict__.pop("feature_names_in_", None)
-        bare.encoder_, bare.n_features_in_ = None, len(self.coef_)
-        return bare.predict(encode(self.encoder_, vars(self)["_library"], X))
+        return self._respond(X)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.2.0 stored the encoder itself."""
+        state = dict(state)
+        encoder, library = state.pop("encoder_", None), state.pop("_library", "")
+        state.pop("_dummy_names", None)
+        if encoder is not None:
+            state["_encoding"] = encoding_from(encoder, library)._asdict()
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         return tags
 
-    def _fit_encoded(self, X: Data, fit: Callable[[Self, Data], Self]) -> Self:
-        if (encoding := encoded(X)) is None:
-            return fit(self, X)
-        worker = copy(self)  # so that an error leaves this model as it was
-        worker._encoding = encoding
-        fitted = fit(worker, encoding.X).__dict__
-        del fitted["_encoding"]
-        fitted |= {"encoder_": encoding.encoder, "_library": library_of(X)}
-        fitted |= {"_dummy_names": encoding.names, "n_features_in_": len(encoding.widths)}
-        if encoding.columns is not None:
-            fitted["feature_names_in_"] = encoding.columns
-        self.__dict__ = fitted
-        return self
-
     def _grouping(self, schema: Schema) -> Grouping:
-        if (encoding := self._encoding) is None:
-            return read_groups(self.groups, schema.n_features, schema.feature_names)
-        grouping = read_groups(self.groups, len(encoding.widths), encoding.columns)
-        return grouping._replace(labels=grouping.labels.repeat(encoding.widths))
+        """The group of each feature. `groups` speaks of a frame's columns, not of its dummies."""
+        n_columns, names = schema.input_columns()
+        grouping = read_groups(self.groups, n_columns, names)
+        if schema.frame is None:
+            return grouping
+        widths = widths_of(schema.frame.encoding, n_columns)
+        return grouping._replace(labels=grouping.labels.repeat(widths))
 
     def _objective(self, schema: Schema, l1_ratio: float) -> Objective:
-        options, grouping = (
-            FeatureOptions(None, self.standardize, None, self.positive),
-            self._grouping(schema),
-        )
+        standardize = schema.has_categories if self.standardize == "auto" else self.standardize
+        options = FeatureOptions(None, bool(standardize), None, self.positive)
+        grouping = self._grouping(schema)
         objective = group_objective(
             schema, grouping, self.group_weights, options, self.fit_intercept
         )
@@ -119,18 +123,11 @@ class GroupModel(LassoModel):
 
     def _store(self, schema: Schema, **attributes: Any) -> Self:
         labels, names, _ = self._grouping(schema)
-        return super()._store(
-            schema,
-            **attributes,
-            _group_of=labels,
-            _group_names=names,
-            encoder_=None,
-            _dummy_names=None,
-        )
+        return super()._store(schema, **attributes, _group_of=labels, _group_names=names)
 
     def _column_names(self) -> Names | None:
-        dummies = vars(self)["_dummy_names"]
-        return super()._column_names() if dummies is None else dummies
+        names, encoding = super()._column_names(), encoding_of(self)
+        return dummy_names(encoding, self.n_features_in_, names) if encoding.levels else names
 
     def _by_group(self, features: Indices, values: Floats) -> tuple[Indices, Floats]:
         """The groups of these features, and the norms of their rows of values."""

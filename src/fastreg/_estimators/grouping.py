@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastreg._estimators.feature_options import positions_by_name, read_by_name
 from fastreg._estimators.parameters import ARRAY
 from fastreg._types import Floats, Indices, Names
 
@@ -16,9 +17,7 @@ GroupWeights: TypeAlias = ArrayLike | Mapping[Any, float] | None
 
 class Grouping(NamedTuple):
     labels: Indices  # the number of each column's group
-    names: list[
-        Hashable
-    ]  # of the groups: those given, in sorted order, then those that stand alone
+    names: list[Hashable]  # the groups given, in sorted order, then the columns that stand alone
     n_given: int
 
 
@@ -54,7 +53,10 @@ def _read_labels(
     groups: Any, n_columns: int, columns: Names | None
 ) -> tuple[Indices, list[Hashable]]:
     if columns is not None and hasattr(groups, "reindex") and set(groups.index) == set(columns):
-        groups = groups.reindex(columns)  # a Series by name need not be in the order of the columns
+        # A Series by name need not be in the order of the columns.
+        if list(groups.index) != list(columns):
+            by_name = read_by_name(groups, "groups")
+            groups = [by_name[name] for name in columns]
     if len(groups) != n_columns:
         raise ValueError(
             f"groups has {len(groups)} labels, but X has {n_columns} columns. Give one per column, "
@@ -75,12 +77,12 @@ def _sorted(names: Any) -> list[Hashable]:
 
 
 def _assign(labels: Indices, groups: list[tuple[Hashable, Any]], columns: Names | None) -> None:
-    positions = {} if columns is None else {name: j for j, name in enumerate(columns)}
+    by_name = positions_by_name(columns)
     for number, (name, members) in enumerate(groups):
         for member in members if ARRAY.accepts(members) else [members]:
             is_position = isinstance(member, Integral) and not isinstance(member, bool)
-            j = int(member) if is_position else positions.get(member, -1)
-            if not 0 <= j < len(labels):
+            positions = [int(member)] if is_position else by_name.get(member, [-1])
+            if not 0 <= positions[0] < len(labels):
                 known = (
                     "no column names"
                     if columns is None and not is_position
@@ -89,12 +91,13 @@ def _assign(labels: Indices, groups: list[tuple[Hashable, Any]], columns: Names 
                 raise ValueError(
                     f"Group {name!r} has {member!r}, which is not a column of X. X has {known}."
                 )
-            if labels[j] >= 0:
+            other = labels[positions].max()
+            if other >= 0:
                 raise ValueError(
-                    f"Column {member!r} is in both group {groups[labels[j]][0]!r} and group "
+                    f"Column {member!r} is in both group {groups[other][0]!r} and group "
                     f"{name!r}. Groups may not overlap."
                 )
-            labels[j] = number
+            labels[positions] = number
 
 
 def read_group_weights(given: Any, grouping: Grouping) -> Floats:
@@ -102,9 +105,9 @@ def read_group_weights(given: Any, grouping: Grouping) -> Floats:
     names = grouping.names
     weights = np.sqrt(np.bincount(grouping.labels, minlength=len(names)))
     if hasattr(given, "reindex") and set(given.index) <= set(names):
-        given = dict(given.items())  # a Series by name need not be in sorted order
+        given = read_by_name(given, "group_weights")  # a Series need not be in sorted order
     if isinstance(given, Mapping):
-        numbers = {name: number for number, name in enumerate(names)}
+        numbers = positions_by_name(names)  # columns that stand alone may share one
         for name, weight in given.items():
             if name not in numbers:
                 raise ValueError(f"group_weights names {name!r}, which is not a group.")
