@@ -75,7 +75,7 @@ def test_categories_become_groups(kind):
     frame, target = frames(kind, [["b", "a", None][i] for i in levels]), X[:, 0] + 2.0 * levels
     model = pickle.loads(pickle.dumps(GroupLasso(0.05).fit(frame, target)))
     by_hand = np.column_stack([X[:, 0], np.eye(3)[2 - levels], X[:, 1] > 0])
-    expected = GroupLasso(0.05, groups=[0, 1, 1, 1, 2]).fit(by_hand, target)
+    expected = GroupLasso(0.05, groups=[0, 1, 1, 1, 2], standardize=True).fit(by_hand, target)
     assert_allclose(model.coef_, expected.coef_, atol=1e-9)
     assert list(model.nonzero_coef_) == ["size", "town_<missing>", "town_a", "town_b"]
     assert model.selected_groups_ == ["size", "town"]

@@ -14,7 +14,6 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from fastreg._data.frame_columns import (
-    CATEGORY_TYPES,
     Column,
     ColumnError,
     is_category,
@@ -65,14 +64,6 @@ def read_frame(X: Any, takes_categories: bool = False) -> EncodedFrame | None:
     return EncodedFrame(values, FrameColumns(frame.labels, frame.names, encoding))
 
 
-def with_categories(X: Any) -> Any:
-    """X for a model that takes categories: a frame in memory is encoded, and the rest is kept."""
-    if is_frame(X):
-        return read_frame(X, takes_categories=True)
-    refuse_categories(X, "A Dask frame")
-    return X
-
-
 def encode(frame: Frame, encoding: Encoding) -> Floats | sparse.sparray:
     """The values of a frame that has as many columns as the one that the encoding is from."""
     if not encoding.levels and not encoding.time_units:
@@ -114,8 +105,7 @@ def refuse_categories(X: Any, taker: str) -> None:
         frame = Frame(X)
         refused = compress(frame.labels, map(is_category, frame.columns()))
     elif nw.dependencies.is_dask_dataframe(X):
-        types = nw.from_native(X).collect_schema()
-        refused = compress(types, (each in (*CATEGORY_TYPES, nw.Object) for each in types.values()))
+        refused = compress(X.columns, [dtype.kind in "OSU" for dtype in X.dtypes])
     else:
         return
     if labels := list(refused):

@@ -98,7 +98,7 @@ def read_times(column: Column) -> tuple[Floats, TimeUnit]:
 
 
 def unit_ratio(label: Hashable, given: TimeUnit | None, fitted: TimeUnit | None) -> float:
-    """The factor that takes a column to the unit that it had in the fit. None stands for numbers."""
+    """The factor that takes a column to its unit in the fit. None stands for numbers."""
     if given == fitted:
         return 1.0
     if given is None or fitted is None or given[0] != fitted[0]:

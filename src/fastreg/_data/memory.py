@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, LeaveOneOut
 
+from fastreg._data.column_blocks import blocks_of
 from fastreg._data.encoding import EncodedFrame, read_frame
 from fastreg._data.folds import CellFolds, Split, cut_into_cells
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.source import Fold, Folds, Source
+from fastreg._data.terms import lazy_if_terms
 from fastreg._data.validation import labels_of, read_features, read_target, read_weights, storage_of
 from fastreg._design.dataset import Dataset, refuse_non_finite
 from fastreg._design.finite import require_finite
@@ -131,6 +133,7 @@ class LeaveOneOutFolds(RowFolds):
 
 
 def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset:
+    X = lazy_if_terms(X)
     frame = None if type(X) is np.ndarray else read_frame(X)
     matrix, names = read_features(frame or X)
     n_samples, n_features = matrix.shape
@@ -150,7 +153,14 @@ def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset
         n_features, targets.shape[1], given_targets.ndim, given.dtype, names, frame=columns
     )
     if isinstance(X, LazyMatrix):
-        schema = replace(schema, dtype=X.dtype, is_lazy=True, namer=X._namer, places=X._places)
+        schema = replace(
+            schema,
+            dtype=X.dtype,
+            is_lazy=True,
+            namer=X._namer,
+            locate=X._locate,
+            column_blocks=blocks_of(X),
+        )
     return Dataset(schema, storage, targets, weights, sample, x_unit, y_unit)
 
 
@@ -181,7 +191,7 @@ def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool)
         moments = RowSource(data, (X, y)).moments(with_factor)
         # Other chunks may show a dependence that this one, with its constant columns, does not.
         moments = replace(
-            moments, schema=replace(moments.schema, is_lazy=False, namer=None, places=dict)
+            moments, schema=replace(moments.schema, is_lazy=False, namer=None, locate=None)
         )
         return replace(moments, precision=data.precision()) if with_factor else moments
 

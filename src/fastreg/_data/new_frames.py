@@ -34,7 +34,7 @@ def read_new_frame(model: BaseEstimator, X: Any) -> Floats | sparse.sparray:
 
 
 def read_dummies(model: BaseEstimator, X: Any) -> sparse.sparray:
-    """For a model with categories, the only X that is no frame: its dummies, as scorers get them."""
+    """Besides a frame, a model with categories takes its sparse dummies, which scorers get."""
     n_dummies = widths_of(encoding_of(model), model.n_features_in_).sum()
     if not sparse.issparse(X) or X.shape[1:] != (n_dummies,):
         raise TypeError(

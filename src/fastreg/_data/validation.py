@@ -141,5 +141,5 @@ def take_rows(values: Any, rows: Indices) -> Data:
     """By position, and in the caller's own kind of container, which a scorer may rely on."""
     if isinstance(values, Sequence):
         return [values[row] for row in rows]
-    takes_rows = hasattr(values, "take") and not isinstance(values, np.ndarray)
+    takes_rows = hasattr(values, "take") and not isinstance(values, np.ndarray | LazyMatrix)
     return values.take(rows) if takes_rows else values[rows]

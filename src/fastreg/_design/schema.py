@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastreg._types import Labels, Namer, Names
 
+ColumnBlocks: TypeAlias = list[dict[str, Any]]  # the frames and files that a lazy X consists of
 TimeUnit: TypeAlias = tuple[str, str]  # what a column holds and NumPy's unit: ("dates", "us")
 Level: TypeAlias = Hashable  # a category's value, made of standard types. None is a missing one
 
@@ -45,7 +46,8 @@ class Schema:
     target_labels: Labels | None = None
     is_lazy: bool = False  # X is never expanded, so paths are kept sparse
     namer: Namer | None = None  # for columns that are too many to name all
-    places: Callable[[], dict[str, int]] = dict  # of those with names, if only some have one
+    locate: Callable[[str], list[int]] | None = None  # a lazy X's columns that have this name
+    column_blocks: ColumnBlocks | None = None  # if X was lazy
     frame: FrameColumns | None = None  # if X was a frame
 
     @property

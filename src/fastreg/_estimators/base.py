@@ -14,9 +14,9 @@ from fastreg._data.frames import count_values, is_frame
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.moments import Moments, read_moments
 from fastreg._data.new_frames import read_dummies, read_new_frame
-from fastreg._data.reading import read_source
+from fastreg._data.reading import paired_in_memory, read_source
 from fastreg._data.source import Source
-from fastreg._data.validation import in_memory, is_dask, is_plain, is_small_integers, refuse_masked
+from fastreg._data.validation import is_dask, is_plain, is_small_integers, refuse_masked
 from fastreg._design.schema import Schema
 from fastreg._estimators.lazy_prediction import multiply_used_columns
 from fastreg._estimators.parameters import Rule
@@ -33,6 +33,7 @@ OPTIONAL_ATTRIBUTES = frozenset(
     [
         *("feature_names_in_", "rank_", "singular_", "cv_results_", "score_path_", "gamma_"),
         *("coef_path_", "intercept_path_", "dual_gap_path_", "_used_names", "_encoding"),
+        "_column_blocks",
         *("coefs_paths_", "C_min_", "C_1se_", "dual_gap_", "_by_alpha", "_deviations"),
     ]
 )
@@ -125,6 +126,8 @@ class LinearPredictor(BaseEstimator):
             attributes["feature_names_in_"] = names
         if schema.frame is not None:
             attributes["_encoding"] = schema.frame.encoding._asdict()
+        if schema.column_blocks is not None:
+            attributes["_column_blocks"] = schema.column_blocks
         return self._replace_fit(attributes)
 
     def _replace_fit(self, attributes: Mapping[str, object]) -> Self:
@@ -169,7 +172,7 @@ class LinearModel(LinearPredictor, RegressorMixin, BaseEstimator):
             check_is_fitted(self)
             held_out = HeldOut(*residual_squares(self, X, y, sample_weight), unit=1.0)
             return float(QUADRATIC_SCORES["r2"](held_out)[0])
-        y, sample_weight = in_memory(y), in_memory(sample_weight)
+        y, sample_weight = paired_in_memory(X, y, sample_weight)
         refuse_masked(y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 

@@ -1,6 +1,6 @@
 """Reads the options that are given per feature: as a number, an array or a dict by name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,28 +79,56 @@ def _for_all(values: Floats, count: int) -> Floats:
     return values if len(values) > 1 else np.ndarray(count, float, values, strides=(0,))
 
 
+def positions_by_name(names: Iterable[Hashable] | None) -> dict[Hashable, list[int]]:
+    """Every position of each name, since several columns may share one."""
+    positions: dict[Hashable, list[int]] = {}
+    for position, name in enumerate(() if names is None else names):
+        positions.setdefault(name, []).append(position)
+    return positions
+
+
+def read_by_name(given: Any, option: str) -> dict[Hashable, Any]:
+    """A dict or a Series as a dict. A Series may repeat a name only with the same value."""
+    by_name: dict[Hashable, Any] = {}
+    for name, value in given.items():
+        if name in by_name and str(by_name[name]) != str(value):  # as text, NaN equals itself
+            raise ValueError(
+                f"{option} gives {name!r} both {by_name[name]} and {value}. A name stands for all "
+                "the columns that share it. To tell them apart, give one entry per column."
+            )
+        by_name[name] = value
+    return by_name
+
+
 def _is_by_name(given: Any, schema: Schema) -> bool:
-    """A dict, or a Series whose labels are names: its order need not be that of the columns."""
+    """A dict, or a Series whose labels are names, in another order than the columns."""
     if isinstance(given, Mapping):
         return True
-    has_labels = hasattr(given, "items") and (schema.feature_names is not None or schema.is_lazy)
-    return has_labels and all(isinstance(label, str) for label, _ in given.items())
+    names = schema.feature_names
+    if not hasattr(given, "items") or (names is None and schema.locate is None):
+        return False
+    labels = [label for label, _ in given.items()]
+    if names is not None and labels == names.tolist():
+        return False
+    return all(isinstance(label, str) for label in labels)
 
 
 def _by_name(given: Any, default: float, option: str, schema: Schema) -> Floats:
-    names = schema.feature_names
-    positions = schema.places() if names is None else {name: j for j, name in enumerate(names)}
-    if not positions:
+    locate: Callable[[str], list[int] | None] | None = schema.locate
+    if schema.feature_names is not None:
+        locate = positions_by_name(schema.feature_names).get
+    if locate is None:
         raise ValueError(
             f"{option} is a dict by column name, but X has no column names. "
             "Pass a data frame with string column names, or give one entry per column."
         )
     values = np.full(schema.n_features, default)
-    for name, value in given.items():
-        if name not in positions:
+    for name, value in read_by_name(given, option).items():
+        positions = locate(name) if isinstance(name, str) else None
+        if not positions:
             raise ValueError(f"{option} names {name!r}, which is not a column of X.")
         if value is not None:
-            values[positions[name]] = _numbers(value, f"{option} for {name!r}")
+            values[positions] = _numbers(value, f"{option} for {name!r}")
     return values
 
 

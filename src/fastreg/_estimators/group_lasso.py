@@ -4,14 +4,21 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from fastreg._data.encoding import refuse_categories, with_categories
+from fastreg._data.encoding import refuse_categories
 from fastreg._design.schema import Schema
 from fastreg._estimators.base import public
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.feature_options import FeatureOptions
 from fastreg._estimators.grid_search import AlphaRule
-from fastreg._estimators.group_model import GROUP_RULES, GroupModel, Standardize, group_objective
-from fastreg._estimators.grouping import GroupSpec, GroupWeights, read_groups
+from fastreg._estimators.group_model import (
+    GROUP_RULES,
+    GroupModel,
+    Standardize,
+    encoded_rows,
+    group_objective,
+    grouping_of,
+)
+from fastreg._estimators.grouping import GroupSpec, GroupWeights
 from fastreg._estimators.parameters import (
     BOOLEAN,
     GRID_RULES,
@@ -100,7 +107,7 @@ class GroupLasso(GroupModel, PenalisedFit):
         -------
         self
         """
-        return super().fit(with_categories(X), y, sample_weight)
+        return super().fit(*encoded_rows(X, y, sample_weight))
 
     def _check_target(self, schema: Schema) -> None:
         if schema.y_ndim == 2 and schema.n_targets == 1:
@@ -183,7 +190,7 @@ class GroupLassoCV(GroupModel, AlphaSearch):
         -------
         self
         """
-        return super().fit(with_categories(X), y, sample_weight, **params)
+        return super().fit(*encoded_rows(X, y, sample_weight), **params)
 
     def _check_target(self, schema: Schema) -> bool:
         return schema.n_targets == 1 and super()._check_target(schema)  # the objective refuses more
@@ -241,7 +248,7 @@ def group_lasso_path(
         rules[name].require("group_lasso_path", name, value)
 
     def objective_of(schema: Schema) -> Objective:
-        grouping = read_groups(groups, schema.n_features, schema.feature_names)
+        grouping = grouping_of(groups, schema)
         return group_objective(schema, grouping, group_weights, options, False).with_ratio(l1_ratio)
 
     request = PathRequest(read_grid(alphas, eps), solver, coef_init)

@@ -8,8 +8,10 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastreg._data.encoding import dummy_names, widths_of
+from fastreg._data.encoding import dummy_names, read_frame, refuse_categories, widths_of
+from fastreg._data.frames import is_frame
 from fastreg._data.new_frames import encoding_of
+from fastreg._data.reading import paired_in_memory
 from fastreg._design.schema import Schema
 from fastreg._estimators.categories import column_transformer, encoding_from
 from fastreg._estimators.feature_options import FeatureOptions, read_objective
@@ -33,6 +35,27 @@ GROUP_RULES = {
     "group_weights": either(NONE, ARRAY, A_DICT),
     "standardize": either(BOOLEAN, one_of("auto")),
 }
+
+
+def encoded_rows(X: Data, y: Data, sample_weight: Data | None) -> tuple[Any, Data, Data | None]:
+    """The arguments of `fit`, with the categories of a frame in memory turned into dummies."""
+    if not is_frame(X):
+        refuse_categories(X, "A Dask frame")
+        return X, y, sample_weight
+    y, sample_weight = paired_in_memory(X, y, sample_weight)  # while X still has its index
+    return read_frame(X, takes_categories=True), y, sample_weight
+
+
+def grouping_of(groups: GroupSpec, schema: Schema) -> Grouping:
+    """The group of each feature. `groups` speaks of a frame's columns, not of its dummies."""
+    n_columns, names = schema.input_columns()
+    if names is None and schema.namer is not None:
+        names = np.array(schema.namer(np.arange(n_columns)), object)
+    grouping = read_groups(groups, n_columns, names)
+    if schema.frame is None:
+        return grouping
+    widths = widths_of(schema.frame.encoding, n_columns)
+    return grouping._replace(labels=grouping.labels.repeat(widths))
 
 
 def group_objective(
@@ -103,26 +126,17 @@ class GroupModel(LassoModel):
         tags.target_tags.multi_output = False
         return tags
 
-    def _grouping(self, schema: Schema) -> Grouping:
-        """The group of each feature. `groups` speaks of a frame's columns, not of its dummies."""
-        n_columns, names = schema.input_columns()
-        grouping = read_groups(self.groups, n_columns, names)
-        if schema.frame is None:
-            return grouping
-        widths = widths_of(schema.frame.encoding, n_columns)
-        return grouping._replace(labels=grouping.labels.repeat(widths))
-
     def _objective(self, schema: Schema, l1_ratio: float) -> Objective:
         standardize = schema.has_categories if self.standardize == "auto" else self.standardize
         options = FeatureOptions(None, bool(standardize), None, self.positive)
-        grouping = self._grouping(schema)
+        grouping = grouping_of(self.groups, schema)
         objective = group_objective(
             schema, grouping, self.group_weights, options, self.fit_intercept
         )
         return objective.with_ratio(float(l1_ratio))
 
     def _store(self, schema: Schema, **attributes: Any) -> Self:
-        labels, names, _ = self._grouping(schema)
+        labels, names, _ = grouping_of(self.groups, schema)
         return super()._store(schema, **attributes, _group_of=labels, _group_names=names)
 
     def _column_names(self) -> Names | None:

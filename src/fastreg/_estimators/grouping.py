@@ -52,11 +52,9 @@ def _is_flat(groups: Any) -> bool:
 def _read_labels(
     groups: Any, n_columns: int, columns: Names | None
 ) -> tuple[Indices, list[Hashable]]:
-    if columns is not None and hasattr(groups, "reindex") and set(groups.index) == set(columns):
-        # A Series by name need not be in the order of the columns.
-        if list(groups.index) != list(columns):
-            by_name = read_by_name(groups, "groups")
-            groups = [by_name[name] for name in columns]
+    if columns is not None and _is_in_another_order(groups, columns):
+        by_name = read_by_name(groups, "groups")
+        groups = [by_name[name] for name in columns]
     if len(groups) != n_columns:
         raise ValueError(
             f"groups has {len(groups)} labels, but X has {n_columns} columns. Give one per column, "
@@ -70,6 +68,13 @@ def _read_labels(
     names = _sorted({label for label in given if label is not None and (label == label) is True})
     numbers = {name: number for number, name in enumerate(names)}
     return np.array([numbers.get(label, -1) for label in given]), names
+
+
+def _is_in_another_order(groups: Any, columns: Names) -> bool:
+    """Whether this is a Series by column name that cannot be read by position."""
+    if not hasattr(groups, "reindex"):
+        return False
+    return set(groups.index) == set(columns) and list(groups.index) != list(columns)
 
 
 def _sorted(names: Any) -> list[Hashable]:
