@@ -88,6 +88,8 @@ class LinearPredictor(BaseEstimator):
             from fastreg._data.dask.prediction import predict_lazily
 
             return predict_lazily(self, X, respond)
+        elif is_frame(X) and "_column_blocks" in fitted:  # the fit was to stacked frames or files
+            products = multiply_used_columns(self, X)
         elif is_frame(X):
             products = read_new_frame(self, X) @ self.coef_.T
         else:

@@ -190,7 +190,8 @@ class GroupLassoCV(GroupModel, AlphaSearch):
         -------
         self
         """
-        return super().fit(*encoded_rows(X, y, sample_weight), **params)
+        X, y, sample_weight = encoded_rows(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, **params)
 
     def _check_target(self, schema: Schema) -> bool:
         return schema.n_targets == 1 and super()._check_target(schema)  # the objective refuses more
