@@ -2,8 +2,9 @@
 
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.memory import RowSource, read_dataset
+from fastreg._data.row_labels import require_order_of_stack
 from fastreg._data.source import Source
-from fastreg._data.validation import in_memory, is_dask
+from fastreg._data.validation import is_dask
 from fastreg._types import Data
 
 
@@ -45,4 +46,10 @@ def paired_in_memory(
 
     Where none of the three is a Dask collection, rows are matched by position.
     """
-    return in_memory(y), in_memory(sample_weight)
+    require_order_of_stack(X, y, sample_weight)
+    if not (is_dask(X) or is_dask(y) or is_dask(sample_weight)):
+        return y, sample_weight
+    from fastreg._data.dask.pairing import computed_beside
+
+    y, sample_weight = computed_beside(X, {"y": y, "sample_weight": sample_weight})
+    return y, sample_weight

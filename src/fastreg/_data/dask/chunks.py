@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from numbers import Real
 from typing import NamedTuple, TypeVar
 from uuid import uuid4
@@ -23,7 +24,15 @@ from fastreg._data.dask.collection import (
     width_of,
     with_whole_rows,
 )
-from fastreg._data.validation import labels_of, read_features
+from fastreg._data.dask.pairing import (
+    History,
+    Index,
+    Rows,
+    has_index,
+    matching_order,
+    require_same_order,
+)
+from fastreg._data.validation import in_memory, is_dask, labels_of, read_features
 from fastreg._design.schema import Schema
 from fastreg._native.threads import own_threads
 from fastreg._types import Data
@@ -52,13 +61,18 @@ class UnevenChunks(ValueError):
     """A chunk has another number of rows than was declared, or than its partner in X."""
 
 
+class DifferentIndexes(Exception):
+    """A chunk of X has another index than its partner, so all rows must be paired by index."""
+
+
 class Chunks:
-    """Rows are matched by position, as in memory. Making one computes nothing."""
+    """Rows are paired as `pairing` describes. Making one computes nothing."""
 
     def __init__(self, X: Collection, y: Collection, sample_weight: Data | None = None) -> None:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         self._columns = columns = Columns.of(X)
+        given = {"X": X, "y": y}
         labels = [None if isinstance(part, da.Array) else labels_of(part) for part in (X, y)]
         X, y = with_whole_rows(X), as_collection(y)
         if y.ndim not in (1, 2):
@@ -70,8 +84,10 @@ class Chunks:
             if weights.ndim != 1:
                 raise ValueError(f"Sample weights must be 1D array or scalar, got {weights.ndim}D.")
             self._inputs["sample_weight"] = Blocks.of(weights)
+            given["sample_weight"] = sample_weight
         self._require_equal_lengths()
-        self._require_same_shuffles()
+        self._histories = {name: History.of(values) for name, values in given.items()}
+        self._unpaired = self._to_pair_by_index(given)
         n_targets = 1 if y.ndim == 1 else width_of(y, "y")
         names = read_features(columns.stand_in())[1]
         self.schema = Schema(
@@ -80,6 +96,8 @@ class Chunks:
 
     def count_rows(self) -> list[int]:
         """The rows in each chunk. This costs a pass, once, if any sizes are unknown."""
+        if not self._chunks_can_check_indexes():
+            self._pair_by_index()
         unknown = [source for source in self._inputs.values() if source.sizes is None]
         if unknown:
             keys = [key for source in unknown for key in source.keys]
@@ -100,7 +118,18 @@ class Chunks:
 
         `each` holds one more argument per chunk.
         """
+        if not self._chunks_can_check_indexes():
+            self._pair_by_index()
         work = _Work(function, shared, self._columns, self._uniform_weight)
+        try:
+            return self._reduce_with_any_sizes(work, merge, each)
+        except DifferentIndexes:
+            self._pair_by_index()
+            return self._reduce_with_any_sizes(work, merge, each)
+
+    def _reduce_with_any_sizes(
+        self, work: "_Work", merge: Merge[Result], each: Sequence[object] | None
+    ) -> Result:
         sources = self._inputs.values()
         if any(source.sizes is None for source in sources):
             # Columns of one frame line up, which the pass itself can check without a count.
@@ -123,13 +152,15 @@ class Chunks:
             for source in others
         ]
         work_key = f"fastreg-work-{uuid4().hex}"  # a task of its own, so a worker gets it once
+        is_checked = [name in self._unpaired for name in self._inputs if name != "X"]
         tasks = []
         for index, key in enumerate(features.keys):
             cuts = [[cut for _, cut in cover[index]] for cover in covers]
             keys = [[key for key, _ in cover[index]] for cover in covers]
             n_rows = None if features.sizes is None else features.sizes[index]
             extra = () if each is None else (each[index],)
-            tasks.append((partial(_run, index, n_rows, cuts, extra), work_key, key, *keys))
+            run = partial(_run, index, n_rows, cuts, is_checked, extra)
+            tasks.append((run, work_key, key, *keys))
         return self._compute(tasks, merge, **{work_key: work})
 
     def _compute(self, tasks: Sequence[tuple], merge: Merge[Result], **constants: object) -> Result:
@@ -155,18 +186,49 @@ class Chunks:
                 f"Found input variables with inconsistent numbers of samples: {lengths}"
             )
 
-    def _require_same_shuffles(self) -> None:
-        """Two runs of a shuffle order the rows differently, and `.values` makes its own run."""
-        shuffles = {name: source.shuffles() for name, source in self._inputs.items()}
-        for name in shuffles:
-            if shuffles[name] != shuffles["X"]:
-                raise ValueError(
-                    f"The rows of X and {name} may be in different orders: they do not come from "
-                    "the same Dask shuffle (merge, set_index, sort_values, drop_duplicates and the "
-                    "like). Pass columns of one Dask frame, as in fit(frame[features], "
-                    "frame[target]), without .values, .to_dask_array() or .compute(). Or call "
-                    "frame = frame.persist() before taking them."
-                )
+    def _to_pair_by_index(self, given: dict[str, Data]) -> dict[str, Data]:
+        """Those of y and the weights whose index must be compared with that of X."""
+        rows = {}
+        for name, values in given.items():
+            is_at_hand = has_index(values) and not is_dask(values)
+            rows[name] = Rows(name, self._histories[name], values.index if is_at_hand else None)
+        unpaired = {}
+        for name in [name for name in given if name != "X"]:
+            # After a shuffle each pass has its own order, so no pairing can be found in advance.
+            is_shuffled = rows["X"].history.shuffles or rows[name].history.shuffles
+            if has_index(given["X"]) and has_index(given[name]) and not is_shuffled:
+                unpaired[name] = given[name]
+            else:
+                require_same_order(rows["X"], rows[name])
+        return unpaired
+
+    def _chunks_can_check_indexes(self) -> bool:
+        """Whether it is enough that each chunk has the same index as its partners."""
+        features = self._histories["X"]
+        return all(
+            is_dask(values) and not features.is_persisted_apart_from(self._histories[name])
+            for name, values in self._unpaired.items()
+        )
+
+    def _pair_by_index(self) -> None:
+        """Put y and the weights in the order of X. This pass also counts the rows."""
+        lazy = ["X", *(name for name, values in self._unpaired.items() if is_dask(values))]
+        tasks = [(_index_of, key) for name in lazy for key in self._inputs[name].keys]
+        found = iter(self._compute(tasks, _concatenated))
+        indexes = {}
+        for name in lazy:
+            parts = [next(found) for _ in self._inputs[name].keys]
+            self._inputs[name].sizes = [len(part) for part in parts]
+            indexes[name] = parts[0].append(parts[1:])
+        self._require_equal_lengths()
+
+        features = Rows("X", self._histories["X"], indexes["X"])
+        for name, values in self._unpaired.items():
+            index = indexes[name] if name in indexes else values.index
+            order = matching_order(features, Rows(name, self._histories[name], index))
+            if order is not None:
+                self._inputs[name] = Blocks.of(as_collection(in_memory(values).iloc[order]))
+        self._unpaired = {}
 
 
 def map_chunks(function: Callable[[Block], np.ndarray], X: da.Array, meta: np.ndarray) -> da.Array:
@@ -188,13 +250,22 @@ class _Work:
 
 
 def _run(
-    index: int, n_rows: int | None, cuts: list, extra: tuple, work: _Work, X: Block, *others: Block
+    index: int,
+    n_rows: int | None,
+    cuts: list,
+    is_checked: list[bool],
+    extra: tuple,
+    work: _Work,
+    X: Block,
+    *others: Block,
 ) -> object:
     try:
         work.columns.require_of(X)
         y, *weights = (_joined(*pair) for pair in zip(others, cuts, strict=True))
         for values in (X, y, *weights):
             _require_rows(values, X.shape[0] if n_rows is None else n_rows)
+        for blocks, own_cuts in compress(zip(others, cuts, strict=True), is_checked):
+            _require_index(blocks, own_cuts, X.index)
         chunk = Chunk(X, y, weights[0] if weights else work.uniform_weight)
         with own_threads(1):  # Dask has a thread on each core already
             return work.function(chunk, *work.shared, *extra)
@@ -227,9 +298,22 @@ def _require_rows(block: Block, n_rows: int) -> None:
         )
 
 
+def _require_index(blocks: list[Block], cuts: list[Cut | None], index: Index) -> None:
+    parts = [
+        block.index if cut is None else block.index[cut.rows]
+        for block, cut in zip(blocks, cuts, strict=True)
+    ]
+    if len(index) and not index.equals(parts[0].append(parts[1:])):
+        raise DifferentIndexes
+
+
+def _index_of(block: Block) -> list[Index]:
+    return [block.index]
+
+
 def _n_rows(block: Block) -> list[int]:
     return [block.shape[0]]
 
 
-def _concatenated(lists: Sequence[list[int]]) -> list[int]:
+def _concatenated(lists: Sequence[list[Result]]) -> list[Result]:
     return [item for items in lists for item in items]

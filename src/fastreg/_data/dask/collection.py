@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
 
 from fastreg._data.validation import is_dask
 from fastreg._types import Data
@@ -18,15 +17,6 @@ Block: TypeAlias = Any  # whatever a collection holds: an array, a sparse matrix
 
 IN_MEMORY_ROWS = 2**17  # per chunk of a y given in memory: little for a worker to fetch
 MOST_JOINED_BYTES = 2**28  # chunks side by side that are larger than this are cut into fewer rows
-# How the tasks that move a frame's rows are named. Dask has no public way to ask for them.
-SHUFFLE_TASKS = (
-    "diskshuffle-",
-    "simpleshuffle-",
-    "taskshuffle-",
-    "shuffle-transfer-",
-    "hash-join-transfer-",
-    "inter-broadcastjoin-",
-)
 
 
 @dataclass(frozen=True)
@@ -96,15 +86,6 @@ class Blocks:
             blocks = list(blocks.ravel())
             sizes = None if np.isnan(values.shape[0]) else list(values.chunks[0])
         return cls(blocks[0], [block.key for block in blocks], sizes)
-
-    def shuffles(self) -> set[str]:
-        """The names of the shuffles upstream. A frame's layers are always materialised."""
-        graph = self.graph.dask
-        layers = [graph]  # older Dask gives a frame's graph as one dict
-        if isinstance(graph, HighLevelGraph):
-            layers = [layer for layer in graph.layers.values() if layer.is_materialized()]
-        names = {key[0] for layer in layers for key in layer if isinstance(key, tuple)}
-        return {name for name in names if str(name).startswith(SHUFFLE_TASKS)}
 
     def covering(self, sizes: Sequence[int]) -> list[list[tuple[Hashable, Cut | None]]]:
         """For each run of so many rows, the chunks that it meets and its part of each."""

@@ -55,7 +55,9 @@ def _encoded(
 def _tally(chunk: Chunk) -> Tally:
     if not len(chunk.y):
         return []
-    y, labels = read_labels(chunk.y.ravel())
+    y = chunk.y.ravel()
+    # Most rows of a short chunk may have a class of their own, which scikit-learn would warn of.
+    labels = read_labels(np.repeat(y, 2))[1]
     return [(labels, class_totals(y, labels, chunk.weights))]
 
 

@@ -14,7 +14,13 @@ from fastreg._data.dask.chunks import Chunk, Chunks, map_chunks
 from fastreg._data.dask.collection import Block, Collection, Columns
 from fastreg._data.dask.wide import is_wide
 from fastreg._data.memory import summarise
-from fastreg._data.validation import is_small_integers, read_features, read_target, read_weights
+from fastreg._data.validation import (
+    is_small_integers,
+    read_features,
+    read_target,
+    read_weights,
+    refuse_masked,
+)
 from fastreg._design.moments import MomentSummary, merge
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Floats, Response
@@ -84,6 +90,8 @@ def mean_terms(
 def _sum_terms(chunk: Chunk, predictor: _Predictor, terms: Terms) -> Floats:
     if not (n_rows := len(chunk.y)):
         return np.zeros(1)
+    refuse_masked(y=chunk.y)
+    assert_all_finite(chunk.y, input_name="y")
     weights = read_weights(1.0 if chunk.weights is None else chunk.weights, n_rows)
     return (
         np.vstack([np.ones(n_rows), terms(predictor.predict(chunk.X), chunk.y.ravel())]) @ weights
