@@ -72,7 +72,7 @@ def make(kind, folder):
 
 
 LAZY = ["squares", "cubes", "years", "dummies", "sparse terms", "bed", "bed rows", "joined"]
-IN_MEMORY = [*LAZY, "int8 F", "int8 C", "uint8 F", "int16 C", "bool F"]
+IN_MEMORY = [*LAZY, "expanded terms", "int8 F", "int8 C", "uint8 F", "int16 C", "bool F"]
 DASK = ["dask", "sparse dask"]
 
 

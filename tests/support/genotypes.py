@@ -19,13 +19,19 @@ def imputed(calls):
     return np.where(is_known, calls, means)
 
 
-def write_bed(folder, calls, names=None):
-    path, (n, p) = folder / "cohort.bed", calls.shape
+def write_bed(folder, calls, names=None, *, alleles=None, loci=None, stem="cohort"):
+    """Each of `alleles` is a pair, and each of `loci` a chromosome and a position."""
+    path, (n, p) = folder / f"{stem}.bed", calls.shape
     codes = np.pad(np.array([3, 2, 0, 1], np.uint8)[calls.T], [(0, 0), (0, -n % 4)])
     packed = codes.reshape(p, -1, 4) @ np.array([1, 4, 16, 64], np.uint8)
     path.write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
     path.with_suffix(".fam").write_text("".join(f"f s{i} 0 0 0 -9\n" for i in range(n)))
     names = names or [f"rs{j}" for j in range(p)]
-    lines = (f"1\t{name}\t0\t{j + 1}\tA\tG\n" for j, name in enumerate(names))
+    alleles = alleles or ["AG"] * p
+    loci = loci or [(1, j + 1) for j in range(p)]
+    lines = (
+        f"{chromosome}\t{name}\t0\t{position}\t{counted}\t{other}\n"
+        for name, (chromosome, position), (counted, other) in zip(names, loci, alleles, strict=True)
+    )
     path.with_suffix(".bim").write_text("".join(lines), encoding="utf-8")
     return path

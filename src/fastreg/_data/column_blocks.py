@@ -3,29 +3,32 @@
 There is a block for each part of an `hstack`, or one for any other matrix. A block is a dict of
 plain data, so that a pickled model holds nothing private:
 
-    width      the number of columns
-    names      their names, if they have any
-    variants   for a .bed file, the fields of its `Variants`
-    means      for a .bed file, the values that stood in for missing calls
+    width        the number of columns
+    names        their names, or None
+    time_units   for a frame, the unit of each column of dates or durations, or else None
+    variants     only for a .bed file: the fields of its `Variants`
+    means        only for a .bed file: the values that stood in for missing calls
 
 Variants are found wherever they are. All other columns must come in the order of the fit.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
+from fastreg._data.frame_columns import unit_ratio
 from fastreg._data.lazy_matrix import KEEP_IT_LAZY, LazyMatrix
+from fastreg._data.new_frames import encoding_of
 from fastreg._data.plink import BedMatrix
 from fastreg._data.variants import Variants, match_variants
+from fastreg._design.schema import ColumnBlocks, TimeUnit
 from fastreg._design.storage.joined import JoinedStorage
 from fastreg._design.storage.lazy import require_expandable
 from fastreg._design.storage.storage import Storage
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Flags, Floats, Indices, Names
-
-ColumnBlocks = list[dict[str, Any]]
 
 
 class MatchedColumns(NamedTuple):
@@ -34,13 +37,16 @@ class MatchedColumns(NamedTuple):
     storage: Storage
     places: Indices
     is_swapped: Flags  # whether the new file counts the other allele
+    scales: Floats  # which take dates to the unit that they had
 
     def gather(self, rows: Indices, at: slice) -> Floats:
         """A line for each of these columns, with the values that the fit would have seen."""
         values = self.storage.gather(rows, self.places[at])
-        is_swapped = self.is_swapped[at]
+        is_swapped, scales = self.is_swapped[at], self.scales[at]
         if is_swapped.any():
             values[is_swapped] = 2 - values[is_swapped]
+        if (scales != 1).any():
+            values = values * scales[:, None]
         return values
 
 
@@ -49,7 +55,7 @@ def blocks_of(X: Data) -> ColumnBlocks | None:
     if not isinstance(X, LazyMatrix):
         return None
     parts = X._leaves()
-    if all(part._names is None for part in parts):
+    if all(part._names is None and not part._time_units for part in parts):
         return None
     blocks = [_block_of(part) for part in parts]
     for block, part in zip(blocks, parts, strict=True):
@@ -58,34 +64,37 @@ def blocks_of(X: Data) -> ColumnBlocks | None:
     return blocks
 
 
-def plain_blocks(n_features: int, names: Names | None) -> ColumnBlocks:
-    """The blocks of a model that remembers no more than its names."""
-    return [{"width": n_features, "names": names}]
-
-
-def match_columns(
-    X: LazyMatrix, fitted: ColumnBlocks, features: Indices, model_name: str
-) -> MatchedColumns:
-    """Find these columns of the fit in X, or raise a ValueError that says how X differs."""
-    parts = X._leaves()
+def match_columns(model: BaseEstimator, X: LazyMatrix, features: Indices) -> MatchedColumns:
+    """Find these columns of a model's fit in X, or raise a ValueError that says how X differs."""
+    parts, fitted, model_name = X._leaves(), _remembered_by(model), type(model).__name__
     new = [_block_of(part) for part in parts]
     if _has_variants(fitted) and _has_variants(new):
         return _match_with_variants(parts, new, fitted, features, model_name)
     _require_same_columns(new, fitted, "features", model_name)
-    return MatchedColumns(X._storage, features, np.zeros(len(features), bool))
+    scales = _time_scales(new, fitted, features)
+    return MatchedColumns(X._storage, features, np.zeros(len(features), bool), scales)
 
 
-def expand_as_fitted(X: LazyMatrix, fitted: ColumnBlocks, model_name: str) -> Floats:
-    """All the columns of the fit, taken from X, as a real array."""
-    features = np.arange(sum(block["width"] for block in fitted))
-    require_expandable(len(X), len(features), KEEP_IT_LAZY)
-    columns = match_columns(X, fitted, features, model_name)
+def expand_as_fitted(model: BaseEstimator, X: LazyMatrix) -> Floats:
+    """All the columns of a model's fit, taken from X, as a real array."""
+    require_expandable(len(X), model.n_features_in_, KEEP_IT_LAZY)
+    columns = match_columns(model, X, np.arange(model.n_features_in_))
     with own_threads():
         return columns.gather(np.arange(len(X)), slice(None)).T
 
 
+def _remembered_by(model: BaseEstimator) -> ColumnBlocks:
+    """A model that was fitted to anything else, or by an older release, has one block."""
+    blocks: ColumnBlocks | None = getattr(model, "_column_blocks", None)
+    if blocks is not None:
+        return blocks
+    names, time_units = getattr(model, "feature_names_in_", None), encoding_of(model).time_units
+    return [{"width": model.n_features_in_, "names": names, "time_units": time_units}]
+
+
 def _block_of(part: LazyMatrix) -> dict[str, object]:
     block: dict[str, object] = {"width": part.shape[1], "names": part._names}
+    block["time_units"] = part._time_units
     if isinstance(part, BedMatrix):
         block["variants"] = part.variants._asdict()
     return block
@@ -130,13 +139,16 @@ def _match_with_variants(
 ) -> MatchedColumns:
     places = np.empty(len(features), np.intp)
     is_swapped = np.zeros(len(features), bool)
+    scales = np.ones(len(features))
 
     fitted_others = _Selection(fitted, with_variants=False)
     new_others = _Selection(new, with_variants=False)
     what = "features beside its genotypes"
     _require_same_columns(new_others.blocks, fitted_others.blocks, what, model_name)
     is_other = fitted_others.holds(features)
-    places[is_other] = new_others.places(fitted_others.own_numbers(features[is_other]))
+    others = fitted_others.own_numbers(features[is_other])
+    places[is_other] = new_others.places(others)
+    scales[is_other] = _time_scales(new_others.blocks, fitted_others.blocks, others)
 
     fitted_files = _Selection(fitted, with_variants=True)
     new_files = _Selection(new, with_variants=True)
@@ -148,7 +160,7 @@ def _match_with_variants(
     fitted_means = np.concatenate([block["means"] for block in fitted_files.blocks])[needed]
     means = np.zeros(sum(block["width"] for block in new_files.blocks))
     means[found] = np.where(swaps, 2 - fitted_means, fitted_means)
-    return MatchedColumns(_with_means(parts, means), places, is_swapped)
+    return MatchedColumns(_with_means(parts, means), places, is_swapped, scales)
 
 
 def _with_means(parts: Sequence[LazyMatrix], means: Floats) -> Storage:
@@ -205,3 +217,30 @@ def _named_columns(blocks: ColumnBlocks) -> tuple[Indices, Names]:
             names.append(block["names"])
         start += block["width"]
     return np.concatenate(places), np.concatenate(names)
+
+
+def _time_scales(new: ColumnBlocks, fitted: ColumnBlocks, features: Indices) -> Floats:
+    """The factors that take these columns to their units in the fit, where both were frames."""
+    scales = np.ones(len(features))
+    if not any(block["time_units"] for block in [*new, *fitted]):
+        return scales
+    new_types, fitted_types = _frame_types(new), _frame_types(fitted)
+    for place in sorted(new_types.keys() & fitted_types.keys()):
+        (label, unit), (_, fitted_unit) = new_types[place], fitted_types[place]
+        ratio = unit_ratio(label, unit, fitted_unit)
+        if ratio != 1:
+            scales[features == place] = ratio
+    return scales
+
+
+def _frame_types(blocks: ColumnBlocks) -> dict[int, tuple[str | int, TimeUnit | None]]:
+    """By position, the label of each column of a frame, and its unit unless it holds numbers."""
+    types = {}
+    start = 0
+    for block in blocks:
+        if block["time_units"] is not None:
+            for j in range(block["width"]):
+                label = start + j if block["names"] is None else block["names"][j]
+                types[start + j] = label, block["time_units"].get(j)
+        start += block["width"]
+    return types

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.utils import assert_all_finite
 
+from fastreg._data.encoding import read_frame
 from fastreg._data.lazy_matrix import LazyMatrix, RowLabels
 from fastreg._data.row_labels import in_one_order
 from fastreg._data.terms import lazy_if_terms
 from fastreg._data.validation import is_dask, read_features, storage_of
+from fastreg._design.finite import require_finite
+from fastreg._design.schema import TimeUnit
 from fastreg._design.storage.joined import JoinedStorage
-from fastreg._types import Data, Indices
+from fastreg._design.storage.storage import Storage
+from fastreg._types import Data, Indices, Names
 
 
 def hstack(blocks: Sequence[Data]) -> LazyMatrix:
@@ -39,7 +42,7 @@ def hstack(blocks: Sequence[Data]) -> LazyMatrix:
     if any(map(is_dask, blocks)):
         raise TypeError("hstack does not take Dask collections. Use dask.array.hstack.")
     ordered, row_labels = in_one_order(blocks)
-    parts = [_as_lazy(block) for block in ordered]
+    parts = [as_lazy(block) for block in ordered]
     lengths = [len(part) for part in parts]
     if len(set(lengths)) > 1:
         raise ValueError(
@@ -51,15 +54,29 @@ def hstack(blocks: Sequence[Data]) -> LazyMatrix:
 hstack.__module__ = "fastreg"
 
 
-def _as_lazy(block: Data) -> LazyMatrix:
+def as_lazy(block: Data) -> LazyMatrix:
+    """Any matrix in memory as a lazy one, once its values are known to be finite."""
     block = lazy_if_terms(block)
     if isinstance(block, LazyMatrix):
         return block
-    matrix, names = read_features(block)
-    storage = storage_of(matrix)
+    frame = read_frame(block)
+    storage = storage_of(read_features(block if frame is None else frame)[0])
     if not storage.is_coded:
-        assert_all_finite(storage.as_array(), input_name="X")
-    return LazyMatrix(storage, names)
+        require_finite(storage.as_array(), None if frame is None else frame.columns.labels)
+    if frame is None:
+        return LazyMatrix(storage)
+    return _FrameMatrix(storage, frame.columns.names, frame.columns.encoding.time_units)
+
+
+class _FrameMatrix(LazyMatrix):
+    def __init__(
+        self, storage: Storage, names: Names | None, time_units: dict[int, TimeUnit] | None
+    ) -> None:
+        super().__init__(storage, names)
+        self._time_units = time_units
+
+    def _with_rows(self, rows: Indices) -> LazyMatrix:
+        return _FrameMatrix(self._storage.take_rows(rows), self._names, self._time_units)
 
 
 class _JoinedMatrix(LazyMatrix):
@@ -81,10 +98,6 @@ class _JoinedMatrix(LazyMatrix):
             elif part._namer:
                 names[is_own] = part._namer(features[is_own] - start)
         return names.tolist()
-
-    def _places(self) -> dict[str, int]:
-        starts = zip(self._parts, self._joined.edges.tolist(), strict=False)
-        return {name: at + j for part, at in starts for name, j in part._places().items()}
 
     def _leaves(self) -> list[LazyMatrix]:
         return [leaf for part in self._parts for leaf in part._leaves()]

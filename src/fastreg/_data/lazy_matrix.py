@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
+from fastreg._design.schema import TimeUnit
 from fastreg._design.storage.lazy import require_expandable
 from fastreg._design.storage.storage import Storage
 from fastreg._native.threads import own_threads
@@ -52,7 +54,9 @@ class LazyMatrix(NDArrayOperatorsMixin):
     __module__ = "fastreg"
     dtype = np.dtype(np.float64)
     ndim = 2
+    device = "cpu"
     _row_labels: RowLabels | None = None
+    _time_units: dict[int, TimeUnit] | None = None  # of its dates, if it was a frame
 
     def __init__(
         self, storage: Storage, names: Names | None = None, namer: Namer | None = None
@@ -80,6 +84,20 @@ class LazyMatrix(NDArrayOperatorsMixin):
             raise ValueError("A LazyMatrix cannot become an array without a copy.")
         require_expandable(*self.shape, KEEP_IT_LAZY)
         return self._values(*map(np.arange, self.shape)).astype(dtype or float, copy=False)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
+        """NumPy's functions take a lazy matrix. scikit-learn asks under `array_api_dispatch`."""
+        return np
+
+    def take(
+        self, indices: ArrayLike, axis: int | None = None, out: None = None, mode: str = "raise"
+    ) -> Any:
+        """As `numpy.take`, which calls this. Rows stay lazy."""
+        if axis in (0, -2) and out is None and mode == "raise":
+            return self[np.asarray(indices, np.intp)]
+        if axis in (1, -1) and out is None and mode == "raise":
+            return self[:, np.asarray(indices, np.intp)]
+        return np.take(np.asarray(self), indices, axis, out, mode)
 
     def __getitem__(self, key: Any) -> Any:
         """As in NumPy, where rows and columns are each a position, a slice, positions or a mask."""
@@ -115,9 +133,6 @@ class LazyMatrix(NDArrayOperatorsMixin):
         for j, name in enumerate([] if self._names is None else self._names):
             positions.setdefault(name, []).append(j)
         return positions
-
-    def _places(self) -> dict[str, int]:
-        return {name: at[-1] for name, at in self._positions_by_name.items()}
 
     def _with_rows(self, rows: Indices) -> "LazyMatrix":
         return LazyMatrix(self._storage.take_rows(rows), self._names, self._namer)

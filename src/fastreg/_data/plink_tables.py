@@ -22,6 +22,7 @@ BIM_LINE = np.dtype(
 BIM_HEADER = re.compile(r"chr|chrom|chromosome|V1", re.IGNORECASE)  # its first field
 FAM_HEADER = re.compile(rb'"?(iid|sex|gender|V5)"?', re.IGNORECASE)  # any of its fields
 FAM_WIDTH = 6
+ID_FIELD = 1
 SEX_FIELD = 4
 SEX_CODE = re.compile(rb'"?(-?[\d.]+|[a-z?]?|male|female|unknown|na|nan|none)"?', re.IGNORECASE)
 
@@ -43,7 +44,7 @@ def count_samples(path: Path) -> int:
     fewest = min(max(mode(len(fields) for _, fields in records), 2), FAM_WIDTH)
     for at, (number, fields) in enumerate(records):
         is_title = at == 0 and len(fields) >= FAM_WIDTH and not _has_sex_code(fields)
-        if len(fields) < fewest or is_title:
+        if len(fields) < fewest or not fields[ID_FIELD] or is_title:
             raise ValueError(
                 f"{path} is not a PLINK .fam file: line {number} is not a sample, with family, ID, "
                 "father, mother, sex and phenotype between spaces or tabs. If it is a title or a "
@@ -89,7 +90,7 @@ def read_variants(path: Path) -> Variants:
 
 def _read_regular_lines(text: str) -> np.ndarray | None:
     """The table, if each line is six words. That is several times quicker than a loop."""
-    if "#" in text or not text.strip():
+    if "#" in text or '"' in text or not text.strip():
         return None
     try:
         return np.loadtxt(text.split("\n"), BIM_LINE, comments=None, ndmin=1)
@@ -118,6 +119,12 @@ def _read_line_by_line(text: str, path: Path) -> np.ndarray:
 
 
 def _bim_fields(line: str) -> list[str]:
-    """Between tabs, an ID may hold spaces or be empty."""
+    """Between tabs, an ID may hold spaces or be empty. R writes text in quotes."""
     fields = line.strip().split("\t")
-    return [field.strip() for field in fields] if len(fields) == len(BIM_LINE) else line.split()
+    if len(fields) != len(BIM_LINE):
+        fields = line.split()
+    return [_unquoted(field.strip()) for field in fields]
+
+
+def _unquoted(field: str) -> str:
+    return field[1:-1] if field.startswith('"') and field.endswith('"') else field

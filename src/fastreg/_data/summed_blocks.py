@@ -31,7 +31,7 @@ def _form(block: dict[str, Any]) -> tuple[object, ...]:
     if "variants" in block:
         return "variants", block["width"]
     names = () if block["names"] is None else tuple(block["names"])
-    return "others", block["width"], names, tuple(block.get("time_units", {}).items())
+    return "others", block["width"], names, tuple((block["time_units"] or {}).items())
 
 
 def _common_block(blocks: Sequence[dict[str, Any]], weights: list[float]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Variants(NamedTuple):
     other_alleles: Names
 
     def locus(self, j: int) -> tuple[str, float]:
-        chromosome = self.chromosomes[j].upper().removeprefix("CHR")
+        chromosome = self.chromosomes[j].upper().removeprefix("CHR").removesuffix(".0")
         return CHROMOSOME_NUMBERS.get(chromosome, chromosome), self.positions[j]
 
     def alleles(self, j: int) -> tuple[str, str]:

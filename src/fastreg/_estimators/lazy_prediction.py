@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fastreg._data.column_blocks import match_columns, plain_blocks
-from fastreg._data.lazy_matrix import LazyMatrix
-from fastreg._data.validation import read_features, storage_of
+from fastreg._data.column_blocks import match_columns
+from fastreg._data.hstack import as_lazy
+from fastreg._data.validation import read_features
 from fastreg._native.threads import blocks, own_threads
 from fastreg._types import Data, Floats
 
@@ -14,15 +14,11 @@ PREDICTED_VALUES = 2**20  # of a lazy X, made real at a time
 
 def multiply_used_columns(model: BaseEstimator, X: Data) -> Floats:
     """X @ coef_.T, from only the columns in use."""
-    matrix, _ = read_features(X)
-    if not isinstance(X, LazyMatrix):
-        X = LazyMatrix(storage_of(matrix))
-    fitted = getattr(model, "_column_blocks", None)
-    if fitted is None:
-        fitted = plain_blocks(model.n_features_in_, getattr(model, "feature_names_in_", None))
+    X = as_lazy(X)
+    read_features(X)  # for its refusal of a matrix without rows
     coef = np.atleast_2d(model.coef_)
     features = np.flatnonzero(coef.any(axis=0))
-    columns = match_columns(X, fitted, features, type(model).__name__)
+    columns = match_columns(model, X, features)
 
     rows = np.arange(len(X))
     products = np.zeros((len(rows), len(coef)))

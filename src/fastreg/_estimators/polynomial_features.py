@@ -2,20 +2,27 @@
 
 from typing import Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn import get_config, preprocessing
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastreg._data.column_blocks import ColumnBlocks, blocks_of, expand_as_fitted
+from fastreg._data.column_blocks import blocks_of, expand_as_fitted
+from fastreg._data.encoding import read_frame
+from fastreg._data.frames import Frame, is_frame
+from fastreg._data.hstack import as_lazy
 from fastreg._data.lazy_matrix import LazyMatrix
+from fastreg._data.new_frames import read_new_frame
 from fastreg._data.terms import TermMatrix, sparse_terms
 from fastreg._data.validation import refuse_masked
+from fastreg._design.finite import require_finite
+from fastreg._design.schema import ColumnBlocks
 from fastreg._design.storage.polynomial import PolynomialStorage
 from fastreg._design.terms import Terms
 from fastreg._estimators.base import public
-from fastreg._types import Data
+from fastreg._types import Data, Floats
 
 LARGEST_SPARSE_BYTES = 100_000_000  # of the terms of sparse input, beyond which they stay lazy
 ENTRY_BYTES = 12  # a value and its index
@@ -74,11 +81,21 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
         -------
         self
         """
-        super().fit(X, y)
-        self._column_blocks = blocks_of(X)
+        frame = read_frame(X)
+        if frame is None:
+            values, names = X, X._names if isinstance(X, LazyMatrix) else None
+        else:
+            values, names = frame.values, frame.columns.names
+            require_finite(values, frame.columns.labels)
         # `to_sklearn` needs the type in which scikit-learn's class would compute the terms.
-        checked = check_array(X, accept_sparse=True, dtype=(np.float64, np.float32, np.float16))
-        self._was_fitted_to_float64 = checked.dtype == np.float64
+        floats = np.float64, np.float32, np.float16
+        values = check_array(values, accept_sparse=True, dtype=floats, input_name="X")
+        super().fit(values, y)
+        if names is not None:
+            self.feature_names_in_ = names
+        self._encoding = None if frame is None else frame.columns.encoding._asdict()
+        self._column_blocks = blocks_of(X)
+        self._was_fitted_to_float64 = values.dtype == np.float64 and not _has_float32_column(X)
         return self
 
     def transform(self, X: Data) -> Data:
@@ -95,10 +112,7 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
             0, and 8 for each term. A frame if `set_output` asks for one.
         """
         check_is_fitted(self)
-        refuse_masked(X=X)
-        if isinstance(X, LazyMatrix) and self._column_blocks is not None:
-            X = expand_as_fitted(X, self._column_blocks, type(self).__name__)
-        X = validate_data(self, X, reset=False, accept_sparse=("csr", "csc"), dtype=float)
+        X = self._read(X)
         terms, columns = self._terms(), getattr(self, "feature_names_in_", None)
         if not sparse.issparse(X):
             lines = np.array(X.T, order="C")
@@ -108,6 +122,16 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
             return sparse_terms(X, terms, columns)
         lazy = TermMatrix(PolynomialStorage(lines, terms), terms, columns)
         return np.asarray(lazy) if self._gives_frames() else lazy
+
+    def _read(self, X: Data) -> Floats | sparse.sparray:
+        """The columns of the fit, in float64. If they are sparse, they are CSR or CSC."""
+        form = {"accept_sparse": ("csr", "csc"), "dtype": float}
+        if isinstance(X, LazyMatrix) or (self._column_blocks is not None and is_frame(X)):
+            return check_array(expand_as_fitted(self, as_lazy(X)), input_name="X", **form)
+        if is_frame(X):
+            return check_array(read_new_frame(self, X), input_name="X", **form)
+        refuse_masked(X=X)
+        return validate_data(self, X, reset=False, **form)
 
     def _gives_frames(self) -> bool:
         """Whether scikit-learn will make a frame of the terms, for which it needs an array."""
@@ -129,3 +153,10 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
 def _sparse_bytes(X: sparse.sparray, terms: Terms) -> float:
     row_counts = np.diff(X.tocsr().indptr)
     return ENTRY_BYTES * terms.count_nonzero(row_counts) + TERM_BYTES * terms.size
+
+
+def _has_float32_column(X: Data) -> bool:
+    """Whether X is a frame that NumPy may make float32, though we read it as float64."""
+    if not is_frame(X) or Frame(X).library == "pandas":
+        return False
+    return any(column.dtype == nw.Float32 for column in Frame(X).columns())
