@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.precision import flat_columns
+from fastreg._design.flat import flat_in_rows
 from fastreg._design.scaling import Scaling
 from fastreg._design.storage import in_place
 from fastreg._design.storage.storage import RoundTrip
@@ -23,7 +23,8 @@ Penalties = TypeVar("Penalties", float, Floats)
 class CentredRows:
     """What one pass learns of the columns, and y as weighted rows. No means unless `centred`."""
 
-    def __init__(self, data: Dataset, centred: bool) -> None:
+    def __init__(self, data: Dataset, centred: bool, penalty: float = 0.0) -> None:
+        """`penalty` is the least that an L2 term will put on the user's coefficients."""
         self.data, self.storage, self.sample, self.centred = (
             data,
             data.storage,
@@ -42,7 +43,8 @@ class CentredRows:
         self.sums = sums = data.storage.column_sums(data.sample, first_target)
         data.require_finite(sums.second)
         means, variances = sums.shift + sums.first, sums.second - sums.first**2
-        variances[flat_columns(means, variances, len(data.sample.rows), data.precision)] = 0.0
+        self.is_flat = flat_in_rows(data, means, variances, penalty)
+        variances[self.is_flat] = 0.0
         self.x = Scaling(data.x_unit, means, variances, centred)
         self.shift = sums.shift if centred else self.x.mean
 
@@ -55,7 +57,8 @@ class CentredOperator(CentredRows):
     """
 
     def __init__(self, data: Dataset, centred: bool, penalty: float = 0.0) -> None:
-        super().__init__(data, centred)
+        super().__init__(data, centred, penalty)
+        self.least_penalty = penalty
         self.x_mean, spread = self.x.mean * data.x_unit, self.x.scale * (self.x.factors > 0)
         reach = np.maximum(spread * data.x_unit, np.sqrt(penalty))
         ends = [reach[reach > 0].min(), reach.max()] if reach.any() else [1.0, 1.0]

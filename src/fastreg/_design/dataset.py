@@ -31,6 +31,7 @@ class Dataset:
     y_unit: float
     # If X is only the candidates that a sieve has gathered: all the columns, in the user's units.
     sieved: Storage | None = None
+    is_flat: Flags | None = None  # the features that count as constant, if that is settled
 
     def subset(self, counts: Indices | Flags | Floats) -> "Dataset":
         """The same data, with each row counted so many times. Some must be left with weight."""
@@ -40,7 +41,13 @@ class Dataset:
     def narrowed(self, storage: Storage, features: Indices) -> "Dataset":
         """The same data with only these features, which that storage holds."""
         schema = replace(self.schema, n_features=len(features), feature_names=None)
-        return replace(self, schema=schema, storage=storage, x_unit=self.x_unit[features])
+        is_flat = None if self.is_flat is None else self.is_flat[features]
+        x_unit = self.x_unit[features]
+        return replace(self, schema=schema, storage=storage, x_unit=x_unit, is_flat=is_flat)
+
+    def unflattened(self) -> "Dataset":
+        """The same data, in which no spread is taken for rounding."""
+        return replace(self, is_flat=np.zeros(len(self.x_unit), bool))
 
     def thinned(self, n_rows: int) -> "Dataset":
         """A view of about this many evenly spaced rows, if that is free and X is longer."""

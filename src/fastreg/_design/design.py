@@ -13,7 +13,8 @@ import numpy as np
 
 from fastreg._design.centred import CentredRows
 from fastreg._design.dataset import Dataset, refuse_non_finite
-from fastreg._design.moments import MomentSummary, flattened, measure
+from fastreg._design.flat import flattened
+from fastreg._design.moments import MomentSummary, measure
 from fastreg._design.panels.dense import DensePanel
 from fastreg._design.panels.gram import GramPanel
 from fastreg._design.panels.panel import Panel

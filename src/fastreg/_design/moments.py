@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.precision import Precision, flat_columns, may_be_flat
+from fastreg._design.precision import Precision, may_be_flat
 from fastreg._design.schema import Schema
 from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
@@ -34,6 +34,7 @@ class MomentSummary:
     factor: Floats | None = None  # see `root`; kept only where the covariance has lost it
     precision: Precision | None = None  # of X, if it was looked at
     n_effective: float | None = None  # see `effective_rows`; None if the weights were not seen
+    is_flat: Flags | None = None  # the features that count as constant, if that is settled
 
     @property
     def n_features(self) -> int:
@@ -100,23 +101,8 @@ def measure(data: Dataset) -> MomentSummary:
         covariance=covariance,
         precision=data.precision() if is_suspect else None,
         n_effective=sample.effective_rows,
+        is_flat=data.is_flat,
     )
-
-
-def flattened(moments: MomentSummary) -> MomentSummary:
-    """These moments, with the features that are constant but for rounding made constant."""
-    p = moments.n_features
-
-    def precision_of(columns: Flags) -> Precision:
-        return (moments.precision or Precision.unknown(p)).take(columns)
-
-    variances = moments.covariance.diagonal()[:p]
-    is_flat = flat_columns(moments.mean[:p], variances, moments.n_samples, precision_of)
-    if not is_flat.any():
-        return moments
-    kept: Floats = np.append(~is_flat, np.ones(moments.schema.n_targets))
-    factor = None if moments.factor is None else moments.factor * kept
-    return replace(moments, covariance=_rescaled(moments.covariance, kept), factor=factor)
 
 
 def add_factor(moments: MomentSummary, data: Dataset) -> MomentSummary:
@@ -190,7 +176,7 @@ def _pooled(parts: Sequence[MomentSummary]) -> tuple[MomentSummary, Floats]:
     return whole, between
 
 
-def _rescaled(covariance: Floats, factors: Floats) -> Floats:
+def rescaled(covariance: Floats, factors: Floats) -> Floats:
     scaled = covariance * factors
     scaled *= factors[:, None]
     return scaled
@@ -216,7 +202,7 @@ def _in_one_unit(parts: Sequence[MomentSummary]) -> Sequence[MomentSummary]:
             unit=unit,
             origin=part.origin * ratio,
             offset=part.offset * ratio,
-            covariance=_rescaled(part.covariance, ratio),
+            covariance=rescaled(part.covariance, ratio),
             factor=None if part.factor is None else part.factor * ratio,
         )
         for part, ratio in zip(parts, units / unit, strict=True)

@@ -1,7 +1,8 @@
 """Estimates each column's own rounding from its values, so that it is not taken for signal.
 
 No threshold on singular values can do that: a quartic in calendar years has a real direction at
-1.7e-9, and shares that were saved with 8 decimals have a false one at 1.4e-8.
+1.7e-9, and shares that were saved with 8 decimals have a false one at 1.4e-8. The estimate is only
+a guess, which y may overrule: see `_linalg/chance.py`.
 """
 
 from collections.abc import Callable, Sequence
@@ -89,10 +90,10 @@ def may_be_flat(means: Floats, variances: Floats) -> Flags:
     return (variances > 0) & (np.sqrt(np.abs(variances)) <= MOST_ROUNDING * np.abs(means))
 
 
-def flat_columns(
+def within_rounding(
     means: Floats, variances: Floats, n_rows: int, precision_of: Callable[[Flags], Precision]
 ) -> Flags:
-    """Those that are constant but for rounding, such as the differences of evenly spaced times."""
+    """The columns whose whole spread may be rounding, such as differences of evenly spaced times."""
     is_flat = may_be_flat(means, variances)
     if is_flat.any():
         precision, sizes = precision_of(is_flat), np.abs(means[is_flat])

@@ -12,7 +12,8 @@ import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.design import MomentDesign
-from fastreg._design.moments import MomentSummary, flattened
+from fastreg._design.flat import flattened
+from fastreg._design.moments import MomentSummary
 from fastreg._design.remainder import LEAST_KEPT
 from fastreg._design.scaling import Scaling
 from fastreg._types import Flags, Floats, Indices

@@ -21,6 +21,8 @@ def of_least_norm(instance: Instance, segment: Segment) -> Segment:
     fitted = design.fitted(segment.features, segment.coefs[0]) / design.sample.roots
     data = replace(design.data, targets=design.sample.spread(fitted).T, y_unit=design.y_spread)
     options = RidgeOptions(objective.centred, standardize=objective.standardize)
-    coef = options.system(RowSource(data)).fit(np.zeros(len(fitted))).coef
+    system = options.system(RowSource(data))
+    system.is_y_fitted = True
+    coef = system.fit(np.zeros(len(fitted))).coef
     coefs = np.ascontiguousarray(instance.units.to_solver(coef)[None])
     return segment._replace(features=np.arange(coef.shape[1]), coefs=coefs)

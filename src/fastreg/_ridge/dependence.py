@@ -12,7 +12,7 @@ import numpy as np
 
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg import blas, decompositions, tiled
-from fastreg._linalg.rank_revealing import graded_qr
+from fastreg._linalg.rank_revealing import ARITHMETIC_NOISE, graded_qr
 from fastreg._native.threads import blocks
 from fastreg._types import Floats, Indices
 
@@ -27,10 +27,10 @@ class Filled(NamedTuple):
     nullity: int
 
 
-def fill_null_space(products: Floats, design: CentredOperator, noise: Floats) -> Filled | None:
-    """None unless each weak direction is within the columns' `noise`, a share of their norms."""
+def fill_null_space(products: Floats, design: CentredOperator) -> Filled | None:
+    """None unless each weak direction is null but for the error of our own arithmetic."""
     spreads = np.sqrt(products.diagonal().clip(0))
-    null = _null_vectors(products, spreads, design, noise)
+    null = _null_vectors(products, spreads, design)
     if null is None:
         return None
     involved = np.flatnonzero(null.any(axis=0))
@@ -44,9 +44,7 @@ def fill_null_space(products: Floats, design: CentredOperator, noise: Floats) ->
     return Filled(np.add(filled, products, out=filled), len(null))
 
 
-def _null_vectors(
-    products: Floats, spreads: Floats, design: CentredOperator, noise: Floats
-) -> Floats | None:
+def _null_vectors(products: Floats, spreads: Floats, design: CentredOperator) -> Floats | None:
     """As rows, for columns of norm one."""
     is_live = (spreads > 0) & (design.norms > 0)
     upper, kept, dependent = _pivoted_factor(products, spreads, np.flatnonzero(is_live))
@@ -61,7 +59,7 @@ def _null_vectors(
         part = null[at]
         slopes = (design.correlate(design.apply(part / norms)) / norms)[:, kept].T
         part[:, kept] -= tiled.divide(tiled.divide(slopes, square, transposed=True), square).T
-        allowed = np.linalg.norm(part * noise, axis=1)
+        allowed = ARITHMETIC_NOISE * np.linalg.norm(part, axis=1)
         part[np.abs(part) < STRAY_PART * allowed[:, None]] = 0.0
         left = np.linalg.norm(design.apply(part / norms), axis=1)
         if not ((left <= allowed).all() and part[:, dependent].any(axis=1).all()):

@@ -21,10 +21,11 @@ from fastreg._native.threads import blocks
 from fastreg._ridge import dual_iteration
 from fastreg._ridge.large_columns import find_large_columns
 from fastreg._ridge.pruning import contending_scores
+from fastreg._ridge.rank import ColumnNoise, Trust, confirmed_cut, first_trust
 from fastreg._ridge.spectrum import Spectrum, Whitening, spectrum
 from fastreg._ridge.system import LEAST_SHARE, DirectSystem, penalties_at_once
-from fastreg._ridge.tiers import Tier, expand, make_tier
-from fastreg._types import Floats, Indices
+from fastreg._ridge.tiers import TieredCut, cut_in_tiers, drops_signal, expand
+from fastreg._types import Flags, Floats, Indices
 
 STRAY_SHARE = 1e-20  # a row with less of its square outside the span of X is inside it
 FEW_PENALTIES = 4  # a Cholesky factor for each costs less than one eigendecomposition
@@ -46,9 +47,9 @@ class Dual(DirectSystem):
     def __init__(self, design: CentredOperator, orthogonal: bool = False) -> None:
         self.design, self.orthogonal = design, orthogonal
         self._describe(design)
-        self._least_noise = rank_revealing.rounding_noise(
-            design.norms, design.magnitudes, design.data.schema.dtype
-        )
+        self._first_trust = first_trust(design.least_penalty)
+        self._column_noise = ColumnNoise(design.norms, design.magnitudes, design.data.schema.dtype)
+        self._least_noise = self._column_noise.of(self._first_trust)
         self._large = None if orthogonal else find_large_columns(design)
         self._others = np.arange(len(design.norms))
         if self._large:
@@ -169,6 +170,8 @@ class Dual(DirectSystem):
     @cached_property
     def _noise(self) -> Floats:
         """With that of the columns' rounding, unless some may have been computed from others."""
+        if self._first_trust > Trust.DIGITS:
+            return self._least_noise
         design = self.design
         to_stored = design.size / design.data.x_unit
         may_depend, errors = design.data.precision().rounding(
@@ -211,15 +214,24 @@ class Dual(DirectSystem):
         return woodbury(factor, self._large.columns) if self._large else factor
 
     @cached_property
-    def _tiers(self) -> list[Tier]:
-        groups = rank_revealing.tiers(self.design.norms)
-        return [make_tier(self.design, features, self._noise) for features in groups]
+    def _cut(self) -> TieredCut:
+        """All columns share one trust, since those of a tier are reduced together."""
 
-    @cached_property
+        def cut_at(trust: Indices) -> TieredCut:
+            level = Trust(trust[0])
+            noise = self._noise if level == Trust.DIGITS else self._column_noise.of(level)
+            return cut_in_tiers(self.design, noise)
+
+        def find_signal(cut: TieredCut) -> Flags:
+            if self.is_y_fitted:
+                return np.array([False])
+            return np.array([drops_signal(self.design, cut, self._least_noise)])
+
+        return confirmed_cut(np.array([self._first_trust]), cut_at, find_signal)
+
+    @property
     def _basis(self) -> rank_revealing.RankRevealingBasis:
-        basis = np.linalg.qr(self.design.sample.roots[:, None], mode="complete")[0]
-        blocks = ((tier.columns, tier.noise) for tier in self._tiers)
-        return rank_revealing.rank_revealing_basis(basis[:, int(self.design.centred) :], blocks)
+        return self._cut.basis
 
     def _reduced_rows(self) -> Floats:
         return self._basis.steps * self.design.size
@@ -231,7 +243,7 @@ class Dual(DirectSystem):
         return Whitening(basis, image, tiled.product(self.design.targets, basis).T)
 
     def _expand(self, reduced: Floats) -> Floats:
-        return expand(self.design, self._tiers, reduced)
+        return expand(self.design, self._cut.tiers, reduced)
 
     def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
         penalties = self.design.scaled(penalties)

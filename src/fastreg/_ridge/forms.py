@@ -66,7 +66,7 @@ class RidgeOptions:
         if data and self.positive and self.least_alpha and _has_many_features(data):
             return PositiveTall(self._operator(data), source)
         if self.positive:
-            return PositivePrimal(source, self.centred)
+            return PositivePrimal(source, self.centred, least_alpha=self.least_alpha)
         if data and (
             self.solver == "sparse_cg" or (self.solver == "auto" and not is_factorable(data))
         ):
@@ -75,7 +75,7 @@ class RidgeOptions:
             require_room(data, f"solver={self.solver!r}", "Use solver='auto'.")
         if data and is_wide(data):
             return Dual(self._operator(data), is_orthogonal)
-        return Primal(source, self.centred, is_orthogonal)
+        return Primal(source, self.centred, is_orthogonal, self.least_alpha)
 
     def _operator(self, data: Dataset) -> CentredOperator:
         return CentredOperator(data, self.centred, self.least_alpha / data.sample.total_weight)

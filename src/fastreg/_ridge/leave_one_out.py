@@ -111,7 +111,7 @@ def leave_one_out_in_chunks(
     source: "DaskSource", alphas: Floats, centred: bool, standardize: bool
 ) -> tuple[RidgeSystem, HeldOut, float]:
     """In two passes: the system of all rows, their errors, and the mean weight of a row."""
-    system = RidgeOptions(centred, standardize=standardize).system(source)
+    system = RidgeOptions(centred, alphas.min(), standardize=standardize).system(source)
     assert isinstance(system, Primal)
     n_rows, squares, rest, table, is_lost = source.reduce(_judge, _merge, Leverages(system, alphas))
     errors = refitted_errors(system, rest, table, alphas)

@@ -1,14 +1,18 @@
 """Ridge and least squares on tall data, from its moments."""
 
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fastreg._data.source import Source
 from fastreg._design.centred import CentredOperator
-from fastreg._design.moments import flattened
+from fastreg._design.flat import flat_in_moments, flattened
+from fastreg._design.moments import MomentSummary
 from fastreg._design.precision import MOST_ROUNDING, Precision
 from fastreg._linalg import decompositions, rank_revealing, tiled
+from fastreg._linalg.chance import RowCount
 from fastreg._linalg.factors import (
     EXACT_RCOND,
     REFINABLE_RCOND,
@@ -17,17 +21,34 @@ from fastreg._linalg.factors import (
     cholesky,
 )
 from fastreg._ridge.dependence import Filled, fill_null_space
+from fastreg._ridge.rank import ColumnNoise, Trust, confirmed_cut, first_trust, left_by
 from fastreg._ridge.spectrum import Spectrum, Whitening, spectrum
 from fastreg._ridge.system import DirectSystem
 from fastreg._types import Flags, Floats, Indices
 
 
+class Cut(NamedTuple):
+    """The rank of a small X, with its rounding taken out."""
+
+    X: Floats
+    features: Indices  # those that vary, in the order of the basis's steps
+    basis: rank_revealing.RankRevealingBasis
+
+
 class Primal(DirectSystem):
     """A source in memory is asked for a factor only if need be, and its rows refine the answer."""
 
-    def __init__(self, source: Source, centred: bool, orthogonal: bool = False) -> None:
+    def __init__(
+        self, source: Source, centred: bool, orthogonal: bool = False, least_alpha: float = 0.0
+    ) -> None:
         self.source, self.centred, self.orthogonal = source, centred, orthogonal
-        self.moments = moments = flattened(source.moments(with_factor=not source.rows))
+        self.least_alpha = least_alpha
+        self._first_trust = first_trust(least_alpha)
+        moments = source.moments(with_factor=not source.rows)
+        self._is_flat = flat_in_moments(moments, least_alpha / moments.weight)
+        if self._is_flat.any():
+            moments = flattened(replace(moments, is_flat=self._is_flat))
+        self.moments = moments
         self._nullity = 0  # directions filled in the last factor
         p = moments.n_features
         with np.errstate(over="ignore"):
@@ -42,7 +63,8 @@ class Primal(DirectSystem):
         self.x_mean, self.x_spread = mean[:p] * self.x_unit, spread[:p] * self.x_unit
         self.y_mean, self.y_spread = mean[p:], spread[p:].min()
         magnitudes = np.hypot(self.x_mean, self.x_spread) * (self.x_spread > 0)
-        self._noise = rank_revealing.rounding_noise(self.x_spread, magnitudes, moments.schema.dtype)
+        self._column_noise = ColumnNoise(self.x_spread, magnitudes, moments.schema.dtype)
+        self._noise = self._column_noise.of(self._first_trust)
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
         factor = self._cholesky(penalty, REFINABLE_RCOND if self.source.rows else TRUSTED_RCOND)
@@ -88,22 +110,68 @@ class Primal(DirectSystem):
 
     @cached_property
     def _design(self) -> CentredOperator | None:
-        return CentredOperator(self.source.rows, self.centred) if self.source.rows else None
+        if not self.source.rows:
+            return None
+        return CentredOperator(replace(self.source.rows, is_flat=self._is_flat), self.centred)
 
     @cached_property
     def _filled(self) -> Filled | None:
-        noise = self._noise / np.where(self.x_spread > 0, self.x_spread, 1.0)
-        return fill_null_space(self._products, self._design, noise) if self._design else None
+        """Only for exact dependences. One that holds but for rounding must be checked against y."""
+        return fill_null_space(self._products, self._design) if self._design else None
 
     @cached_property
     def rows(self) -> tuple[Floats, Floats]:
         """A small X and y that pose the same problem."""
-        moments = self.source.moments(with_factor=True)
-        root, p = flattened(moments).root(self.centred), moments.n_features
-        X: Floats = root[:, :p] * self.x_unit
-        if moments.factor is not None:  # or else the columns are far from dependent
-            X = rank_revealing.without_rounding(X, self._noise, *self._rounding)
-        return X, root[:, p:]
+        X, y = self._root
+        if self._has_rounding:
+            X = self._cut.X
+        return X, y
+
+    @cached_property
+    def _factored_moments(self) -> MomentSummary:
+        return flattened(replace(self.source.moments(with_factor=True), is_flat=self._is_flat))
+
+    @cached_property
+    def _root(self) -> tuple[Floats, Floats]:
+        X, y = np.hsplit(self._factored_moments.root(self.centred), [len(self.x_unit)])
+        return X * self.x_unit, y
+
+    @property
+    def _has_rounding(self) -> bool:
+        """Whether some columns may depend on each other but for the rounding that digits show."""
+        if self._first_trust > Trust.DIGITS or self._factored_moments.factor is None:
+            return False
+        return bool(self._rounding[1].any())
+
+    @cached_property
+    def _cut(self) -> Cut:
+        trust = np.full(len(self.x_unit), self._first_trust)
+        return confirmed_cut(trust, self._cut_at, self._dropped_signal)
+
+    def _cut_at(self, trust: Indices) -> Cut:
+        X, noise = self._root[0], self._column_noise.at(trust)
+        if self._has_rounding:
+            may_depend, errors = self._rounding
+            errors = np.where(trust == Trust.DIGITS, errors, 0.0)
+            X = rank_revealing.without_rounding(X, noise, may_depend, errors)
+        groups = rank_revealing.tiers(self.x_spread)
+        basis = rank_revealing.rank_revealing_basis(
+            np.eye(len(X)), ((X[:, group], noise[group]) for group in groups)
+        )
+        return Cut(X, np.concatenate([np.empty(0, np.intp), *groups]), basis)
+
+    def _dropped_signal(self, cut: Cut) -> Flags:
+        """The columns of which the cut drops a part that explains y."""
+        (X, y), features = self._root, cut.features
+        is_signal = np.zeros(len(self.x_unit), bool)
+        if len(cut.basis.steps) == len(features):
+            return is_signal
+        noise = self._noise + self._rounding[1] if self.is_y_fitted else self._noise
+        count = RowCount(self.n_rows, self.moments.effective_rows, self.centred)
+        dropped = tiled.product(cut.basis.rest.T, X[:, features])
+        dropped /= self._column_noise.arithmetic[features]
+        is_signal[features] = left_by(cut.basis, y, noise[features], count).explained_by(dropped)
+        return is_signal
 
     @cached_property
     def _rounding(self) -> tuple[Flags, Floats]:
@@ -131,7 +199,7 @@ class Primal(DirectSystem):
         if factor is None:
             return None
         is_clear = partial(rank_revealing.above_noise, factor.rcond, factor.scale)
-        if factor.rcond > TRUSTED_RCOND:
+        if factor.rcond > TRUSTED_RCOND or self._first_trust > Trust.DIGITS:
             return factor if is_clear(self._noise) else None
         # The bound on rounding usually settles it, with no look at the columns' digits.
         most = self._noise + MOST_ROUNDING * self.x_spread
@@ -140,16 +208,12 @@ class Primal(DirectSystem):
     @cached_property
     def _reduced(self) -> tuple[Floats, Floats, Floats]:
         """An orthonormal basis for coefficients of least norm, and the square problem in it."""
-        X, y = self.rows
-        groups = rank_revealing.tiers(self.x_spread)
-        span, steps, _ = rank_revealing.rank_revealing_basis(
-            np.eye(len(X)), ((X[:, t], self._noise[t]) for t in groups)
-        )
+        X, features, (span, steps, _) = self._cut
         inner, square = rank_revealing.graded_qr(steps.T)
         basis = np.zeros((X.shape[1], len(steps)))
-        if groups:
-            basis[np.concatenate(groups)] = inner
-        return basis, square.T, tiled.product(span.T, y)
+        if len(features):
+            basis[features] = inner
+        return basis, square.T, tiled.product(span.T, self._root[1])
 
     def _reduced_rows(self) -> Floats:
         return self._reduced[1]

@@ -4,6 +4,8 @@ A table holds such rows as [X, y, weight], in the user's units. Leverages sum to
 short.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastreg._data.folds import summarised
@@ -38,7 +40,9 @@ def refitted_errors(
         others = np.delete(table, index, axis=0)
         moments = merge([*rest, summarise(others[:, :p], others[:, p:-1], others[:, -1])])
         if moments.weight:
-            errors[index] = errors_of(row, Primal(summarised(moments), system.centred), alphas)
+            moments = replace(moments, is_flat=system.moments.is_flat)
+            refit = Primal(summarised(moments), system.centred, least_alpha=alphas.min())
+            errors[index] = errors_of(row, refit, alphas)
     return errors / system.y_unit
 
 

@@ -46,6 +46,8 @@ class RidgeSystem(ABC):
     y_mean: Floats
     y_spread: float
     column_scale: Floats | None = None  # what the user's columns were divided by, if anything
+    # Whether y is another model's fitted values, which hold the rounding of X without meaning it.
+    is_y_fitted = False
 
     @abstractmethod
     def solve(self, penalty: float, targets: Indices) -> Floats:

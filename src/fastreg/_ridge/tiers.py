@@ -6,7 +6,11 @@ import numpy as np
 
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg import decompositions, factors, rank_revealing, tiled
+from fastreg._linalg.chance import RowCount
+from fastreg._ridge.rank import left_by
 from fastreg._types import Floats, Indices
+
+FEWEST_SUSPECTS = 256  # columns whose dropped parts are tested, of those that fit y best
 
 
 class Tier(NamedTuple):
@@ -18,7 +22,43 @@ class Tier(NamedTuple):
     to_dual: Floats | None  # takes the stand-ins' coefficients to a combination of rows
 
 
-def make_tier(design: CentredOperator, features: Indices, noises: Floats) -> Tier:
+class TieredCut(NamedTuple):
+    tiers: list[Tier]
+    basis: rank_revealing.RankRevealingBasis  # of the tiers' columns, one after another
+
+
+def cut_in_tiers(design: CentredOperator, noises: Floats) -> TieredCut:
+    """The span of the columns, less what lies within this noise of each."""
+    tiers = [_make_tier(design, each, noises) for each in rank_revealing.tiers(design.norms)]
+    space = np.linalg.qr(design.sample.roots[:, None], mode="complete")[0][:, int(design.centred) :]
+    blocks = ((tier.columns, tier.noise) for tier in tiers)
+    return TieredCut(tiers, rank_revealing.rank_revealing_basis(space, blocks))
+
+
+def drops_signal(design: CentredOperator, cut: TieredCut, stored_noise: Floats) -> bool:
+    """Whether the parts of the columns outside the cut explain more of y than chance would."""
+    rest, sample = cut.basis.rest, design.sample
+    if not (rest.size and cut.tiers):
+        return False
+    noise = np.concatenate(
+        [
+            stored_noise[tier.features]
+            if tier.to_dual is None
+            else np.full(len(tier.noise), stored_noise[tier.features].max())
+            for tier in cut.tiers
+        ]
+    )
+    count = RowCount(len(sample.rows), sample.effective_rows, design.centred)
+    left = left_by(cut.basis, design.targets.T, noise, count)
+    errors = rank_revealing.ARITHMETIC_NOISE * np.where(design.norms > 0, design.norms, np.inf)
+    slopes = np.abs(design.correlate(tiled.product(rest, left.residuals).T)).max(axis=0) / errors
+    n_suspects = max(2 * rest.shape[1], FEWEST_SUSPECTS)
+    suspects = np.sort(np.argsort(-slopes, kind="stable")[:n_suspects])
+    dropped = tiled.product(design.columns(suspects), rest).T / errors[suspects]
+    return bool(left.explained_by(dropped, n_searched=len(errors)).any())
+
+
+def _make_tier(design: CentredOperator, features: Indices, noises: Floats) -> Tier:
     n_rows = len(design.sample.rows)
     if len(features) <= n_rows:
         return Tier(features, design.columns(features).T, noises[features], None)

@@ -1,0 +1,111 @@
+"""Finds the flat columns: those that are constant but for rounding.
+
+A column is suspect if its spread lies within what its digits suggest. It is flat if it also explains
+no more of y than chance would, so two latitudes that differ in their last digit are not.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastreg._design.dataset import Dataset
+from fastreg._design.moments import MomentSummary, measure, rescaled
+from fastreg._design.precision import EPSILON, Precision, within_rounding
+from fastreg._linalg.chance import MOST_ACCOUNTED, Regression, RowCount
+from fastreg._types import Flags, Floats, Indices
+
+
+def flattened(moments: MomentSummary) -> MomentSummary:
+    """These moments, with their flat features made constant."""
+    is_flat = flat_in_moments(moments)
+    if not is_flat.any():
+        return moments
+    kept: Floats = np.append(~is_flat, np.ones(moments.schema.n_targets))
+    factor = None if moments.factor is None else moments.factor * kept
+    covariance = rescaled(moments.covariance, kept)
+    return replace(moments, covariance=covariance, factor=factor, is_flat=is_flat)
+
+
+def flat_in_moments(moments: MomentSummary, penalty: float = 0.0) -> Flags:
+    """`penalty` is that of an L2 term on the user's coefficients, beside a mean squared error."""
+    if moments.is_flat is not None:
+        return moments.is_flat
+    p = moments.n_features
+
+    def precision_of(columns: Flags) -> Precision:
+        return (moments.precision or Precision.unknown(p)).take(columns)
+
+    means, variances = moments.mean[:p], moments.covariance.diagonal()[:p]
+    is_suspect = within_rounding(means, variances, moments.n_samples, precision_of)
+    if is_suspect.any():
+        is_suspect &= ~_is_held_by(penalty, means * moments.unit[:p])
+    if not is_suspect.any():
+        return is_suspect
+    return _without_signal(is_suspect, variances, *_regression_of_moments(moments, is_suspect))
+
+
+def flat_in_rows(data: Dataset, means: Floats, variances: Floats, penalty: float = 0.0) -> Flags:
+    """As `flat_in_moments`, given the means and variances of the columns."""
+    if data.is_flat is not None:
+        return data.is_flat
+    n_rows, p = len(data.sample.rows), len(means)
+    is_suspect = within_rounding(means, variances, n_rows, data.precision)
+    if is_suspect.any():
+        is_suspect &= ~_is_held_by(penalty, means * data.x_unit)
+    if not is_suspect.any():
+        return is_suspect
+    if p + data.targets.shape[1] <= min(n_rows, MOST_ACCOUNTED):
+        regression, features = _regression_of_moments(measure(data), is_suspect)
+    else:
+        regression, features = _regression_of_rows(data, means, variances), np.arange(p)
+    return _without_signal(is_suspect, variances, regression, features)
+
+
+def _is_held_by(penalty: float, means: Floats) -> Flags:
+    """An L2 penalty keeps a coefficient small, unless it is under the column's own last bit."""
+    return np.sqrt(penalty) > EPSILON * np.abs(means)
+
+
+def _without_signal(
+    is_suspect: Flags, variances: Floats, regression: Regression, features: Indices
+) -> Flags:
+    """The suspects that do not explain y. The regression's columns are these features."""
+    suspects = np.flatnonzero(is_suspect[features])
+    others = np.flatnonzero((~is_suspect & (variances > 0))[features])
+    is_flat = np.zeros(len(is_suspect), bool)
+    if len(suspects) < regression.count.n_rows - 1:  # any more could fit every y, and allow no test
+        is_flat[is_suspect] = ~regression.signal_among(regression.columns(suspects), others)
+    return is_flat
+
+
+def _regression_of_moments(moments: MomentSummary, is_suspect: Flags) -> tuple[Regression, Indices]:
+    """On the suspects, and the other features that correlate most with y. With all of those."""
+    p, covariance = moments.n_features, moments.covariance
+    variances = covariance.diagonal()[:p]
+    others = np.flatnonzero(~is_suspect & (variances > 0))
+    slopes = np.abs(covariance[others, p:]).max(axis=1) / np.sqrt(variances[others])
+    strongest = others[np.argsort(-slopes, kind="stable")[:MOST_ACCOUNTED]]
+    features = np.union1d(np.flatnonzero(is_suspect), strongest)
+    columns = np.append(features, np.arange(p, len(covariance)))
+    count = RowCount(moments.n_samples, moments.effective_rows, centred=True)
+    products = covariance[np.ix_(columns, columns)]
+    return Regression.of_products(products, len(features), count), features
+
+
+def _regression_of_rows(data: Dataset, means: Floats, variances: Floats) -> Regression:
+    storage, sample = data.storage, data.sample
+    factors = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
+    shift = storage.column_sums(sample, sample.weights).shift
+
+    def centre(vectors: Floats) -> Floats:
+        return vectors - np.outer(vectors @ sample.roots, sample.roots)
+
+    def columns(features: Indices) -> Floats:
+        return centre((storage.shifted_columns(sample, features, means) * factors[features]).T)
+
+    def correlate(vectors: Floats) -> Floats:
+        return storage.scan(sample.spread(vectors * sample.roots), shift) * factors
+
+    targets = centre(data.centred_targets()[1].T * sample.roots)
+    count = RowCount(len(sample.rows), sample.effective_rows, centred=True)
+    return Regression(targets, columns, correlate, count)
