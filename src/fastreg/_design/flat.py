@@ -1,7 +1,7 @@
 """Finds the flat columns: those that are constant but for rounding.
 
-A column is suspect if its spread lies within what its digits suggest. It is flat if it also explains
-no more of y than chance would, so two latitudes that differ in their last digit are not.
+A column is suspect if its spread lies within what its digits suggest. It is flat if it also
+explains no more of y than chance would, so two latitudes that differ in their last digit are not.
 """
 
 from dataclasses import replace

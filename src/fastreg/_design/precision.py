@@ -93,7 +93,7 @@ def may_be_flat(means: Floats, variances: Floats) -> Flags:
 def within_rounding(
     means: Floats, variances: Floats, n_rows: int, precision_of: Callable[[Flags], Precision]
 ) -> Flags:
-    """The columns whose whole spread may be rounding, such as differences of evenly spaced times."""
+    """The columns whose whole spread may be rounding, such as steps of evenly spaced times."""
     is_flat = may_be_flat(means, variances)
     if is_flat.any():
         precision, sizes = precision_of(is_flat), np.abs(means[is_flat])

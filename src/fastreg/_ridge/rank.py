@@ -1,7 +1,7 @@
 """Lets y overrule a cut in the rank that digits suggest.
 
-The rank is first cut at each column's guessed rounding. A column whose dropped part explains more of
-y than chance would is then trusted further, and the rank is cut again.
+The rank is first cut at each column's guessed rounding. A column whose dropped part explains more
+of y than chance would is then trusted further, and the rank is cut again.
 """
 
 from collections.abc import Callable
@@ -50,7 +50,7 @@ class ColumnNoise(NamedTuple):
 
 
 def first_trust(penalty: float) -> Trust:
-    """With an L2 penalty the minimum is unique and its coefficients are bounded: it needs no cut."""
+    """An L2 penalty needs no cut: its minimum is unique, and its coefficients are bounded."""
     return Trust.FLOAT64 if penalty else Trust.DIGITS
 
 
