@@ -91,7 +91,9 @@ compiled = {
   'fastreg/_linalg': ['jacobi', 'subset_factor', 'updated_cholesky'],
   'fastreg/_native': ['products', 'runtime'],
   'fastreg/_path': ['ranking', 'units'],
-  'fastreg/_solver': ['batch', 'block', 'group_penalty', 'penalty', 'stack', 'working_set'],
+  'fastreg/_solver': [
+    'batch', 'block', 'group_penalty', 'large_block', 'penalty', 'stack', 'working_set',
+  ],
   'fastreg/_solver/glm': ['fenchel', 'pointwise', 'system'],
   'fastreg/_solver/newton': ['choice', 'cholesky_step', 'dense_steps', 'step'],
   'fastreg/_solver/screening': ['gradient_bounds', 'kkt', 'selector'],

@@ -1,4 +1,4 @@
-from fastreg._cd cimport Term
+from fastreg._cd cimport Term, soft_threshold
 
 
 cdef struct Block:  # one group's problem, with the others held. Its arrays have `size` values
@@ -17,3 +17,25 @@ cdef double dual_ratio(
 ) noexcept nogil
 cdef void solve_by_spectrum(Block block, const double* spectrum, double largest) noexcept nogil
 cdef void solve_by_descent(Block block, double noise) noexcept nogil
+cdef double secular_root(
+    Py_ssize_t size, const double* z, const double* spectrum, double threshold, double guess
+) noexcept nogil
+cdef void leave_zero(Block block) noexcept nogil
+cdef double rescale(Block block, double* fitted) noexcept nogil
+
+
+cdef inline double pull(double gradient, const Term* term) noexcept nogil:
+    """The gradient, or zero if a bound at zero blocks its way."""
+    return gradient if (term.upper > 0.0 if gradient > 0.0 else term.lower < 0.0) else 0.0
+
+
+cdef inline double thresholded(double target, const Term* term, double share) noexcept nogil:
+    """What a feature's own L1 term and its bounds leave of this target."""
+    return pull(soft_threshold(target, (1.0 - share) * term.l1), term)
+
+
+cdef inline double best_coordinate(
+    double target, const Term* term, double share, double norm
+) noexcept nogil:
+    """The minimum along one feature, with the group's term majorised by a ridge at `norm`."""
+    return thresholded(target, term, share) / (1.0 + (share * term.l1) ** 2 / norm)

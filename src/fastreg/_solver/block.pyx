@@ -9,7 +9,7 @@ and Hastie, 2024). Otherwise coordinate descent runs inside the group (Simon et 
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from fastreg._cd cimport clip, soft_threshold
+from fastreg._cd cimport clip
 from fastreg._native.dispatch cimport kernels
 
 cdef double SETTLED = 1e-3  # of the first pass's change, at which descent within a group ends
@@ -36,11 +36,6 @@ cdef inline void axpy(Py_ssize_t size, double factor, const double* x, double* y
     else:
         for i in range(size):
             y[i] += factor * x[i]
-
-
-cdef inline double pull(double gradient, const Term* term) noexcept nogil:
-    """The gradient, or zero if a bound at zero blocks its way."""
-    return gradient if (term.upper > 0.0 if gradient > 0.0 else term.lower < 0.0) else 0.0
 
 
 cdef double dual_ratio(
@@ -74,42 +69,58 @@ cdef void solve_by_spectrum(Block block, const double* spectrum, double largest)
 
     `spectrum` has the eigenvalues of the Gram matrix in u, and then a row for each eigenvector.
     """
-    cdef Py_ssize_t size = block.size, i, _
+    cdef Py_ssize_t size = block.size, i
     cdef const double* vectors = spectrum + size
     cdef double* z = block.scratch
     cdef double* scales = block.scratch + size
-    cdef double norm = 0.0, squares = 0.0, top = 0.0, slope, part, step
+    cdef double squared_norm = 0.0, norm, part
     for i in range(size):
         scales[i] = largest / block.terms[i].l1
         block.coef[i] /= scales[i]
         block.gradient[i] *= scales[i]
-        norm, top = norm + block.coef[i] ** 2, max(top, spectrum[i])
+        squared_norm += block.coef[i] ** 2
     for i in range(size):
         z[i] = dot(size, vectors + i * size, block.gradient)
         z[i] += spectrum[i] * dot(size, vectors + i * size, block.coef)
-        squares += z[i] ** 2
     memset(block.coef, 0, 8 * size)
-    if not sqrt(squares) > largest:
+    norm = secular_root(size, z, spectrum, largest, sqrt(squared_norm))
+    if not norm:
         return
-    # The norm makes |z / (spectrum * norm + largest)| one. One over that is concave in it.
-    # So Newton's steps rise to it, after at most one that falls from the present norm.
-    cdef double least = (sqrt(squares) - largest) / top
-    norm = max(sqrt(norm), least)
+    for i in range(size):
+        part = z[i] * norm / (spectrum[i] * norm + largest)
+        axpy(size, part, vectors + i * size, block.coef)
+    for i in range(size):
+        block.coef[i] *= scales[i]
+
+
+cdef double secular_root(
+    Py_ssize_t size, const double* z, const double* spectrum, double threshold, double guess
+) noexcept nogil:
+    """The norm at which |z / (spectrum * norm + threshold)| is one, or 0 if |z| is too small.
+
+    One over that length is concave in the norm. So Newton's steps rise to the root, after at most
+    one that falls from the guess.
+    """
+    cdef double squares = 0.0, top = 0.0, slope, part, step
+    cdef Py_ssize_t i, _
+    for i in range(size):
+        squares += z[i] ** 2
+        top = max(top, spectrum[i])
+    if not sqrt(squares) > threshold:
+        return 0.0
+    cdef double least = (sqrt(squares) - threshold) / top
+    cdef double norm = max(guess, least)
     for _ in range(MOST_ITERATIONS):
         squares = slope = 0.0
         for i in range(size):
-            part = 1.0 / (spectrum[i] * norm + largest)
+            part = 1.0 / (spectrum[i] * norm + threshold)
             squares += (z[i] * part) ** 2
             slope += (z[i] * part) ** 2 * part * spectrum[i]
         step = (sqrt(squares) - 1.0) * squares / slope
         norm = max(norm + step, least)
         if not fabs(step) > 1e-8 * norm:
             break
-    for i in range(size):
-        part = z[i] * norm / (spectrum[i] * norm + largest)
-        axpy(size, part, vectors + i * size, block.coef)
-    for i in range(size):
-        block.coef[i] *= scales[i]
+    return norm
 
 
 cdef void solve_by_descent(Block block, double noise) noexcept nogil:
@@ -118,32 +129,37 @@ cdef void solve_by_descent(Block block, double noise) noexcept nogil:
     cdef double* fitted = block.scratch  # gram @ coef
     cdef double* target = block.gradient  # the gradient at zero
     cdef double norm, best, change, largest, first = 0.0
-    cdef const Term* term
     multiply(block, fitted)
     axpy(size, 1.0, fitted, target)
     if dual_ratio(size, target, block.terms, block.share, noise, block.scratch + size) <= 1.0:
         memset(block.coef, 0, 8 * size)
         return
     if not (norm := rescale(block, fitted)):
-        for j in range(size):  # the steepest way out of zero
-            term = &block.terms[j]
-            best = soft_threshold(pull(target[j], term), (1.0 - block.share) * term.l1)
-            block.coef[j] = clip(best / term.l1 / term.l1, -HUGE, HUGE)
+        leave_zero(block)
         multiply(block, fitted)
         norm = rescale(block, fitted)
     for _ in range(MOST_PASSES if norm else 0):
         largest = 0.0
         for j in range(size):
-            term = &block.terms[j]
             best = block.coef[j] + target[j] - fitted[j]
-            best = soft_threshold(best, (1.0 - block.share) * term.l1)
-            best = pull(best, term) / (1.0 + (block.share * term.l1) ** 2 / norm)
+            best = best_coordinate(best, &block.terms[j], block.share, norm)
             if change := best - block.coef[j]:
                 axpy(size, change, block.gram + j * size, fitted)
                 block.coef[j], largest = best, max(largest, fabs(change))
         norm, first = rescale(block, fitted), first or largest
         if not norm or largest <= max(SETTLED * first, noise):
             return
+
+
+cdef void leave_zero(Block block) noexcept nogil:
+    """Point the coefficients the steepest way out of zero, given the gradient there."""
+    cdef const Term* term
+    cdef double slope
+    cdef Py_ssize_t j
+    for j in range(block.size):
+        term = &block.terms[j]
+        slope = thresholded(block.gradient[j], term, block.share)
+        block.coef[j] = clip(slope / term.l1 / term.l1, -HUGE, HUGE)
 
 
 cdef void multiply(Block block, double* out) noexcept nogil:

@@ -17,21 +17,33 @@ from fastreg._linalg.jacobi cimport diagonalise
 from fastreg._native.dispatch cimport Lines
 from fastreg._native.runtime cimport CALL_WORK, Meter, spend
 from fastreg._solver.block cimport Block, dual_ratio, solve_by_descent, solve_by_spectrum
+from fastreg._solver.large_block cimport ROOM_ROWS, describe_dummies, solve_dummies, solve_on_panel
 from fastreg._solver.penalty cimport ElasticNetPenalty, Optimality, Penalty
 
 import numpy as np
+
+from fastreg._linalg import decompositions
+from fastreg._native import cost
 
 cdef double LIKE_TERMS = 1e-4  # the least over the largest, at which eigenvalues keep eight digits
 cdef double LEAST_EIGENVALUE = 1e-15  # of the largest: rounding, where columns are dependent
 cdef double MARGIN = 1 + 1e-10  # right at its alpha, a group only ever tends to zero
 cdef double BLOCK_PASSES = 4.0  # over its Gram matrix, in a usual visit to a group
+cdef double DUMMY_WORK = 100.0  # for each level, in the root searches of a usual visit
+cdef double GRAM_PER_COLUMNS = 4.0  # a Gram matrix may cost so many times a pass over its columns
 
 cdef enum:
     SMALL = 10  # columns, up to which rotations are quicker than a call of NumPy
+    LARGE = 200  # columns, past which dummies are quicker without their Gram matrix
+    ALWAYS_SQUARE = 500  # columns, up to which any other group has one: 2 MB
 
 
 cdef enum Matrix:  # what is held for a group
-    NOTHING, GRAM, SPECTRUM
+    NOTHING  # it has not left zero yet
+    GRAM
+    SPECTRUM
+    DUMMIES  # the diagonal and the rank-one term of its Gram matrix
+    COLUMNS  # no matrix, only scratch space
 
 
 cdef class Layout:
@@ -148,12 +160,14 @@ cdef class WorkingGroups(Penalty):
     cdef unsigned char[::1] held  # and which Matrix is there
     cdef unsigned char[::1] memory
     cdef Optimality* verdicts  # in that, for each slot
+    cdef double largest_square
 
     def __init__(self, GroupPenalty whole):
         Penalty.__init__(self, whole.table)
         self.whole, self.alone, self.is_grouped, self.buffers = whole, whole.alone, True, []
         self.labels, self.shares = whole.labels[:0], whole.shares[:0]
         self.matrices, self.held = np.zeros(0, np.uintp), np.zeros(0, np.uint8)
+        self.largest_square = cost.LARGEST_DENSE_STEP
 
     def with_companions(self, features):
         return self.whole.with_companions(features)
@@ -165,7 +179,9 @@ cdef class WorkingGroups(Penalty):
         self.memory = np.empty(len(self.labels) * sizeof(Optimality), np.uint8)
         self.verdicts = <Optimality*> &self.memory[0]
         sizes = np.append(np.diff(self.slots.starts), 0)[self.slots.led.base[slots]]
-        ends = np.cumsum(lengths := sizes * (sizes + 1))
+        # A large group gets room for a square matrix only once it turns out to need one.
+        lengths = sizes * np.where(sizes > LARGE, ROOM_ROWS, sizes + 1)
+        ends = np.cumsum(lengths)
         cdef double[::1] room = np.empty(lengths.sum() + 1)
         self.buffers.append(room)
         addresses = np.uintp(<size_t> &room[0]) + (8 * (ends - lengths)).astype(np.uintp)
@@ -201,7 +217,7 @@ cdef class WorkingGroups(Penalty):
             self.slots.pack(g, at.coef, 0), &self.slots.scratch[1, 0], &self.slots.scratch[2, 0],
         )
         cdef double largest = 0.0, moved = 0.0
-        cdef bint was_zero = True, is_zero = True
+        cdef bint was_zero = True, drops_any = False
         panel.gradients(slots, size, block.gradient, size)
         for j in range(size):
             was_zero &= block.coef[j] == 0.0
@@ -212,26 +228,55 @@ cdef class WorkingGroups(Penalty):
         ):
             return 0
         if self.held[first] == NOTHING:
-            self.held[first] = self.prepare(panel, slots, block, largest)
-            spend(meter, size * size * (panel.product_work + 10.0 * size))
-        block.gram = <const double*> self.matrices[first]
+            self.held[first] = self.prepare(panel, slots, block, largest, meter)
+        cdef double* room = <double*> self.matrices[first]
+        cdef double solving_work = BLOCK_PASSES * size
         if self.held[first] == SPECTRUM:
-            solve_by_spectrum(block, block.gram, largest)
-        else:
+            solve_by_spectrum(block, room, largest)
+        elif self.held[first] == GRAM:
+            block.gram = room
             solve_by_descent(block, at.noise)
+        elif self.held[first] == DUMMIES:
+            solve_dummies(block, room, largest, at.noise)
+            solving_work = DUMMY_WORK
+        else:
+            solve_on_panel(block, panel, slots, room, at.noise, meter)
+            solving_work = 0.0  # it has counted its own
         for j in range(size):
             moved = max(moved, fabs(block.coef[j] - at.coef[slots[j]]))
-            is_zero &= block.coef[j] == 0.0
-        if moved > at.noise or (is_zero and moved > 0.0):
+            drops_any |= block.coef[j] == 0.0 and at.coef[slots[j]] != 0.0
+        if moved > at.noise or drops_any:
             for j in range(size):
                 block.scratch[j] = block.coef[j] - at.coef[slots[j]]
                 at.coef[slots[j]] = block.coef[j] + 0.0  # never -0.0
                 movement.n_changed += block.scratch[j] != 0.0
             panel.apply_many(slots, size, block.scratch)
             movement.largest = max(movement.largest, moved)
-        return spend(meter, size * (panel.write_work + BLOCK_PASSES * size + 2 * CALL_WORK))
+        return spend(meter, size * (panel.write_work + solving_work + 2 * CALL_WORK))
 
     cdef int prepare(
+        self, Panel panel, const Py_ssize_t* slots, Block block, double largest, Meter* meter
+    ) except -1 nogil:
+        """Choose how to solve the group, and write what that needs. Return which Matrix it is."""
+        cdef Py_ssize_t size = block.size
+        if size > LARGE:
+            if describe_dummies(block, panel, slots, largest, <double*> self.matrices[slots[0]]):
+                return DUMMIES
+            if size > self.largest_square:
+                return COLUMNS
+            if size > ALWAYS_SQUARE and size > GRAM_PER_COLUMNS * panel.write_work:
+                return COLUMNS
+            with gil:
+                self.make_square_room(slots[0], size)
+        spend(meter, size * size * (panel.product_work + 10.0 * size))
+        return self.write_square(panel, slots, block, largest)
+
+    cdef make_square_room(self, Py_ssize_t first, Py_ssize_t size):
+        cdef double[::1] room = np.empty(size * (size + 1))
+        self.buffers.append(room)
+        self.matrices[first] = <size_t> &room[0]
+
+    cdef int write_square(
         self, Panel panel, const Py_ssize_t* slots, Block block, double largest
     ) except -1 nogil:
         """Write the group's Gram matrix, or its spectrum if that serves. Return which."""
@@ -352,5 +397,5 @@ cdef int to_spectrum(Py_ssize_t size, double* matrix) except -1 nogil:
 
 
 cdef by_numpy(rows):
-    values, vectors = np.linalg.eigh(rows[:len(rows) - 1])
+    values, vectors = decompositions.eigh(rows[:len(rows) - 1])
     rows[0], rows[1:] = values, vectors.T

@@ -72,7 +72,9 @@ cdef class SparseGramPanel(Panel):
         cdef Py_ssize_t task, i
         for task in range(self.n_tasks):
             for i in range(count):
-                out[task * stride + i] = self.state[task, slots[i]]
+                out[task * stride + i] = (
+                    self.state[task, slots[i]] + self.lifts[task] * self.offsets[slots[i]]
+                )
         return 0
 
     cdef int restart(self, Combination combination) except -1 nogil:
