@@ -62,36 +62,56 @@ def by_pivoting(
             if slopes_on_rows and factor.rcond < TRUSTED_RCOND:
                 coef[free] += factor.solve((slopes_on_rows(coef) - penalty * coef)[None, free])[0]
         slopes = correlations - products @ (coef * unit) * unit
-        is_pulled = slopes > GRADIENT_NOISE * norms * (np.abs(coef) @ norms)
-        is_wrong = np.where(is_free, coef < 0, is_pulled & (norms > 0))
-        if not (n_wrong := int(is_wrong.sum())):
-            return coef
+        noise = GRADIENT_NOISE * norms * (np.abs(coef) @ norms)
+        is_wrong = np.where(is_free, coef < 0, (slopes > noise) & (norms > 0))
+        n_wrong = int(is_wrong.sum())
+        if not n_wrong:
+            # A slope within its noise can hide a large gain, if the free columns nearly span its
+            # own. They do so beside a heavy row.
+            is_undecided = ~is_free & (slopes > -noise) & (noise > 0)
+            if not is_undecided.any():
+                return coef
+            together = np.flatnonzero(is_free | is_undecided)
+            return coef if equations.factor(together, TRUSTED_RCOND) else None
         patience = PATIENCE if n_wrong < fewest else patience - 1
         fewest, is_free = min(fewest, n_wrong), is_free ^ is_wrong
     return None
 
 
+class LawsonHanson:
+    """Solves for one target after another. It works on columns of unit length."""
+
+    def __init__(self, X: Floats, norms: Floats, penalty: float) -> None:
+        self._is_live = norms > 0
+        self._scale = np.hypot(norms[self._is_live], np.sqrt(penalty))
+        self._X = X[:, self._is_live] / self._scale
+        if penalty:
+            self._X = np.vstack([self._X, np.diag(np.sqrt(penalty) / self._scale)])
+
+    def solve(self, y: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, and a residual that is more accurate than `y - X @ coef`."""
+        coef = np.zeros(len(self._is_live))
+        length = np.linalg.norm(y)
+        if not length or not self._X.size:
+            return coef, y
+        padded = np.pad(y / length, (0, len(self._X) - len(y)))
+        scaled, residual = _lawson_hanson(self._X, padded)
+        coef[self._is_live] = scaled / self._scale * length
+        return coef, residual[: len(y)] * length
+
+
 def one_at_a_time(X: Floats, norms: Floats, penalty: float) -> Callable[[Floats], Floats]:
-    """The function from a target to its coefficients. It works on columns of unit length."""
-    live = norms > 0
-    scale = np.hypot(norms[live], np.sqrt(penalty))
-    X = X[:, live] / scale
-    if penalty:
-        X = np.vstack([X, np.diag(np.sqrt(penalty) / scale)])
-
-    def solve(y: Floats) -> Floats:
-        coef, length = np.zeros(len(norms)), np.linalg.norm(y)
-        if length and X.size:
-            coef[live] = (
-                _lawson_hanson(X, np.pad(y / length, (0, len(X) - len(y)))) / scale * length
-            )
-        return coef
-
-    return solve
+    """The function from a target to its coefficients."""
+    method = LawsonHanson(X, norms, penalty)
+    return lambda y: method.solve(y)[0]
 
 
 class _FreeColumns:
-    """The fit of y to some columns, which are `q @ r` in the leading parts of two buffers."""
+    """The fit of y to some columns, which are `q @ r` in the leading parts of two buffers.
+
+    The residual is kept orthogonal to the columns to within the rounding of its own length, and
+    not that of y. So its slopes still count where a heavy row makes up nearly all of y.
+    """
 
     def __init__(self, y: Floats, most: int) -> None:
         self.y, self.residual = y, y
@@ -103,12 +123,16 @@ class _FreeColumns:
         """Unless it is dependent, or only rounding would give it a positive coefficient."""
         size, (rest, along) = len(self.features), self._split(column)
         length, slope = float(np.linalg.norm(rest)), float(rest @ self.residual)
-        if size == len(self._r) or min(length, slope) <= GRADIENT_NOISE:
+        if size == len(self._r) or length <= GRADIENT_NOISE or slope <= GRADIENT_NOISE * length:
             return False
         self._q[:, size], self._r[:size, size], self._r[size, size] = rest / length, along, length
         self.features = np.append(self.features, feature)
         self._along = np.append(self._along, slope / length)
+        before = self.residual @ self.residual
         self.residual = self.residual - slope / length**2 * rest
+        if self.residual @ self.residual < LITTLE_LEFT * before:
+            q = self._q[:, : size + 1]
+            self.residual -= q @ (self.residual @ q)
         return True
 
     def remove(self, position: int) -> None:
@@ -138,15 +162,19 @@ class _FreeColumns:
         return rest - q @ again, along + again
 
 
-def _lawson_hanson(X: Floats, y: Floats) -> Floats:
+def _lawson_hanson(X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The coefficients and the residual, for columns and a target of length one."""
     coef, free = np.zeros(X.shape[1]), _FreeColumns(y, min(X.shape))
     for _ in range(STEPS_PER_FEATURE * len(coef)):
         checkpoint()
+        left = np.linalg.norm(free.residual)
+        if left <= GRADIENT_NOISE:
+            return coef, free.residual
         slopes = free.residual @ X
         slopes[free.features] = 0.0
-        pulled = np.argsort(-slopes)[: np.count_nonzero(slopes > GRADIENT_NOISE)]
+        pulled = np.argsort(-slopes)[: np.count_nonzero(slopes > GRADIENT_NOISE * left)]
         if not any(free.add(feature, X[:, feature]) for feature in pulled):
-            return coef
+            return coef, free.residual
         while ((goal := free.fit()) < 0).any():  # go towards it until a coefficient reaches zero
             start, falling = coef[free.features], np.flatnonzero(goal < 0)
             shares = start[falling] / (start - goal)[falling]
@@ -156,4 +184,4 @@ def _lawson_hanson(X: Floats, y: Floats) -> Floats:
             free.remove(position)
         coef[free.features] = goal
     warn("The search for the positive coefficients did not settle.", ConvergenceWarning)
-    return coef
+    return coef, free.residual

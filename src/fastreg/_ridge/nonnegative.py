@@ -10,7 +10,7 @@ from fastreg._data.source import Source
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg import tiled
 from fastreg._linalg.rank_revealing import rounding_noise
-from fastreg._ridge import projected_gradient
+from fastreg._ridge import heavy_rows, projected_gradient
 from fastreg._ridge.active_sets import NormalEquations, by_pivoting, one_at_a_time
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.system import RidgeSystem
@@ -18,6 +18,7 @@ from fastreg._types import Floats, Indices
 from fastreg._warnings import warn
 
 MOST_EVALUATIONS = 15_000  # as scikit-learn allows L-BFGS-B
+CERTAIN_GAP = 1e-8  # of the objective: a duality gap that needs no second opinion
 
 
 class PositivePrimal(Primal):
@@ -110,7 +111,26 @@ class PositiveWide(RidgeSystem):
             bounds=optimize.Bounds(0.0, np.inf),
             options={"maxiter": self.max_iter, "ftol": 0.0, "gtol": 1e-12},
         )
-        if result.status == 1:  # otherwise it went on until rounding stopped it
+        if self._may_have_stalled(result, scale, penalty):
+            exact = heavy_rows.by_working_sets(design, y, penalty)
+            if exact is not None:
+                return exact
+            warn(
+                "The lbfgs solver may have stopped short of the minimum, because a few rows "
+                "outweigh all the others, and too many coefficients are positive for an exact "
+                "method. Give those rows less weight.",
+                ConvergenceWarning,
+            )
+        elif result.status == 1:  # otherwise it went on until rounding stopped it
             message = f"The lbfgs solver did not converge in {result.nit} iterations."
             warn(message, ConvergenceWarning)
         return result.x / scale * length
+
+    def _may_have_stalled(
+        self, result: optimize.OptimizeResult, scale: Floats, penalty: float
+    ) -> bool:
+        """Whether there are heavy rows, and the duality gap does not vouch for the result."""
+        slope = projected_gradient.projected_norm(result.jac * scale, result.x)
+        if slope**2 < CERTAIN_GAP * penalty * result.fun:
+            return False
+        return heavy_rows.has_heavy_rows(self.design)

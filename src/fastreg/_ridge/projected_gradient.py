@@ -14,6 +14,7 @@ from fastreg._native.threads import blocks, checkpoint, parallel_map, split
 from fastreg._types import Flags, Floats, Indices
 
 GAP = 1e-16  # of the objective at zero: its own rounding
+LEAST_OBJECTIVE = 1e-7  # of that at zero: under it, as beside a heavy row, the gap says too little
 LEAST_PENALTY = 1e-10  # of the largest square: under it the gradient's rounding exceeds the gap
 SCOUTING_GAIN = 3e-2  # the fall in the gradient by which the support is nearly known
 NEARLY_PULLED = 0.25  # of the gradient's norm: a feature with a smaller slope may yet enter
@@ -29,10 +30,11 @@ def descend(design: CentredOperator, y: Floats, penalty: float) -> Floats | None
         return None
     scale, length = np.hypot(design.norms, np.sqrt(penalty)), np.linalg.norm(y) or 1.0
     y, hessian = y[None] / length, _Hessian(design, scale, penalty)
+    residual = -y
     coef, gradient = np.zeros(len(scale)), -design.correlate(y)[0] / scale
-    first, enough = _projected_norm(gradient, coef), np.sqrt(GAP * penalty) / scale.max()
+    first, enough = projected_norm(gradient, coef), np.sqrt(GAP * penalty) / scale.max()
     budget, step, n_steps = len(scale) // FEATURES_PER_STEP, 1.0, 0
-    while (size := _projected_norm(gradient, coef)) > enough:
+    while (size := projected_norm(gradient, coef)) > enough:
         goal, least = max((ROUND_GAIN if n_steps else SCOUTING_GAIN) * size, enough / 2), size
         if n_steps:
             hessian.narrow(
@@ -50,14 +52,18 @@ def descend(design: CentredOperator, y: Floats, penalty: float) -> Floats | None
                 return None
             part, slopes = part + move, slopes + turn
             step, n_steps = move @ move / (move @ turn), n_steps + 1
-            least = min(least, _projected_norm(slopes, part))
+            least = min(least, projected_norm(slopes, part))
         coef[hessian.features] = part
         residual = design.apply(coef[None] / scale) - y
         gradient = (design.correlate(residual)[0] + penalty * coef / scale) / scale
-    return coef / scale * length
+    coef /= scale
+    if np.vdot(residual, residual) + penalty * coef @ coef < LEAST_OBJECTIVE:
+        return None
+    return coef * length
 
 
-def _projected_norm(gradient: Floats, coef: Floats) -> float:
+def projected_norm(gradient: Floats, coef: Floats) -> float:
+    """The norm of the gradient, without the parts that a bound at zero blocks."""
     return float(np.linalg.norm(np.where(coef > 0, gradient, gradient.clip(max=0))))
 
 
