@@ -1,16 +1,19 @@
-"""Ridge and least squares by conjugate gradients, for sparse data too large to factor."""
+"""Conjugate gradients on the normal equations (Hestenes and Stiefel, 1952), without forming them:
 
+    (A'A + penalty) w = A'y
+
+With no penalty they end on the minimum of least norm, in the units of the preconditioner.
+"""
+
+from enum import Enum
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg.blas import daxpy
-from sklearn.exceptions import ConvergenceWarning
 
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg.rank_revealing import graded_qr
-from fastreg._ridge.system import RidgeSystem
 from fastreg._types import Flags, Floats, Indices
-from fastreg._warnings import warn
 
 SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
 HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
@@ -19,35 +22,73 @@ LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
 REFRESH_STEPS = 16  # between gradients from the residual, which clear the rounding of updates
 FLAT = 1e-8  # of the first gradient: what must be reached at most, where no gap can be shown
 MOST_PROBES = 16  # solves spent on finding how columns in odd units depend on others
-PROBE_TOL, PROBE_NOISE = 1e-12, 1e-8  # of such a solve, and what it may leave in a coefficient
-STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
+PROBE_TOL = 1e-12  # of such a solve
+PROBE_NOISE = 1e-8  # what it may leave in a coefficient
+NULL_IMAGE = 1e-10  # of a mix of unit columns: a longer one is a small difference, and no null
 
 
-class Iterative(RidgeSystem):
-    method = "sparse_cg"
+class Shortfall(Enum):
+    """How an iteration fell short. Each value is the warning, for when no other method is left."""
 
-    def __init__(self, design: CentredOperator, tol: float, max_iter: int | None) -> None:
-        self.design, self.tol = design, max(tol, LEAST_TOL)
-        dimension = min(len(design.sample.rows), len(design.norms))
-        self.max_iter = max_iter or max(1000, STEPS_PER_DIMENSION * dimension)
-        self._describe(design)
+    OUT_OF_STEPS = (
+        "Conjugate gradients did not converge in {max_iter} iterations. Raise max_iter or tol, or "
+        "use a penalty."
+    )
+    NEAR_DEPENDENCE = (
+        "Conjugate gradients may have stopped short of the minimum: many columns nearly depend on "
+        "others, and X is too large to factor. Centre years and times before taking their powers "
+        "or products, and give durations in place of end times."
+    )
+    NOT_LEAST_NORM = (
+        "This fit is a minimum, but conjugate gradients did not reach the one of least norm: many "
+        "dependent columns are in very different units. Rescale them, or use a penalty."
+    )
 
-    def solve(self, penalty: float, targets: Indices) -> Floats:
-        penalty, ys = self.design.scaled(penalty), self.design.targets[targets]
-        coefs = np.vstack([self._converged(y, penalty, self.tol) for y in ys])
-        if not penalty and self._is_odd.any():
-            coefs = self._of_least_norm(coefs, ys)
-        return coefs / self.design.size
+
+class ConjugateGradients:
+    """Solves on all columns but the `excluded`, whose coefficients are zero.
+
+    `shortfall` records whether any solve so far fell short, and how.
+    """
+
+    def __init__(self, design: CentredOperator, max_iter: int, excluded: Indices) -> None:
+        self.design = design
+        self.max_iter = max_iter
+        self.excluded = excluded
+        self.norms = design.norms.copy()
+        self.norms[excluded] = 0.0
+        self.shortfall: Shortfall | None = None
+
+    def solve(self, ys: Floats, penalty: float, tol: float) -> Floats:
+        """A row of coefficients for each row of `ys`."""
+        tol = max(tol, LEAST_TOL)
+        coefs = np.empty((len(ys), len(self.norms)))
+        for target, y in enumerate(ys):
+            coefs[target], has_converged = self._descend(y, penalty, tol)
+            if not has_converged:
+                self.shortfall = Shortfall.OUT_OF_STEPS
+        if penalty or self.shortfall or not self._is_odd.any():
+            return coefs
+        if self._has_near_dependence():
+            self.shortfall = Shortfall.NEAR_DEPENDENCE
+            return coefs
+        least = self._of_least_norm(coefs, ys, tol)
+        if least is None:
+            self.shortfall = Shortfall.NOT_LEAST_NORM
+            return coefs
+        return least
+
+    def _has_near_dependence(self) -> bool:
+        null = self._odd_null_vectors
+        return null is not None and len(null) > 0 and not self._is_null(null[-1])
+
+    def _is_null(self, coef: Floats) -> bool:
+        """For coefficients of length one on columns of norm one."""
+        return bool(np.linalg.norm(self.design.apply(coef[None])) <= NULL_IMAGE)
 
     @cached_property
     def _is_odd(self) -> Flags:
-        """Whether a column's stored values are in another unit than most."""
-        norms, is_odd = self.design.norms, self.design.norms > 0
-        if is_odd.any():
-            sizes = norms[is_odd] / np.sqrt(self.design.data.storage.fill()[is_odd])
-            median = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
-            is_odd[is_odd] = (sizes >= median * SAME_UNIT) | (sizes <= median / SAME_UNIT)
-        return is_odd
+        return in_odd_units(self.norms, self.design.storage.fill())
 
     def _preconditioner(self, diagonal: Floats, penalty: float) -> Floats:
         """Rescale only columns in odd units, and with a penalty very heavy ones, such as "the".
@@ -55,39 +96,41 @@ class Iterative(RidgeSystem):
         Leaving the rest alike keeps the penalty's cluster of eigenvalues together, and keeps the
         solution of least norm among them when there is no penalty.
         """
-        alike = np.flatnonzero((self.design.norms > 0) & ~self._is_odd)
+        alike = np.flatnonzero((self.norms > 0) & ~self._is_odd)
         diagonal = diagonal.copy()
         heavy = diagonal[alike] / HEAVY if penalty else 0.0
         diagonal[alike] = np.maximum(diagonal[alike].mean(), heavy)
         return 1 / diagonal
 
-    def _of_least_norm(self, coefs: Floats, ys: Floats) -> Floats:
-        """Rescaling changed the norm that is least, along null vectors with odd columns in them."""
-        null = self._odd_null_vectors()
-        if null is not None and not len(null):
-            return coefs
-        if null is not None:
-            basis = graded_qr(null.T)[0]
-            coefs = coefs - coefs @ basis @ basis.T
-            residuals = ys - self.design.apply(coefs)  # inexact null vectors add to them
-            coefs += [self._descend(residual, 0.0, self.tol)[0] for residual in residuals]
-            return coefs - coefs @ basis @ basis.T
-        plain = [self._descend(y, 0.0, self.tol, rescales=False) for y in ys]
-        if all(has_converged for _, has_converged in plain):
-            return np.vstack([coef for coef, _ in plain])
-        warn(
-            "This fit is a minimum, but conjugate gradients did not reach the one of least norm: "
-            "many dependent columns are in very different units. Rescale them, or use a penalty.",
-            ConvergenceWarning,
-        )
-        return coefs
+    def _of_least_norm(self, coefs: Floats, ys: Floats, tol: float) -> Floats | None:
+        """Rescaling changed the norm that is least, along null vectors with odd columns in them.
 
+        Returns None if the least norm cannot be reached without leaving the minimum.
+        """
+        null = self._odd_null_vectors
+        if null is None:
+            plain = [self._descend(y, 0.0, tol, rescales=False) for y in ys]
+            if not all(has_converged for _, has_converged in plain):
+                return None
+            least = np.vstack([coef for coef, _ in plain])
+        elif not len(null):
+            return coefs
+        else:
+            basis = graded_qr(null.T)[0]
+            least = coefs - coefs @ basis @ basis.T
+            residuals = ys - self.design.apply(least)  # inexact null vectors add to them
+            least += [self._descend(residual, 0.0, tol)[0] for residual in residuals]
+            least -= least @ basis @ basis.T
+        return least if fits_as_well(self.design, ys, least, coefs, tol) else None
+
+    @cached_property
     def _odd_null_vectors(self) -> Floats | None:
-        """What solves leave of random coefficients on the odd columns. None if that is many."""
-        norms, rng = (
-            np.where(self.design.norms > 0, self.design.norms, 1.0),
-            np.random.default_rng(0),
-        )
+        """What solves leave of random coefficients on the odd columns. None if that is many.
+
+        The search ends early at a vector that is only nearly null, which is then the last.
+        """
+        norms = np.where(self.norms > 0, self.norms, 1.0)
+        rng = np.random.default_rng(0)
         found = np.empty((0, len(norms)))  # orthonormal, for columns of norm one
         while len(found) <= MOST_PROBES:
             probe = self._is_odd * rng.standard_normal(len(norms))
@@ -101,17 +144,14 @@ class Iterative(RidgeSystem):
             if np.abs(null).max() < 100 * PROBE_NOISE:
                 return found / norms
             found = np.vstack([found, null / np.linalg.norm(null)])
+            if not self._is_null(found[-1] / norms):
+                return found / norms
         return None
 
-    def _converged(self, y: Floats, penalty: float, tol: float) -> Floats:
-        coef, has_converged = self._descend(y, penalty, tol)
-        if not has_converged:
-            warn(
-                f"Conjugate gradients did not converge in {self.max_iter} iterations. Raise "
-                "max_iter or tol, or use a penalty.",
-                ConvergenceWarning,
-            )
-        return coef
+    def _gradient(self, residual: Floats) -> Floats:
+        gradient = self.design.correlate(residual[None])[0]
+        gradient[self.excluded] = 0.0
+        return gradient
 
     def _descend(
         self, y: Floats, penalty: float, tol: float, rescales: bool = True
@@ -120,11 +160,11 @@ class Iterative(RidgeSystem):
         design = self.design
         length = np.linalg.norm(y)
         residual = y / (length or 1.0)
-        gradient = design.correlate(residual[None])[0]
+        gradient = self._gradient(residual)
         coef, direction = np.zeros_like(gradient), np.zeros_like(gradient)
         if not gradient.any():
             return coef, True
-        diagonal = np.where(design.norms > 0, design.norms**2 + penalty, 1.0)
+        diagonal = np.where(self.norms > 0, self.norms**2 + penalty, 1.0)
         inverse = self._preconditioner(diagonal, penalty) if rescales else 1.0
         inverse_diagonal = 1 / diagonal
         first_slope = np.vdot(gradient, gradient * inverse_diagonal)
@@ -132,8 +172,7 @@ class Iterative(RidgeSystem):
 
         def has_settled() -> bool:
             slope = np.vdot(gradient, gradient * inverse_diagonal) / first_slope
-            recent = sum(falls[-2 - len(falls) // RECENT_SHARE :])
-            if max(slope, recent) > tol**2:
+            if slope > tol**2 or sum(falls[-2 - len(falls) // RECENT_SHARE :]) > tol**2:
                 return bool(slope <= LEAST_TOL**2)
             # Progress can pause before the difference of two nearly equal columns is found. So
             # the duality gap must vouch for the rest, or the gradient be too small to hide one.
@@ -147,6 +186,7 @@ class Iterative(RidgeSystem):
             direction *= energy / previous
             direction += preconditioned
             image, turn = design.round_trip(direction)
+            turn[self.excluded] = 0.0
             curvature = np.vdot(image, image) + penalty * np.vdot(direction, direction)
             if not curvature:
                 break
@@ -156,9 +196,28 @@ class Iterative(RidgeSystem):
             gradient = daxpy(daxpy(direction, turn, a=penalty), gradient, a=-step)
             falls.append(step * energy)
             if len(falls) % REFRESH_STEPS == 0 or has_settled():
-                gradient = design.correlate(residual[None])[0] - penalty * coef
+                gradient = self._gradient(residual) - penalty * coef
                 if has_settled():
                     break
         else:
             return coef * length, False
         return coef * length, True
+
+
+def in_odd_units(norms: Floats, fill: Floats) -> Flags:
+    """Whether each column's stored values are in another unit than most."""
+    is_odd = norms > 0
+    if is_odd.any():
+        sizes = norms[is_odd] / np.sqrt(fill[is_odd])
+        median = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+        is_odd[is_odd] = (sizes >= median * SAME_UNIT) | (sizes <= median / SAME_UNIT)
+    return is_odd
+
+
+def fits_as_well(
+    design: CentredOperator, ys: Floats, coefs: Floats, reference: Floats, tol: float
+) -> bool:
+    """Whether no sum of squares is above that of the `reference` by more than `tol` allows."""
+    squares = np.square(ys - design.apply(coefs)).sum(axis=1)
+    least = np.square(ys - design.apply(reference)).sum(axis=1)
+    return bool((squares <= least + max(tol, FLAT) * np.square(ys).sum(axis=1)).all())

@@ -1,19 +1,22 @@
 """Picks the form of a ridge problem that suits the data's shape."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from fastreg._data.source import Source
 from fastreg._design.centred import CentredOperator
 from fastreg._design.dataset import Dataset
 from fastreg._native import cost
-from fastreg._ridge.conjugate_gradients import Iterative
 from fastreg._ridge.dual import Dual
+from fastreg._ridge.iterative import Iterative
 from fastreg._ridge.nonnegative import PositivePrimal, PositiveTall, PositiveWide
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.standardized import standardized
 from fastreg._ridge.system import RidgeSystem
 
 DIRECT_MATRICES = 8  # square ones, alive at the peak of an eigendecomposition
+LARGEST_FALLBACK = 3e11  # multiply-adds in a factor that follows a failed iteration: a minute or so
+LONGEST_FALLBACK_SIDE = 4000  # the shorter side of X there, at which its matrices take 1 GB
 
 
 def is_wide(data: Dataset) -> bool:
@@ -25,6 +28,12 @@ def is_factorable(data: Dataset) -> bool:
     short, long = sorted((len(data.sample.rows), data.schema.n_features))
     is_small = short <= cost.NARROW_SPARSE or long * short**2 <= cost.LARGEST_SPARSE_FACTOR
     return is_small or not data.storage.is_sparse
+
+
+def can_fall_back(data: Dataset) -> bool:
+    """Whether X may be factored once an iteration has failed."""
+    short, long = sorted((len(data.sample.rows), data.schema.n_features))
+    return short <= LONGEST_FALLBACK_SIDE and long * short**2 <= LARGEST_FALLBACK
 
 
 def require_room(data: Dataset, method: str, advice: str) -> None:
@@ -59,7 +68,7 @@ class RidgeOptions:
         return system
 
     def _form(self, source: Source) -> RidgeSystem:
-        data, is_orthogonal = source.rows, self.solver == "svd"
+        data = source.rows
         if data and self.positive and (is_wide(data) or not is_factorable(data)):
             exact = data.schema.n_features <= cost.LARGEST_NONNEGATIVE or not self.least_alpha
             return PositiveWide(self._operator(data), exact and is_factorable(data), self.max_iter)
@@ -70,9 +79,15 @@ class RidgeOptions:
         if data and (
             self.solver == "sparse_cg" or (self.solver == "auto" and not is_factorable(data))
         ):
-            return Iterative(self._operator(data), self.tol, self.max_iter)
+            make_direct = partial(self._direct, source) if can_fall_back(data) else None
+            return Iterative(self._operator(data), self.tol, self.max_iter, make_direct)
         if data:
             require_room(data, f"solver={self.solver!r}", "Use solver='auto'.")
+        return self._direct(source)
+
+    def _direct(self, source: Source) -> RidgeSystem:
+        data = source.rows
+        is_orthogonal = self.solver == "svd"
         if data and is_wide(data):
             return Dual(self._operator(data), is_orthogonal)
         return Primal(source, self.centred, is_orthogonal, self.least_alpha)
