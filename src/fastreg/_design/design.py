@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from fastreg._design.basis import ChangeOfBasis
 from fastreg._design.centred import CentredRows
 from fastreg._design.dataset import Dataset, refuse_non_finite
 from fastreg._design.flat import flattened
@@ -35,6 +36,7 @@ class Design(ABC):
     correlations: Floats  # y'Z, of shape (n_tasks, n_features)
     target: Floats  # y, of shape (n_tasks, n_rows), in a design that has rows
     scan_work: float  # 0 where a panel holds every feature from the start
+    basis: ChangeOfBasis | None = None  # which has replaced some columns of X, if any has
 
     @property
     def is_sieved(self) -> bool:
@@ -97,6 +99,7 @@ class RowDesign(CentredRows, Design):
         """`whole` is a design on all rows, with which this one may share scans."""
         super().__init__(data, centred)
         self.n_samples, self.scan_work = len(data.sample.rows), data.storage.pass_work
+        self.scanned = data.storage  # X before any change of basis
         self.y_unit, self.total_weight = data.y_unit, data.sample.total_weight
         self._scale_target(self.y_squares)
         self.target = self.targets = self.targets / self.y_scale
@@ -146,6 +149,21 @@ class RowDesign(CentredRows, Design):
         fitted = self.fitted(features, coefs.reshape(length * n_tasks, size))
         return fitted.reshape(length, *self.target.shape)
 
+    def combine(self, features: Indices, coefs: Floats) -> Floats:
+        """As `fitted`, but centred again: the means' rounding may exceed a sum that cancels."""
+        fitted = self.fitted(features, coefs)
+        if not self.centred:
+            return fitted
+        return fitted - np.outer(fitted @ self.sample.roots, self.sample.roots)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """vectors @ Z, for vectors that are centred if Z is."""
+        return scan([self], [vectors])[0]
+
+    def gradient_from_scan(self, products: Floats, residuals: Floats) -> Floats:
+        """R'Z, given the residuals' products with the scanned X, which are overwritten."""
+        return np.multiply(products, self.x.factors, out=products)
+
 
 def scan(designs: Sequence[RowDesign], residuals: Sequence[Floats]) -> list[Floats]:
     """R'Z for each design's residuals, from one pass over the X that they share."""
@@ -153,11 +171,11 @@ def scan(designs: Sequence[RowDesign], residuals: Sequence[Floats]) -> list[Floa
         design.sample.spread(rows * design.sample.roots)
         for design, rows in zip(designs, residuals, strict=True)
     ]
-    products = designs[0].storage.scan(np.concatenate(stacked), designs[0].shift)
+    products = designs[0].scanned.scan(np.concatenate(stacked), designs[0].shift)
     gradients = []
     for design, rows in zip(designs, residuals, strict=True):
         own, products = products[: len(rows)], products[len(rows) :]
-        gradients.append(np.multiply(own, design.x.factors, out=own))
+        gradients.append(design.gradient_from_scan(own, rows))
     return gradients
 
 
@@ -233,6 +251,14 @@ class RootDesign(MomentDesign):
 
     def columns(self, features: Indices) -> Floats:
         return self._columns[features]
+
+    def combine(self, features: Indices, coefs: Floats) -> Floats:
+        """coefs @ Z[:, features].T"""
+        return coefs @ self._columns[features]
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """vectors @ Z"""
+        return vectors @ self._columns.T
 
     def gradient_at(self, features: Indices, coef: Floats) -> Floats:
         return (self.target - coef @ self._columns[features]) @ self._columns.T

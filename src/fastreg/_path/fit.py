@@ -59,12 +59,8 @@ class Settings:
 
         if instance.design.is_sieved:
             return SievedPath(instance, alphas, self.stopping, deliver, start, position)
-        design, units, plain = instance.design, instance.units, partial(deliver, instance)
-        coef = units.to_solver(instance.on_columns(start)) if start else None
-        subproblem = instance.subproblem(alphas[-1])
-        return PathSolver(
-            design, units.penalty, alphas, self.stopping, plain, coef, subproblem, position
-        )
+        plain = partial(deliver, instance)
+        return instance.path_solver(alphas, self.stopping, plain, start, position)
 
 
 def solve(solvers: Sequence[Solver]) -> None:

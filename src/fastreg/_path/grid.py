@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastreg._path.instance import Instance
-from fastreg._solver.path_solver import PathSolver, solve
+from fastreg._solver.path_solver import solve
 from fastreg._solver.results import Segment, Stopping
 from fastreg._types import Floats
 
@@ -56,10 +56,9 @@ class AutomaticGrid:
 
 def unpenalised_fit(instance: Instance) -> Segment | None:
     """The solution at an infinite alpha, unless its residual is the design's target."""
-    penalty, found = instance.units.penalty.at_largest_alpha(), list[Segment]()
-    if len(penalty.always_active()):
-        design, subproblem = instance.design, instance.subproblem()
-        solve([PathSolver(design, penalty, np.zeros(1), START, found.append, None, subproblem)])
+    found: list[Segment] = []
+    if len(instance.units.penalty.at_largest_alpha().always_active()):
+        solve([instance.unpenalised_solver(START, found.append)])
     elif instance.likelihood and not instance.objective.centred:
         zeros, none = np.zeros((1, len(instance.design.y_mean))), np.zeros(1, np.intp)
         return Segment(slice(0, 1), none, zeros[..., None], zeros[:, 0], none, [], zeros)

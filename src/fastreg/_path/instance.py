@@ -1,5 +1,6 @@
 """One objective on one design: what stands between the solver's units and the user's."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from fastreg._design.design import Design, RowDesign, scan
 from fastreg._design.linear_fit import LinearFit
+from fastreg._path.collinearity import well_conditioned
 from fastreg._path.likelihood import Method, method_for
 from fastreg._path.objective import Objective
 from fastreg._path.solutions import Solutions, Start, spread
 from fastreg._path.units import UnitConversion
-from fastreg._solver.results import Segment
+from fastreg._solver.path_solver import PathSolver
+from fastreg._solver.results import Segment, Stopping
 from fastreg._solver.subproblem.coordinate_descent import CoordinateDescent
 from fastreg._solver.subproblem.interface import SubproblemFactory
 from fastreg._types import Floats, Indices
@@ -25,8 +28,40 @@ class Instance:
         self.strength = 1 / design.total_weight if is_summed else 1.0  # of alpha, on a mean loss
         self.units = UnitConversion(objective, self.design, self.strength)
 
-    def subproblem(self, least_alpha: float = np.inf) -> SubproblemFactory:
-        """The default suits a fit of only a few of the features."""
+    def path_solver(
+        self,
+        alphas: Floats,
+        stopping: Stopping,
+        deliver: Callable[[Segment], None],
+        start: Start | None = None,
+        position: int = 0,
+        sieve_work: float = 0.0,
+    ) -> PathSolver:
+        """The solver works in a well-conditioned basis, but delivers solutions for this design."""
+        design, penalty = self._solver_design(alphas[position]), self.units.penalty
+        coef = self.units.to_solver(self.on_columns(start)) if start else None
+        if coef is not None and design.basis:
+            coef = design.basis.from_original(coef)
+        deliver = partial(_in_original_basis, design, deliver)
+        subproblem = self._subproblem(design, np.inf if design.is_sieved else alphas[-1])
+        return PathSolver(
+            design, penalty, alphas, stopping, deliver, coef, subproblem, position, sieve_work
+        )
+
+    def unpenalised_solver(
+        self, stopping: Stopping, deliver: Callable[[Segment], None]
+    ) -> PathSolver:
+        """The solver for an infinite alpha, which holds each penalised feature nearest zero."""
+        design, penalty = self._solver_design(np.inf), self.units.penalty.at_largest_alpha()
+        deliver = partial(_in_original_basis, design, deliver)
+        subproblem = self._subproblem(design, np.inf)
+        return PathSolver(design, penalty, np.zeros(1), stopping, deliver, None, subproblem)
+
+    def _solver_design(self, largest_alpha: float) -> Design:
+        return well_conditioned(self.design, self.objective.free_collinear_features(largest_alpha))
+
+    def _subproblem(self, design: Design, least_alpha: float) -> SubproblemFactory:
+        """An infinite `least_alpha` suits a fit of only a few of the features."""
         if not self.likelihood:
             return CoordinateDescent
         method: Method = "working sets"
@@ -34,8 +69,8 @@ class Instance:
             method = "smooth"
         elif least_alpha < np.inf:
             with np.errstate(over="ignore"):
-                method = method_for(self.design, least_alpha * self.units.penalty.table[:, 0])
-        return partial(self.likelihood.solver, self.design, self.objective.centred, method)
+                method = method_for(design, least_alpha * self.units.penalty.table[:, 0])
+        return partial(self.likelihood.solver, design, self.objective.centred, method)
 
     @property
     def rows(self) -> RowDesign:
@@ -98,3 +133,12 @@ class Instance:
             is_kept = np.isin(features, kept)
             features, coef = kept.searchsorted(features[is_kept]), coef[:, is_kept]
         return spread(coef, features, len(self.objective.factors))
+
+
+def _in_original_basis(
+    design: Design, deliver: Callable[[Segment], None], segment: Segment
+) -> None:
+    if design.basis:
+        features, coefs = design.basis.to_original(segment.features, segment.coefs)
+        segment = segment._replace(features=features, coefs=coefs)
+    deliver(segment)

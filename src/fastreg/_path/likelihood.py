@@ -10,6 +10,7 @@ from fastreg._solver.glm.columns import WholeSurface, hessians_pay
 from fastreg._solver.glm.family import Family
 from fastreg._solver.glm.model import QuadraticModel
 from fastreg._solver.glm.proximal_newton import ProximalNewton
+from fastreg._solver.glm.rebased_chunks import in_basis_of
 from fastreg._solver.glm.smooth_model import SmoothModel
 from fastreg._solver.glm.sparse_model import SparseModel
 from fastreg._solver.glm.surface import RowPoint, RowSurface, Surface
@@ -48,7 +49,8 @@ class Likelihood(NamedTuple):
         model: QuadraticModel
         if not isinstance(design, RowDesign):
             assert self.chunks is not None
-            surface = ChunkSurface(self.family, design, centred, self.chunks)
+            chunks = in_basis_of(design, self.chunks)
+            surface = ChunkSurface(self.family, design, centred, chunks)
             model = SparseModel(surface, seed)
         elif method == "working sets":
             surface = RowSurface(self.family, design, working.columns)

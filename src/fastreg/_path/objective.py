@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fastreg._path.likelihood import Likelihood
 from fastreg._types import Floats, Indices
 
@@ -28,6 +30,7 @@ class Objective(NamedTuple):
     whole: "Objective | None" = None  # on all columns, in that case
     groups: Groups | None = None  # which share out the L1 terms. There is then no L2 term
     likelihood: Likelihood | None = None  # in place of the squared loss
+    collinear: Indices | None = None  # unpenalised columns of the user's X that nearly cancel
 
     @property
     def given_ratio(self) -> float:
@@ -50,7 +53,28 @@ class Objective(NamedTuple):
         )  # fmt: skip
 
     def on_all_columns(self) -> "Objective":
-        return (self.whole or self)._replace(l1_ratio=self.l1_ratio, target=self.target)
+        whole = self.whole or self
+        return whole._replace(l1_ratio=self.l1_ratio, target=self.target, collinear=self.collinear)
+
+    def free_features(self, alpha: float) -> Indices:
+        """Those with no bounds, and no penalty at this alpha."""
+        is_free = np.isinf(self.lower) & np.isinf(self.upper)
+        if alpha:
+            is_free &= self.factors == 0
+        return np.flatnonzero(is_free)
+
+    def with_collinear(self, features: Indices) -> "Objective":
+        """Given by their positions among this objective's features."""
+        return self._replace(
+            collinear=features if self.features is None else self.features[features]
+        )
+
+    def free_collinear_features(self, alpha: float) -> Indices:
+        """The positions of those that a change of basis may mix at this alpha."""
+        if self.collinear is None:
+            return np.empty(0, np.intp)
+        free = self.free_features(alpha)
+        return free[np.isin(free if self.features is None else self.features[free], self.collinear)]
 
     def excluding(self, features: Indices) -> "Objective":
         lower, upper = self.lower.copy(), self.upper.copy()

@@ -66,12 +66,11 @@ class SievedPath:
 
     def solver(self) -> PathSolver:
         """For the next few alphas, on the present candidates."""
-        instance, stopping = self.instance, self.stopping._replace(max_features=None)
-        start = self._start and instance.units.to_solver(instance.on_columns(self._start))
+        stopping = self.stopping._replace(max_features=None)
         self._pending = []
-        solver = PathSolver(
-            instance.design, instance.units.penalty, self.alphas, stopping, self._pending.append,
-            start, instance.subproblem(), self.position, self.whole.pass_work,
+        solver = self.instance.path_solver(
+            self.alphas, stopping, self._pending.append, self._start, self.position,
+            self.whole.pass_work,
         )  # fmt: skip
         solver.stop = self.position + min(self._lookahead, self.n_left)
         return solver
