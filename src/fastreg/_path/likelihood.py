@@ -1,5 +1,6 @@
 """Another loss than the squared one, and the solver for its working sets."""
 
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ from fastreg._design.design import Design, RowDesign
 from fastreg._solver.glm.chunks import Chunked, ChunkSurface
 from fastreg._solver.glm.columns import WholeSurface, hessians_pay
 from fastreg._solver.glm.family import Family
+from fastreg._solver.glm.margin_rows import RowsInChunks, RowsInMemory
 from fastreg._solver.glm.model import QuadraticModel
 from fastreg._solver.glm.proximal_newton import ProximalNewton
 from fastreg._solver.glm.rebased_chunks import in_basis_of
+from fastreg._solver.glm.separation import SeparationCheck
 from fastreg._solver.glm.smooth_model import SmoothModel
 from fastreg._solver.glm.sparse_model import SparseModel
 from fastreg._solver.glm.surface import RowPoint, RowSurface, Surface
@@ -60,7 +63,13 @@ class Likelihood(NamedTuple):
             surface = whole = WholeSurface(self.family, design)
             is_smooth = method == "smooth"
             model = SmoothModel(whole) if is_smooth else SparseModel(whole, seed)
-        return ProximalNewton(working, surface, model, tol, allowance)
+        rows_at = (
+            partial(RowsInMemory, design)
+            if isinstance(design, RowDesign)
+            else partial(RowsInChunks, self.chunks, design)
+        )
+        separation = SeparationCheck(self.family, design, centred, rows_at)
+        return ProximalNewton(working, surface, model, separation, tol, allowance)
 
     def residuals(self, design: RowDesign, segment: Segment) -> Floats:
         """Those whose products with the columns are the gradients, by solution."""

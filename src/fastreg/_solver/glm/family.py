@@ -11,6 +11,7 @@ import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.storage.storage import as_slice
+from fastreg._solver.glm.margins import ClassMargins, Margins, SignedMargins
 from fastreg._solver.glm.pointwise import log_odds_against, settle_odds
 from fastreg._types import Floats
 
@@ -46,6 +47,15 @@ class Family(ABC):
     @abstractmethod
     def fit(self, predictors: Floats) -> Fit: ...
 
+    @abstractmethod
+    def margins(self, fit: Fit) -> Margins:
+        """Which way each row's predictors may go without end, with the multipliers at this fit."""
+
+    @staticmethod
+    def free_coefficients(coef: Floats) -> Floats:
+        """The same model, in terms of the predictors that `margins` leaves free."""
+        return coef
+
     def covary(self, variances: Floats, changes: Floats) -> Floats:
         """What small changes of the predictors do to the means."""
         return variances * changes
@@ -78,6 +88,9 @@ class Binomial(Family):
         losses = np.log1p(np.exp(odds, out=odds))
         return Fit(beyond + settle_odds(odds, losses, self._signs, self.weights), odds, losses)
 
+    def margins(self, fit: Fit) -> Margins:
+        return SignedMargins(self._signs[None], np.abs(fit.residuals))
+
 
 class Multinomial(Family):
     """y has a row of indicators for each class."""
@@ -99,6 +112,13 @@ class Multinomial(Family):
         probabilities /= (totals := probabilities.sum(axis=0))
         loss = float((np.log(totals) - true) @ self.weights)
         return Fit(loss, self.y - probabilities, probabilities)
+
+    def margins(self, fit: Fit) -> Margins:
+        return ClassMargins(self.y, fit.variances)
+
+    @staticmethod
+    def free_coefficients(coef: Floats) -> Floats:
+        return coef[:-1] - coef[-1]
 
     def covary(self, variances: Floats, changes: Floats) -> Floats:
         return variances * (changes - np.einsum("ij,ij->j", variances, changes))
@@ -136,6 +156,11 @@ class Poisson(Family):
         residuals = self.y - means
         loss = (self._logs - predictors[0]) @ self._weighted - residuals[0] @ self.weights
         return Fit(np.inf if is_huge else max(float(loss), 0.0), residuals, means)
+
+    def margins(self, fit: Fit) -> Margins:
+        """No predictor may rise without end, and only that of a zero count may fall."""
+        signs = np.vstack([np.full(self.y.shape, -1.0), np.sign(self.y)])
+        return SignedMargins(signs, np.vstack([fit.variances, self.y]))
 
 
 def _present(mean: Floats) -> Floats:

@@ -17,7 +17,7 @@ from fastreg._types import Floats
 EPSILON, TINY = float(np.finfo(float).eps), 1e-100
 OBJECTIVE_SHARE = 20.0  # as for the squared loss
 NOISIEST = 1e3  # times its estimate, the most of a gradient that is ever put down to rounding
-VANISHING = 1e-13  # of the null loss: a gain this small from a long step means there is no minimum
+VANISHING = 1e-13  # of the null loss: a gain this small from a long step suggests separation
 LONG_STEP, FLAT = 0.05, 1e-9
 SLOWING = 0.03  # of the step before: a shorter one is converging, however long it is for an outlier
 
@@ -90,8 +90,11 @@ class Judge:
         is_tiny = verdict.violation <= self.tol**2 * self.unit
         return (n_stalls > 1 and self.may_be_rounding(verdict)) or (n_stalls > 4 and is_tiny)
 
-    def has_no_minimum(self, point: Point, gain: float, reach_before: float) -> bool:
-        """Without a penalty: every row is on its own side, or some go on while the rest stay."""
+    def is_diverging(self, point: Point, gain: float, reach_before: float) -> bool:
+        """Whether every row is on its own side, or some go on while the rest stay.
+
+        Without a penalty, this is the time to test for separation.
+        """
         if point.loss < min(self.surface.separating_loss, self.tol * self._null_loss):
             return True
         is_steady = self._is_running(point, gain) and point.reach > SLOWING * reach_before

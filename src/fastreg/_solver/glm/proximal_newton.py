@@ -12,10 +12,12 @@ import numpy as np
 
 from fastreg._native.threads import checkpoint
 from fastreg._solver.batch import Batch, Status
+from fastreg._solver.glm.continuation import Continuation
 from fastreg._solver.glm.fenchel import penalty_value
 from fastreg._solver.glm.line_search import FAR, search
 from fastreg._solver.glm.model import QuadraticModel, Task
 from fastreg._solver.glm.optimality import Judge, Verdict
+from fastreg._solver.glm.separation import SeparationCheck
 from fastreg._solver.glm.surface import Point, RowPoint, RowSurface, Surface
 from fastreg._solver.working_set import WorkingSet
 from fastreg._types import Floats, Indices
@@ -51,15 +53,19 @@ class ProximalNewton:
         working: WorkingSet,
         surface: Surface[Any],
         model: QuadraticModel,
+        separation: SeparationCheck,
         tol: float,
         allowance: float,
     ) -> None:
+        _refuse_bounds(working.penalty.table)
         self.working, self.surface, self.model, self.allowance = working, surface, model, allowance
         self.needs_all_features, null = not surface.entry_share, surface.null_intercept
         self.point: Point = surface.at(np.zeros((len(null), 0)), null)
         self.judge = Judge(surface, self.point, tol, model.is_smooth)
         self._is_penalised = bool(working.penalty.table[:, :2].any())
         self._has_fled = False  # whether the last long step was a flight
+        self._separation = separation
+        self._continuation = Continuation(surface.may_interpolate and not model.is_smooth)
         self._solved: list[Solved] = []  # the last two, for their trend
         self._n_steps, self._step_work, self._damping, self._ridge = 0, 0.0, 0.0, 0.0
 
@@ -73,6 +79,7 @@ class ProximalNewton:
     def admit(self, slots: Indices, features: Indices) -> None:
         self.working.admit(slots, features)
         self.judge.follow(self.working.penalty.table[self.working.features])
+        self._separation.follow(self.working.features, self.judge.is_open)
         self.model.follow(slots, len(self.working.features))
 
         def widened(coef: Floats) -> Floats:
@@ -109,6 +116,8 @@ class ProximalNewton:
             elif batch.n_guesses > 1 or (batch.guess(0)[0] != self.point.coef).any():
                 self.point = self.surface.at(*batch.guess(i))
             outcome = self._minimise(alpha, most_steps, ROUGHER * rough_change, rough_work)
+            if not alpha and outcome.status != Status.ROUGH:
+                outcome = self._checked_for_separation(outcome)
             coef, intercept = self.point.coef, self.point.intercept
             if outcome.status == Status.CONVERGED:
                 intercept = intercept + self.surface.intercept_step(self.point).change
@@ -145,7 +154,8 @@ class ProximalNewton:
         now, gain, reach, self._damping = self.judge.verdict(self.point, alpha), np.inf, 0.0, 0.0
         is_far = not self._solved or (rough_violation > 0 and self.point.reach > FAR)
         while now.distance > 1:
-            if not alpha and self.judge.has_no_minimum(self.point, gain, reach):
+            is_diverging = not alpha and self.judge.is_diverging(self.point, gain, reach)
+            if is_diverging and self._separation.finds_separation(self.point, is_diverging=True):
                 return Outcome(Status.OUT_OF_SWEEPS, np.inf, now.noise, n_steps)
             if self.judge.is_stuck(now, n_stalls):
                 return Outcome(Status.CONVERGED, now.gap, now.violation, n_steps)
@@ -153,6 +163,13 @@ class ProximalNewton:
                 return Outcome(Status.OUT_OF_SWEEPS, now.gap, now.noise, n_steps)
             if n_steps and now.violation < rough_violation and self._work >= rough_from:
                 return Outcome(Status.ROUGH, now.gap, now.noise, n_steps)
+            stage = self._continuation.next_stage(alpha, now.gradient, self.judge.table[:, 0])
+            if stage is not None:
+                self._step(stage, self.judge.verdict(self.point, stage), TIGHT)
+                self.model.refresh()
+                now = self.judge.verdict(self.point, alpha)
+                n_steps += 1
+                continue
             before, reach = now, self.point.reach
             forcing = self._forcing(alpha, now, is_far, n_steps)
             gain, n_steps = self._step(alpha, now, forcing), n_steps + 1
@@ -163,11 +180,19 @@ class ProximalNewton:
             if n_slow > 1 and (self.point.reach < NEAR or self._damping):
                 self.surface.use_all_rows()
             n_stalls = (n_stalls + (now.violation > before.violation / 2)) * (gain <= now.rounding)
-        if not alpha and self._has_fled:  # so far that rounding hides the rest of the way
+        # A flight may go so far that rounding hides the rest of the way.
+        has_fled = not alpha and self._has_fled
+        if has_fled and self._separation.finds_separation(self.point, is_diverging=True):
             return Outcome(Status.OUT_OF_SWEEPS, np.inf, now.noise, n_steps)
         if most_steps and not rough_violation and now.violation > now.noise and self._may_polish():
             now = self._polish(alpha, now)
         return Outcome(Status.CONVERGED, now.gap, now.noise, n_steps)
+
+    def _checked_for_separation(self, outcome: Outcome) -> Outcome:
+        """Steps may shrink, or run out, before they show that there is no minimum."""
+        if self._separation.finds_separation(self.point, is_diverging=outcome.gap == np.inf):
+            return outcome._replace(status=Status.OUT_OF_SWEEPS, gap=np.inf)
+        return outcome
 
     def _forcing(self, alpha: float, now: Verdict, is_far: bool, n_steps: int) -> float:
         if not alpha or n_steps > PATIENCE:  # with no gap, nothing shows what a loose step leaves
@@ -225,3 +250,14 @@ class ProximalNewton:
         else:
             self._ridge = self._ridge / 3 * (self._ridge > LEAST_RIDGE)
         return gain
+
+
+def _refuse_bounds(table: Floats) -> None:
+    """Each coefficient must be free, or held at zero."""
+    lower, upper = table[:, 2], table[:, 3]
+    is_free = (lower == -np.inf) & (upper == np.inf)
+    if not (is_free | ((lower == 0) & (upper == 0))).all():
+        raise ValueError(
+            "bounds and positive=True work only with the squared loss, not with logistic or "
+            "Poisson regression. Leave bounds at None and positive at False."
+        )

@@ -56,10 +56,12 @@ Where = TypeVar("Where", bound=Point)
 class Surface(ABC, Generic[Where]):
     entry_share: float  # of its L1 term, from which a gradient earns a place. 0 means all
     size: float  # of the terms that cancel in the loss
+    may_interpolate: bool  # whether there are more features than rows
     separating_loss = 0.0  # below which every row is on its own side
 
     def __init__(self, family: type[Family], design: Design, centred: bool) -> None:
         self.spread, self.centred = design.y_spread, centred
+        self.may_interpolate = len(design.x.mean) > design.n_samples
         mean = design.y_mean * design.y_unit
         self.null_intercept = family.link(mean) if centred else np.zeros(len(mean))
 
