@@ -10,7 +10,15 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from fastreg._estimators.grid_model import GridModel
 from fastreg._plot.axis import AlphaAxis, font_pixels
-from fastreg._plot.curves import Paths, last_step, marks_of, names_of, read_curves, read_paths
+from fastreg._plot.curves import (
+    Paths,
+    coverage_of,
+    last_step,
+    marks_of,
+    names_of,
+    read_curves,
+    read_paths,
+)
 from fastreg._plot.names import NAME_PITCH, name_ends
 from fastreg._selection.rules import standard_error
 from fastreg._types import Floats, Indices
@@ -62,7 +70,8 @@ def plot_cv(model: BaseEstimator, ax: Axes | None = None, *, target: int | None 
     label = f"l1_ratio = {curves.ratios[curves.chosen]:g} (chosen)" if has_choice else None
     ax.plot(alphas, mean, color="C0", marker="o", markersize=2.5, label=label, zorder=3)
     if values.shape[1] > 1:
-        low, high = mean - standard_error(values), mean + standard_error(values)
+        error = standard_error(values, coverage_of(last))
+        low, high = mean - error, mean + error
         style: dict[str, Any] = {"color": "C0", "alpha": 0.2, "label": "± 1 standard error"}
         if np.ptp(alphas) > 0:
             ax.fill_between(alphas, low, high, linewidth=0, **style)

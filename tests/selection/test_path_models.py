@@ -38,7 +38,8 @@ def test_criterion_is_that_of_lars_on_repeated_rows(form, criterion, intercept, 
     options = {"criterion": criterion, "fit_intercept": intercept, "noise_variance": variance}
     lars = LassoLarsIC(**options).fit(X.repeat(counts, axis=0), y.repeat(counts))
     # A hair above each knot, where the next feature has not yet entered.
-    model = LassoPath(alphas=lars.alphas_ * (1 + 1e-9), **options).fit(form(X), y, counts)
+    model = LassoPath(alphas=lars.alphas_ * (1 + 1e-9), frequency_weights=True, **options)
+    model.fit(form(X), y, counts)
     assert_allclose(model.criterion_, lars.criterion_, rtol=1e-6)
     assert_allclose(model.noise_variance_, lars.noise_variance_)
     assert_allclose(model.coef_, lars.coef_, atol=1e-6)
@@ -191,7 +192,6 @@ def test_alpha_per_target_is_a_loop(form, n, p, options):
             "gamma_",
         }:
             expected = np.asarray(getattr(alone, name))
-            expected = expected[None] if len(alone.alphas_) == 1 and "path" in name else expected
             ours = getattr(model, name)[(target, *map(slice, expected.shape))]
             assert_allclose(ours, expected, rtol=1e-5, atol=1e-8)
     if search.store_path:

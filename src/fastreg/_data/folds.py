@@ -5,7 +5,7 @@ one pass in all.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from threading import RLock
 
@@ -40,24 +40,39 @@ class Cells:
     def rows(self, counts: Indices | None) -> Dataset | None:
         return None
 
+    @cached_property
+    def sizes(self) -> Indices:
+        """The number of rows in each cell that has weight."""
+        return np.array([part.n_samples for part in self.moments()])
+
 
 class RowCells(Cells):
     """Cells of data in memory. `labels` gives the cell of each row that has weight."""
 
     def __init__(self, data: Dataset, labels: Indices) -> None:
-        super().__init__(data.schema, self._measure)
+        # A method of ours here would make a reference cycle, which keeps X alive after the fit.
+        super().__init__(data.schema, partial(_measure_cells, data, labels, []))
         self.data, self.labels = data, labels
+        self.sizes = np.bincount(labels)
 
     def rows(self, counts: Indices | None) -> Dataset:
         if counts is None:
             return self.data
         return self.data.subset(self.data.sample.spread(counts[self.labels]))
 
-    def _measure(self, with_factor: bool) -> list[MomentSummary]:
-        cells = map(self.rows, np.eye(self.labels.max() + 1, dtype=int))
-        if with_factor:
-            return list(map(add_factor, self.moments(), cells))
-        return list(map(measure, cells))
+
+def _measure_cells(
+    data: Dataset, labels: Indices, measured: list[MomentSummary], with_factor: bool
+) -> list[MomentSummary]:
+    """The moments of each cell. `measured` keeps them, so that factors cost only their own pass."""
+
+    def cells() -> Iterator[Dataset]:
+        for label in range(labels.max() + 1):
+            yield data.subset(data.sample.spread(labels == label))
+
+    if not measured:
+        measured.extend(map(measure, cells()))
+    return list(map(add_factor, measured, cells())) if with_factor else measured
 
 
 class CellSource(Source):
@@ -100,6 +115,34 @@ class CellFolds(Folds):
     def __iter__(self) -> Iterator[Fold]:
         for cells, splits in self.partitions:
             yield from (Fold(*(CellSource(cells, counts) for counts in split)) for split in splits)
+
+
+class CountedFolds(Folds):
+    """Other folds, whose test rows are counted as they go by."""
+
+    def __init__(self, folds: Folds) -> None:
+        self._folds, self.whole, self.count = folds, folds.whole, folds.count
+        self._n_tested = 0
+
+    def __iter__(self) -> Iterator[Fold]:
+        return map(self._counted, self._folds)
+
+    def _counted(self, fold: Fold) -> Fold:
+        self._n_tested += _count_rows(fold.test)
+        return fold
+
+    @property
+    def coverage(self) -> float:
+        """How many times over the test sets so far would fill the rows, and at least 1."""
+        return max(self._n_tested / _count_rows(self.whole), 1.0)
+
+
+def _count_rows(source: Source) -> int:
+    """The rows with weight, each counted once. It takes no pass over X."""
+    if isinstance(source, CellSource):
+        sizes, counts = source.cells.sizes, source.counts
+        return int(sizes.sum() if counts is None else sizes[counts > 0].sum())
+    return len(source.rows.sample.rows) if source.rows else source.moments().n_samples
 
 
 def summarised(moments: MomentSummary) -> Source:

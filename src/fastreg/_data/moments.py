@@ -1,19 +1,22 @@
 """`Moments`: the summary that users make, add up and store."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from fastreg._data.folds import CellFolds, Cells, summarised
+from fastreg._data.folds import CellFolds, Cells, Split, summarised
 from fastreg._data.memory import summarise
-from fastreg._data.reading import read_source
+from fastreg._data.reading import paired_in_memory, read_source
 from fastreg._data.source import Folds, Source
 from fastreg._data.validation import is_dask
 from fastreg._design.moments import MomentSummary, comparable, merge
 from fastreg._design.precision import Precision
 from fastreg._design.schema import Schema
-from fastreg._types import Data, Names
+from fastreg._types import CrossValidation, Data, Flags, Names
 
 PICKLE_FORMAT = 2
 PICKLED = ("n_samples", "weight", "unit", "origin", "offset", "covariance", "factor")
@@ -66,7 +69,7 @@ class Moments(MomentSummary):
         """
         if is_dask(X):
             return cls(**vars(read_source(X, y, sample_weight, allow_empty=True).moments(True)))
-        return cls(**vars(summarise(X, y, sample_weight)))
+        return cls(**vars(summarise(X, *paired_in_memory(X, y, sample_weight))))
 
     @property
     def feature_names(self) -> Names | None:
@@ -97,6 +100,7 @@ class Moments(MomentSummary):
             "feature_names": None if names is None else [str(name) for name in names],
             "feature_labels": self.schema.feature_labels,
             "target_labels": self.schema.target_labels,
+            "n_effective": self.n_effective,
             "precision": None if self.precision is None else self.precision._asdict(),
         }
 
@@ -115,6 +119,7 @@ class Moments(MomentSummary):
         schema = Schema(*form, names, state["feature_labels"], state["target_labels"])
         precision = state["precision"] and Precision(**state["precision"])
         vars(self).update({key: state[key] for key in PICKLED}, schema=schema, precision=precision)
+        vars(self)["n_effective"] = state.get("n_effective")  # which 0.2.0 did not keep
 
 
 def read_moments(moments: Moments) -> Source:
@@ -126,12 +131,41 @@ def read_moments(moments: Moments) -> Source:
     return summarised(moments)
 
 
-def read_folds(folds: Iterable[Moments]) -> Folds:
-    """Check the argument of a CV class's `fit_moments`."""
+def read_folds(folds: Iterable[Moments], cv: CrossValidation) -> Folds:
+    """Check the argument of a CV class's `fit_moments`, and split it by `cv`."""
     parts = [folds] if isinstance(folds, Moments) else list(folds)
     if not all(isinstance(part, Moments) for part in parts):
         raise TypeError("fit_moments takes a list of Moments, one per fold.")
     n_filled = sum(part.weight > 0 for part in parts)
     if n_filled < 2:
         raise ValueError(f"fit_moments needs at least 2 folds with rows, got {n_filled}.")
-    return CellFolds.k_fold(Cells(comparable(parts)[0].schema, lambda _: parts), n_filled)
+    cells = Cells(comparable(parts)[0].schema, lambda _: parts)
+    if cv is None or (isinstance(cv, Integral) and int(cv) >= n_filled):
+        return CellFolds.k_fold(cells, n_filled)
+    splits = _split_parts(cv, np.array([part.weight > 0 for part in parts]))
+    return CellFolds(iter([(cells, splits)]), len(splits))
+
+
+def _split_parts(cv: CrossValidation, is_filled: Flags) -> list[Split]:
+    """How often each part with rows is on each side of a split, if both sides have some.
+
+    Empty parts keep their places in what the splitter sees, as a month without sales does.
+    """
+    splitter, places = check_cv(cv), np.arange(len(is_filled))
+    metadata = {}
+    if get_routing_for_object(splitter).consumes("split", ["groups"]):
+        metadata["groups"] = places
+    splits = []
+    try:
+        for pair in splitter.split(places[:, None], None, **metadata):
+            picks = (places[side] if len(side) else places[:0] for side in map(np.asarray, pair))
+            train, test = (np.bincount(each, minlength=len(places))[is_filled] for each in picks)
+            if train.any() and test.any():
+                splits.append((train, test))
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"fit_moments applies cv to the {len(places)} Moments as if each were one row, and "
+            f"this cv cannot split them: {error}\nGive a cv that counts in Moments, or cv=None "
+            "to hold out each in turn."
+        ) from error
+    return splits

@@ -23,6 +23,8 @@ class GridModel(LassoModel):
         "classes_",
         "_deviations",
         "_used_names",
+        "_encoding",
+        "_column_blocks",
     }
     max_features: int | None = None
 

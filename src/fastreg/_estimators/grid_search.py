@@ -17,8 +17,11 @@ from fastreg._design.design import Design
 from fastreg._design.schema import Schema
 from fastreg._estimators.base import routing_enabled
 from fastreg._estimators.grid_model import GridModel, padded
+from fastreg._estimators.grid_warning import check_end_of_grid
 from fastreg._estimators.parameters import ARRAY, L1_RATIO, either
 from fastreg._estimators.solver_options import solving
+from fastreg._estimators.units_warning import check_lasso_units, check_likelihood_units
+from fastreg._native.threads import own_threads
 from fastreg._path.columns import kept_columns
 from fastreg._path.curve import Judging
 from fastreg._path.designs import design_for_search
@@ -29,13 +32,9 @@ from fastreg._path.problem import pose
 from fastreg._path.room import require_room
 from fastreg._path.selection import SINGLE_SPLIT, Choice, Selection, Wishes
 from fastreg._path.separation import note_separation
-from fastreg._selection.rules import is_cut_short
 from fastreg._types import CrossValidation, Data, Floats, Indices, Metadata, Scorer, Splitter
-from fastreg._warnings import warn
 
 AlphaRule: TypeAlias = Literal["min", "1se"]
-
-UNITS_ADVICE = ", or set standardize=True if the columns are in very different units"
 
 
 class GridSearch(GridModel):
@@ -107,23 +106,22 @@ class GridSearch(GridModel):
             if settings.progress:
                 n_stored *= self.store_path and self.max_features is None
                 settings.progress.expect(problem.design, n_alphas, n_paths + n_stored)
-            return Selection(folds, problem, settings, wishes).choices()
+            choices = Selection(folds, problem, settings, wishes).choices()
+        for choice in choices:
+            if objective.likelihood:
+                alpha = choice.grids[choice.ratio, choice.chosen]
+                check_likelihood_units(choice.instance, choice.refit, alpha)
+            else:
+                check_lasso_units(choice.instance, choice.refit)
+        return choices
 
     def _design_for(self, folds: Folds, n_alphas: int) -> tuple[Folds, Design]:
         return design_for_search(folds, self.fit_intercept, n_alphas, self.max_features)
 
     def _check_end_of_grid(self, choices: list[Choice], grid: Floats | AutomaticGrid) -> None:
-        if not isinstance(grid, AutomaticGrid) or grid.is_open:
-            return
-        for choice in choices:
-            alphas, means = choice.grids[choice.ratio], choice.results.errors[choice.ratio].mean(1)
-            if choice.minimum == grid.size - 1 and is_cut_short(alphas, means):
-                advice = "" if self.standardize else UNITS_ADVICE
-                warn(
-                    f"The best alpha, {alphas[-1]:.3g}, is the last of the grid, and the held-out "
-                    f'error is still falling. Extend the grid with eps="auto"{advice}.'
-                )
-                return
+        if isinstance(grid, AutomaticGrid) and not grid.is_open:
+            with own_threads(self.n_jobs):
+                check_end_of_grid(choices, self._solver_options(), 'eps="auto"')
 
     def _results(
         self, schema: Schema, choice: Choice, ratios: Floats, length: int, is_shared: bool
@@ -141,8 +139,10 @@ class GridSearch(GridModel):
             "alpha_min_": alphas[choice.minimum],
             "alpha_1se_": alphas[choice.one_se],
             "alphas_": grids[0] if is_shared or len(ratios) == 1 else grids,
-            **{name: np.squeeze(padded(path, length, 1)) for name, path in paths.items()},
+            "_coverage": choice.coverage,
         }
+        for name, path in paths.items():
+            results[name] = _squeezed(padded(path, length, 1), choice.n_planned)
         if hasattr(self, "l1_ratio"):
             results["l1_ratio_"] = ratios[choice.ratio]
         if choice.path:
@@ -169,3 +169,13 @@ class GridSearch(GridModel):
         for ratio in np.ravel(given).tolist() or [[]]:
             L1_RATIO.require(type(self).__name__, "l1_ratio", ratio)
         return np.ravel(given)
+
+
+def _squeezed(path: Floats, n_planned: int) -> Floats:
+    """Results by l1_ratio, alpha and fold, less the axes for which the user asked for one value.
+
+    scikit-learn drops those too. A grid that the data cut down to one alpha keeps its axis.
+    """
+    n_ratios, _, n_folds = path.shape
+    asked = n_ratios, n_planned, n_folds
+    return path.squeeze(tuple(axis for axis, length in enumerate(asked) if length == 1))

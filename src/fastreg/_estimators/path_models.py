@@ -10,7 +10,8 @@ from fastreg._design.schema import Schema
 from fastreg._estimators.base import SingleFit, public
 from fastreg._estimators.docstrings import document
 from fastreg._estimators.grid_model import GridModel
-from fastreg._estimators.parameters import L1_RATIO, NONE, PATH_RULES, either, one_of, real
+from fastreg._estimators.grid_warning import check_end_of_path
+from fastreg._estimators.parameters import BOOLEAN, L1_RATIO, NONE, PATH_RULES, either, one_of, real
 from fastreg._estimators.solver_options import Selection, read_grid, solving, warn_of_column_y
 from fastreg._estimators.units_warning import check_lasso_units
 from fastreg._path.columns import kept_columns
@@ -38,12 +39,14 @@ class CriterionPath(GridModel, SingleFit):
     _rules = {name: rule for name, rule in PATH_RULES.items() if name != "copy_X"} | {
         "criterion": one_of("aic", "bic"),
         "noise_variance": either(NONE, real(strict=True)),
+        "frequency_weights": BOOLEAN,
     }
 
     eps: float
     alphas: int | ArrayLike
     criterion: Criterion
     noise_variance: float | None
+    frequency_weights: bool = False  # older pickles lack it
 
     def _fit(self, source: Source) -> Self:
         schema, grid = source.schema, read_grid(self.alphas, self.eps)
@@ -60,12 +63,13 @@ class CriterionPath(GridModel, SingleFit):
             whole = WholePath(instance, alphas, settings := settings.limited(self.max_features))
             alphas = alphas[: whole.extend(len(alphas))]
 
-            summary, n_rows, unit = summarise_path(whole), count_rows(source), design.y_unit
+            summary, unit = summarise_path(whole), design.y_unit
+            n_rows = count_rows(source, self.frequency_weights)
             variance = self.noise_variance and self.noise_variance / unit / unit
             if variance is None:
-                variance = least_squares_variance(source, design, self.fit_intercept)
+                variance = least_squares_variance(source, design, n_rows, self.fit_intercept)
             if variance is None:
-                n_rows = count_distinct_rows(source)
+                n_rows = min(n_rows, count_distinct_rows(source))
                 is_usual = (
                     objective.l1_ratio == 1
                     and isinstance(grid, AutomaticGrid)
@@ -79,6 +83,9 @@ class CriterionPath(GridModel, SingleFit):
         values = information(self.criterion, n_rows, *summary, variance)
         best = path.only(chosen := int(values.argmin()))
         check_lasso_units(instance, best)
+        if isinstance(grid, AutomaticGrid) and len(alphas) == grid.size:
+            errors = np.maximum(summary.errors, variance)
+            check_end_of_path(instance, alphas, errors, self._solver_options(), path.start(-1))
         return self._store(
             schema,
             **self._fitted(schema, best, 0),
@@ -132,6 +139,7 @@ class LassoPath(CriterionPath):
         max_features: int | None = None,
         criterion: Criterion = "bic",
         noise_variance: float | None = None,
+        frequency_weights: bool = False,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         tol: float = 1e-4,
@@ -145,6 +153,7 @@ class LassoPath(CriterionPath):
     ) -> None:
         self.eps, self.alphas, self.max_features = eps, alphas, max_features
         self.criterion, self.noise_variance = criterion, noise_variance
+        self.frequency_weights = frequency_weights
         self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
         self.verbose, self.positive, self.random_state = verbose, positive, random_state
         self.selection, self.penalty_factor = selection, penalty_factor
@@ -184,6 +193,7 @@ class ElasticNetPath(CriterionPath):
         max_features: int | None = None,
         criterion: Criterion = "bic",
         noise_variance: float | None = None,
+        frequency_weights: bool = False,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         tol: float = 1e-4,
@@ -197,6 +207,7 @@ class ElasticNetPath(CriterionPath):
     ) -> None:
         self.eps, self.alphas, self.max_features = eps, alphas, max_features
         self.criterion, self.noise_variance = criterion, noise_variance
+        self.frequency_weights = frequency_weights
         self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
         self.verbose, self.positive, self.random_state = verbose, positive, random_state
         self.selection, self.penalty_factor = selection, penalty_factor

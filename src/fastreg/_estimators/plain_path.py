@@ -10,6 +10,7 @@ from fastreg._design.schema import Schema
 from fastreg._estimators.base import threads_for
 from fastreg._estimators.path_layout import laid_out
 from fastreg._estimators.solver_options import SolverOptions, read_start, solving
+from fastreg._estimators.units_warning import check_lasso_units
 from fastreg._path.columns import kept_columns
 from fastreg._path.designs import design_for_path, design_from_gram
 from fastreg._path.fit import fit_paths
@@ -63,7 +64,9 @@ def solve_path(
         design, (objective,), (solved,) = pose(source, design, [objective], grid)
         if settings.progress:
             settings.progress.expect(design, grid.size, n_paths=1)
-        (path,) = fit_paths([Instance(design, objective)], solved, settings, [start])
+        instance = Instance(design, objective)
+        (path,) = fit_paths([instance], solved, settings, [start])
+        check_lasso_units(instance, path)
 
     coefs = path.model.rounded_coef(schema.dtype)[:, slice(None) if schema.y_ndim == 2 else 0]
     return solved, laid_out(coefs, path.features, schema), path.gaps, path.n_sweeps.tolist()

@@ -12,6 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from fastreg._data.folds import CountedFolds
 from fastreg._data.memory import RowSource
 from fastreg._data.reading import read_source
 from fastreg._data.source import Folds
@@ -34,8 +35,10 @@ from fastreg._selection.scores import (
     SQUARED_ERROR,
     Echo,
     fold_scores,
+    params_for_rows,
     refuse_row_score,
     score_rows,
+    scored_rows,
 )
 from fastreg._types import CrossValidation, Data, Floats, Metadata, Scorer
 from fastreg._warnings import warn
@@ -186,7 +189,7 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
         given = whole.given if needs_rows and isinstance(whole, RowSource) else None
         scoring = None if given else self._quadratic_scoring()
         options = RidgeOptions(self.fit_intercept, alphas.min(), standardize=self.standardize)
-        folds = summarised_if_tall(folds)
+        folds = CountedFolds(summarised_if_tall(folds))
         system = options.system(folds.whole)  # first, because it checks the values of X
         fits = fit_folds(folds, alphas, options)
         if given:
@@ -196,7 +199,7 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
             name = self._score_name()
         else:
             name, each = fold_scores(scoring, (fit.held_out(self.fit_intercept) for fit in fits))
-        curve = {"score_path_": each.T, "_scored_by": name}
+        curve = {"score_path_": each.T, "_scored_by": name, "_coverage": folds.coverage}
         return self._refit(system, whole.schema, alphas, each.mean(axis=0), 1.0, **curve)
 
     def _score_name(self) -> str | None:
@@ -207,7 +210,9 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
         self, fit: FittedFold, alphas: Floats, given: tuple[Data, Data], params: Metadata
     ) -> Floats:
         scorer, test = check_scoring(self, self.scoring), cast(Dataset, fit.fold.test.rows)
-        X, y = (take_rows(values, test.sample.rows) for values in indexable(*given))
+        rows = scored_rows(test)
+        X, y = (take_rows(values, rows) for values in indexable(*given))
+        params = params_for_rows(params, rows, test.sample.n_rows)
         scores = np.empty(len(alphas))
         for chosen, coefs in fit.path:
             for index, coef in zip(chosen, coefs, strict=True):
@@ -215,7 +220,7 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
                     alphas[index], fit_intercept=self.fit_intercept, standardize=self.standardize
                 )
                 model._store_fit(test.schema, fit.system.model(coef))
-                scores[index] = score_rows(scorer, model, X, y, params, test.sample)
+                scores[index] = score_rows(scorer, model, X, y, params)
         return scores
 
     def _fit_in_chunks(self, source: "DaskSource", alphas: Floats) -> Self:
@@ -285,10 +290,11 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
     ) -> Floats:
         scorer, y = check_scoring(self, self.scoring), data.targets[data.sample.rows] * data.y_unit
         guesses = y[:, :, None] - errors * data.y_unit
+        params = params_for_rows(params, data.sample.rows, data.sample.n_rows)
 
         def scores(targets: int | slice) -> list[float]:
             return [
-                score_rows(scorer, Echo(), guess, y[:, targets], params, data.sample)
+                score_rows(scorer, Echo(), guess, y[:, targets], params)
                 for guess in np.moveaxis(guesses[:, targets], -1, 0)
             ]
 
@@ -311,7 +317,7 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
         score = np.take_along_axis(scores, best[..., None], -1)[..., 0] * score_unit
         fit = self._fit_system(system, np.full(schema.n_targets, alpha))
         path = np.where(np.isinf(scores), np.nan, scores * score_unit)
-        extras = {"score_path_": path, "_scored_by": self._score_name()} | extras
+        extras = {"score_path_": path, "_scored_by": self._score_name(), "_coverage": 1.0} | extras
         extras["alphas_"] = alphas
         if scores.ndim == 1:
             return self._store_fit(

@@ -17,8 +17,17 @@ from fastreg._estimators.grid_model import GridModel
 from fastreg._path.curve import Scorer as FoldScorer
 from fastreg._path.curve import Trial
 from fastreg._selection.held_out import target_variances
-from fastreg._selection.scores import QUADRATIC_SCORES, Echo, HeldOut, refuse_row_score, score_rows
-from fastreg._types import Data, Floats, Metadata, Scorer
+from fastreg._selection.scores import (
+    QUADRATIC_SCORES,
+    Echo,
+    HeldOut,
+    params_for_rows,
+    refuse_row_score,
+    repeats_of,
+    score_rows,
+    scored_rows,
+)
+from fastreg._types import Data, Floats, Indices, Metadata, Scorer
 from fastreg._warnings import warn
 
 
@@ -47,10 +56,11 @@ class Scoring:
         assert test.rows is not None
         if self._scoring == "neg_mean_absolute_error":
             return partial(_absolute_error, test.rows)
-        score = partial(self._score, test.rows)
+        rows = scored_rows(test.rows)
+        score = partial(self._score, self._params_for(test.rows, rows))
         if isinstance(self._scoring, str):  # these look at nothing but the predictions
             return partial(_from_predictions, test.rows, score)
-        X, y = (take_rows(part, test.rows.sample.rows) for part in self._given)
+        X, y = (take_rows(part, rows) for part in self._given)
         return partial(self._from_models, X, y, score)
 
     def _from_errors(self, variances: Floats, n_rows: int, trial: Trial) -> Floats:
@@ -71,17 +81,19 @@ class Scoring:
         return scores
 
     def _weights(self, test: Dataset) -> Floats | None:
-        """Of the test rows, unless they all count once."""
-        sample = test.sample
-        is_weighted = test.weights is not None or np.ptp(sample.weights)
-        return sample.weights * sample.total_weight if is_weighted else None
+        """The weights of the scores, for all rows of the data."""
+        return test.weights
 
-    def _score(self, test: Dataset, model: object, X: Data, y: Data) -> float:
-        params = dict(self._params)
-        if (weights := self._weights(test)) is not None:
-            params["sample_weight"] = test.sample.spread(weights)
+    def _params_for(self, test: Dataset, rows: Indices) -> Metadata:
+        """The scorer's parameters for these rows, with their weights."""
+        params, weights = dict(self._params), self._weights(test)
+        if weights is not None:
+            params["sample_weight"] = weights
+        return params_for_rows(params, rows, test.sample.n_rows)
+
+    def _score(self, params: Metadata, model: object, X: Data, y: Data) -> float:
         with self._lock, config_context(**self._config):
-            return score_rows(self._scorer, model, X, y, params, test.sample)
+            return score_rows(self._scorer, model, X, y, params)
 
 
 def _absolute_error(test: Dataset, trial: Trial) -> Floats:
@@ -90,9 +102,12 @@ def _absolute_error(test: Dataset, trial: Trial) -> Floats:
 
 
 def _from_predictions(test: Dataset, score: Callable[..., float], trial: Trial) -> Floats:
-    y = test.targets[test.sample.rows, trial.targets] * test.y_unit
+    repeats = repeats_of(test)
+    y = test.targets[scored_rows(test), trial.targets] * test.y_unit
     tasks = 0 if y.shape[1] == 1 else slice(None)
-    guesses = (y + residuals.T for part in trial.residuals() for residuals in part)
+    guesses = (
+        y + residuals.T.repeat(repeats, axis=0) for part in trial.residuals() for residuals in part
+    )
 
     def score_or_nan(guess: Floats) -> float:
         try:

@@ -17,7 +17,6 @@ from fastreg._estimators.grid_search import GridSearch
 from fastreg._estimators.parameters import ARRAY, L1_RATIO, SEARCH_RULES
 from fastreg._estimators.scoring import Scoring
 from fastreg._estimators.solver_options import Eps, read_grid, warn_of_column_y
-from fastreg._estimators.units_warning import check_lasso_units
 from fastreg._native.threads import own_threads
 from fastreg._path.curve import Judging
 from fastreg._path.grid import AutomaticGrid
@@ -72,8 +71,6 @@ class AlphaSearch(GridSearch, FoldSearch):
         objective, judging = self._objective(schema, ratios.min()), Judging(gammas, scoring)
         choices = self._choices(folds, objective, ratios, grid, judging, is_apart)
 
-        for choice in choices:
-            check_lasso_units(choice.instance, choice.refit)
         self._check_end_of_grid(choices, grid)
         length = max(choice.grids.shape[1] for choice in choices)
         is_shared = not isinstance(grid, AutomaticGrid)

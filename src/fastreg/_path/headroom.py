@@ -4,9 +4,10 @@ import numpy as np
 
 from fastreg._native import cost
 from fastreg._path import candidates
+from fastreg._path.fit import Settings, solve
 from fastreg._path.instance import Instance
 from fastreg._path.sieve import sieve
-from fastreg._path.solutions import spread
+from fastreg._path.solutions import Start, spread
 from fastreg._path.support_gram import SupportGram
 from fastreg._selection.early_stopping import Headroom
 from fastreg._solver.results import Segment
@@ -50,6 +51,19 @@ def headroom(instance: Instance, segment: Segment) -> Headroom:
     figures = error, gains.max(), gains.max(where=is_outside, initial=0.0), partial, promise
     chance = CHANCE * 2 * np.log(n_features + 10) / design.n_samples
     return Headroom._make([*(float(each * unit) for each in figures), chance])
+
+
+def headroom_at(
+    instance: Instance, alpha: float, settings: Settings, start: Start | None = None
+) -> Headroom:
+    """The headroom of the fit at this alpha, which is solved for the purpose."""
+    found: list[Headroom] = []
+
+    def receive(solved: Instance, segment: Segment) -> None:
+        found.append(headroom(solved, segment))
+
+    solve([settings.silent().solver(instance, np.array([alpha]), receive, start)])
+    return found[0]
 
 
 def _largest_partial_gain(gram: Floats, slopes: Floats, n_inside: int) -> float:

@@ -38,13 +38,22 @@ def summarise_path(path: WholePath) -> PathSummary:
     return PathSummary(np.concatenate(errors), np.concatenate(freedom))
 
 
-def count_rows(source: Source) -> float:
-    """Whole-number weights count as repeated rows. Others say only how much each row matters."""
-    if data := source.rows:
-        n_rows, total = len(data.sample.rows), data.sample.total_weight
-        return total if data.weights is not None and not (data.weights % 1).any() else n_rows
-    n_rows, total = source.moments().n_samples, source.moments().weight
-    return total if total >= n_rows and total % 1 == 0 else n_rows
+def count_rows(source: Source, frequency_weights: bool) -> float:
+    """The n of a criterion: the effective number of rows, or the sum of weights that are repeats."""
+    if source.rows:
+        sample = source.rows.sample
+        n_rows, n_effective, total = len(sample.rows), sample.effective_rows, sample.total_weight
+    else:
+        moments = source.moments()
+        n_rows, n_effective, total = moments.n_samples, moments.effective_rows, moments.weight
+    if not frequency_weights:
+        return n_effective
+    if total < n_rows:
+        raise ValueError(
+            f"frequency_weights=True reads each weight as a number of repeats, but the {n_rows} "
+            f"weights sum to only {total:g}. Pass the counts, or set frequency_weights=False."
+        )
+    return total
 
 
 def count_distinct_rows(source: Source) -> int:
@@ -58,11 +67,13 @@ def count_distinct_rows(source: Source) -> int:
     return len(np.unique(rows, axis=0))
 
 
-def least_squares_variance(source: Source, design: Design, centred: bool) -> float | None:
+def least_squares_variance(
+    source: Source, design: Design, n_rows: float, centred: bool
+) -> float | None:
     """In units of `y_unit` squared. None if X is sieved, or too few residuals would be free."""
-    n_rows, n_parameters = count_rows(source), np.count_nonzero(design.x.factors) + centred
-    n_free = design.n_samples - n_parameters
-    if design.is_sieved or n_free < min(FEWEST_FREE, design.n_samples / 4):
+    n_parameters = np.count_nonzero(design.x.factors) + centred
+    n_informative = min(n_rows, design.n_samples)  # repeats of a row free no residual
+    if design.is_sieved or n_informative - n_parameters < min(FEWEST_FREE, n_informative / 4):
         return None
     system = RidgeOptions(centred).system(source)
     held_out = FittedFold(Fold(source, source), system, system.path(np.zeros(1)), 1).held_out(

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fastreg._data.folds import CountedFolds
 from fastreg._data.memory import LeaveOneOutFolds
 from fastreg._data.source import Folds
 from fastreg._design.design import MomentDesign, RootDesign
 from fastreg._native import cost
 from fastreg._path.curve import Judging, Results
-from fastreg._path.fit import PATHS_IN_STEP, Settings, solve
+from fastreg._path.fit import PATHS_IN_STEP, Settings
 from fastreg._path.fold_group import FoldGroup, FoldPath, Plan
-from fastreg._path.headroom import headroom
+from fastreg._path.headroom import headroom, headroom_at
 from fastreg._path.instance import Instance
 from fastreg._path.leave_one_out import solve_left_out
 from fastreg._path.problem import Problem
@@ -46,7 +47,12 @@ class Search:
         if isinstance(folds, LeaveOneOutFolds) and type(design) is MomentDesign:
             self._stacked, folds = folds if is_plain else None, folds.by_subtraction()
         # Cells share the pass that a factor takes.
-        self._folds = folds.summarised() if isinstance(design, RootDesign) else folds
+        self._folds = CountedFolds(folds.summarised() if isinstance(design, RootDesign) else folds)
+
+    @property
+    def coverage(self) -> float:
+        """How many times over the test sets would fill the rows, and at least 1."""
+        return self._folds.coverage
 
     def extend(self, stops: Indices) -> None:
         """Solve each objective's grid up to its stop."""
@@ -71,11 +77,9 @@ class Search:
         """At the last alpha solved, on the first fold, or on all rows if folds are stacked."""
         if self._leads and (latest := self._leads[objective].latest):
             return headroom(*latest)
-        (design, objectives, grids), found = self._plan.problem, []
-        alpha = grids[objective, [self.lengths[objective] - 1]]
-        instance, settings = Instance(design, objectives[objective]), self._plan.settings.silent()
-        solve([settings.solver(instance, alpha, lambda *fit: found.append(headroom(*fit)))])
-        return found[0]
+        design, objectives, grids = self._plan.problem
+        alpha = grids[objective, self.lengths[objective] - 1]
+        return headroom_at(Instance(design, objectives[objective]), alpha, self._plan.settings)
 
     def _grouped(self, folds: Folds) -> Iterator[FoldGroup]:
         for some in in_groups(folds, PATHS_IN_STEP):

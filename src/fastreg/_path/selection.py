@@ -12,10 +12,10 @@ from fastreg._path.fit import Settings
 from fastreg._path.instance import Instance
 from fastreg._path.problem import Problem
 from fastreg._path.search import Search
-from fastreg._path.solutions import Solutions
+from fastreg._path.solutions import Solutions, Start
 from fastreg._path.whole_path import WholePath
 from fastreg._selection.early_stopping import alphas_to_add
-from fastreg._selection.rules import first_best, first_within_one_se
+from fastreg._selection.rules import first_best, first_within_one_se, is_flat_at_first
 from fastreg._types import Floats, Indices
 
 SINGLE_SPLIT = (
@@ -48,6 +48,9 @@ class Choice(NamedTuple):
     instance: Instance
     refit: Solutions
     path: Solutions | None
+    coverage: float  # how many times over the test sets would fill the rows
+    n_planned: int  # the length of the grids, had nothing ended them early
+    last_start: Start | None  # one fold's coefficients near the last alpha
 
     @property
     def whole_fits(self) -> list[Solutions]:
@@ -103,7 +106,8 @@ class Selection:
             and lowest.mean(1).min() < SEPARATED * lowest[0].mean()
         ):
             return 0
-        return alphas_to_add(lowest, per_decade, partial(self._search.headroom, i))
+        headroom = partial(self._search.headroom, i)
+        return alphas_to_add(lowest, per_decade, self._search.coverage, headroom)
 
     def _whole(self, i: int) -> WholePath:
         if i not in self._whole_paths:
@@ -113,21 +117,45 @@ class Selection:
             self._whole_paths[i] = WholePath(Instance(design, objectives[i]), grids[i], settings)
         return self._whole_paths[i]
 
+    def _least(self, losses: Floats) -> tuple[int, int, int]:
+        """The places of the l1_ratio, the gamma and the alpha that have the least mean loss.
+
+        Ties go to the first l1_ratio, the first gamma and the largest alpha.
+        """
+        means, preference = losses.mean(axis=3), self._wishes.preference
+        ranked = np.arange(means.size).reshape(means.shape)
+        if preference is not None:
+            ranked = ranked[..., preference[preference < means.shape[2]]].T
+        best = ranked.flat[first_best(-means.take(ranked.ravel()))]
+        ratio, gamma, alpha = map(int, np.unravel_index(best, means.shape))
+        return ratio, gamma, alpha
+
+    def _apply_rules(self, errors: Floats, scores: Floats) -> tuple[int, int, int, int]:
+        """The places of the best l1_ratio, gamma and alpha, and of the one-standard-error alpha.
+
+        An open grid starts at the empty model. Where a score of classes ends there only because it
+        is flat, the deviance decides instead.
+        """
+        losses, coverage = -scores if scores.size else errors, self._search.coverage
+        ratio, gamma, minimum = self._least(losses)
+        likelihood = self._problem.objectives[0].likelihood
+        has_classes = likelihood is not None and likelihood.family.has_classes
+        is_open = self._wishes.per_decade is not None
+        is_flat = has_classes and is_open and is_flat_at_first(losses[ratio, gamma])
+        if is_flat and minimum == 0:
+            ratio, gamma, minimum = self._least(errors)
+        one_se = first_within_one_se(losses[ratio, gamma], minimum, coverage)
+        if is_flat and one_se == 0:
+            one_se = first_within_one_se(errors[ratio, gamma], minimum, coverage)
+        return ratio, gamma, minimum, one_se
+
     def _choose(self, team: Indices) -> Choice:
         (design, objectives, grids), search, wishes = self._problem, self._search, self._wishes
         length = search.lengths[team].max()
         errors, scores, n_nonzero, fits = Results._make(
             part[team, :, :length] for part in search.results
         )
-        losses = -scores if scores.size else errors
-        # Ties go to the first l1_ratio, the first gamma and the largest alpha.
-        means = losses.mean(axis=3)
-        ranked = np.arange(means.size).reshape(means.shape)
-        if wishes.preference is not None:
-            ranked = ranked[..., wishes.preference[wishes.preference < length]].T
-        best = ranked.flat[first_best(-means.take(ranked.ravel()))]
-        ratio, gamma, minimum = map(int, np.unravel_index(best, means.shape))
-        one_se = first_within_one_se(losses[ratio, gamma], minimum)
+        ratio, gamma, minimum, one_se = self._apply_rules(errors, scores)
         i, chosen = team[ratio], one_se if wishes.one_se else minimum
 
         blend, start = float(wishes.judging.gammas[gamma]), search.start_near(i, chosen)
@@ -150,5 +178,6 @@ class Selection:
         )
         return Choice(
             grids[team, :length], results, ratio, blend, minimum, one_se, chosen, instance,
-            refit.solutions(blend), path,
+            refit.solutions(blend), path, search.coverage, grids.shape[1],
+            search.start_near(i, length),
         )  # fmt: skip

@@ -22,7 +22,7 @@ ERROR_TITLE = "Held-out mean squared error"
 DEVIANCE_TITLE = "Held-out mean deviance"
 PER_TARGET = (
     *("alpha_", "alpha_min_", "alpha_1se_", "l1_ratio_", "coef_", "coef_path_", "dual_gap_path_"),
-    *("alphas_", "mse_path_", "score_path_", "n_nonzero_path_"),
+    *("alphas_", "mse_path_", "score_path_", "n_nonzero_path_", "_coverage"),
 )
 
 
@@ -74,7 +74,7 @@ def last_step(model: BaseEstimator, target: int | None) -> GridModel | RidgeCV:
             f"Each of the {count} targets has its own alpha. Choose one with target=, from 0 to "
             f"{count - 1}."
         )
-    single, shared = copy(model), {"alphas_"} if isinstance(model, RidgeCV) else set()
+    single, shared = copy(model), {"alphas_", "_coverage"} if isinstance(model, RidgeCV) else set()
     for name in vars(model).keys() & set(PER_TARGET) - shared:
         setattr(single, name, getattr(model, name)[target])
     return single
@@ -85,6 +85,11 @@ def marks_of(model: GridModel | RidgeCV) -> dict[str, float]:
     if isinstance(model, GridSearch):
         return {rule: getattr(model, f"alpha_{rule}_") for rule in ("min", "1se")}
     return {getattr(model, "criterion", "best"): float(model.alpha_)}
+
+
+def coverage_of(model: GridModel | RidgeCV) -> float:
+    """How many times over the test sets filled the rows. Older pickles do not say."""
+    return float(getattr(model, "_coverage", 1.0))
 
 
 def read_curves(model: GridModel | RidgeCV) -> Curves:
@@ -105,7 +110,7 @@ def _of_search(model: GridSearch) -> Curves:
     values = errors = fitted[name]
     n_alphas = model.alphas_.shape[-1]
     shape = len(ratios), n_alphas, errors.size // (len(ratios) * n_alphas)
-    if errors.shape != tuple(length for length in shape if length != 1):
+    if errors.squeeze().shape != tuple(length for length in shape if length != 1):
         raise ValueError("l1_ratio has changed since this model was fitted. Fit it again.")
     grids = np.where(np.isnan(errors.reshape(shape)[:, :, 0]), np.nan, model.alphas_)
     if "coef_path_" in fitted:

@@ -38,7 +38,9 @@ class Headroom(NamedTuple):
     chance: float  # the share of the error that some feature would explain by chance
 
 
-def alphas_to_add(errors: Floats, per_decade: float, headroom: Callable[[], Headroom]) -> int:
+def alphas_to_add(
+    errors: Floats, per_decade: float, coverage: float, headroom: Callable[[], Headroom]
+) -> int:
     """0 means stop. `errors` are by alpha and fold."""
     means, patience = errors.mean(axis=1), int(np.ceil(PATIENCE * per_decade))
     least, stride = means.min(), int(np.ceil(STRIDE * per_decade))
@@ -50,7 +52,8 @@ def alphas_to_add(errors: Floats, per_decade: float, headroom: Callable[[], Head
     is_flat = means[:-patience].min() - least <= FLAT * least
     if not is_flat:
         return max(patience - (len(means) - 1 - best), stride)
-    margin = np.clip(CLEAR_ERRORS * standard_error(errors[best]) / least, LEAST_RISE, CLEAR_RISE)
+    noise = standard_error(errors[best], coverage)
+    margin = np.clip(CLEAR_ERRORS * noise / least, LEAST_RISE, CLEAR_RISE)
     has_risen, left = means[-1] > least * (1 + margin), headroom()
     is_waiting = max(left.gain, left.partial_gain) > left.chance * least or left.promise < least
     if has_risen and not is_waiting:

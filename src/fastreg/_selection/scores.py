@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastreg._design.sample import Sample
-from fastreg._types import Data, Floats, Metadata, Scorer
+from fastreg._design.dataset import Dataset
+from fastreg._types import Data, Floats, Indices, Metadata, Scorer
 from fastreg._warnings import warn
 
 SQUARED_ERROR = "neg_mean_squared_error"
@@ -76,22 +76,35 @@ class Echo(RegressorMixin, BaseEstimator):
         return predictions
 
 
-def score_rows(
-    scorer: Scorer, model: object, X: Data, y: Data, params: Metadata, sample: Sample
-) -> float:
-    """Score some rows, with their share of each parameter that has a value per row."""
-    params = {
-        name: np.asarray(value)[sample.rows]
-        if np.asarray(value).shape[:1] == (sample.n_rows,)
-        else value
+def repeats_of(test: Dataset) -> Indices:
+    """How often the split holds each of these rows, as a bootstrap holds some more than once."""
+    sample = test.sample
+    counts = sample.weights * sample.total_weight
+    if test.weights is not None:
+        counts = counts / test.weights[sample.rows]
+    return np.rint(counts).astype(np.intp)
+
+
+def scored_rows(test: Dataset) -> Indices:
+    """The rows that a scorer is given: each as often as the split holds it."""
+    return test.sample.rows.repeat(repeats_of(test))
+
+
+def params_for_rows(params: Metadata, rows: Indices, n_rows: int) -> Metadata:
+    """The parameters, with those that have a value for each of `n_rows` cut down to these rows."""
+    return {
+        name: np.asarray(value)[rows] if np.asarray(value).shape[:1] == (n_rows,) else value
         for name, value in params.items()
     }
+
+
+def score_rows(scorer: Scorer, model: object, X: Data, y: Data, params: Metadata) -> float:
+    """Call the scorer. If it takes no weights, warn and call it without them."""
     try:
         return float(scorer(model, X, y, **params))
     except TypeError as error:
         if "sample_weight" not in params or "sample_weight" not in str(error):
             raise
-    message = f"The scoring {scorer} does not support sample_weight, so scores are unweighted."
-    warn(message)
-    del params["sample_weight"]
-    return float(scorer(model, X, y, **params))
+    warn(f"The scoring {scorer} does not support sample_weight, so scores are unweighted.")
+    unweighted = {name: value for name, value in params.items() if name != "sample_weight"}
+    return float(scorer(model, X, y, **unweighted))
