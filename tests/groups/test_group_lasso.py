@@ -40,7 +40,7 @@ def gap(model, X, y, weights=None):
     labels, ratio, coef = np.asarray(model.groups), model.l1_ratio, model.coef_.astype(float)
     X, y = X.astype(float), y.astype(float)
     residual = (y - X @ coef - model.intercept_) * shares**0.5
-    if model.standardize:
+    if model.standardize is True:
         spreads = np.sqrt(shares @ (X - shares @ X) ** 2)
         spreads[spreads < 1e-12] = 1
         X, coef = X / spreads, coef * spreads

@@ -41,7 +41,7 @@ def violation(model, X, y, weights):
     """The largest violation of the KKT conditions, over alpha."""
     shares = weights / weights.sum()
     spreads = np.ones(X.shape[1])
-    if model.standardize:
+    if model.standardize is True:
         spreads = np.sqrt(shares @ X**2 - (shares @ X) ** 2)
         spreads[spreads == 0] = 1.0
     slopes = (shares * (y - X @ model.coef_ - model.intercept_)) @ X / spreads / model.alpha

@@ -83,7 +83,7 @@ def frame(table, rows=ROWS):
 
 
 def assert_same_fit(lazy, eager, rtol=1e-7):
-    assert vars(lazy).keys() == vars(eager).keys()
+    assert vars(lazy).keys() - {"_encoding"} == vars(eager).keys() - {"_encoding"}
     for key in ("coef_", "intercept_", "alpha_", "alphas_", "mse_path_", "best_score_", "rank_"):
         if hasattr(eager, key):
             assert_allclose(getattr(lazy, key), getattr(eager, key), rtol, rtol / 10, err_msg=key)

@@ -2,6 +2,7 @@
 
 import warnings
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -156,3 +157,17 @@ def test_a_short_chunk_gives_no_warning_of_too_many_classes():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         fr.LogisticRegression().fit(X, np.arange(N) % 15)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_columns_that_are_persisted_together_are_paired(kind, is_merged, tmp_path):
+    rng = np.random.default_rng(0)
+    for part in range(3):
+        table = pd.DataFrame({"a": rng.normal(size=50), "key": rng.integers(5, size=50)})
+        getattr(table.assign(y=2 * table.a), f"to_{kind}")(tmp_path / f"{part}.{kind}", index=False)
+    frame = getattr(dd, f"read_{kind}")(str(tmp_path / f"*.{kind}"))
+    if is_merged:
+        frame = frame.merge(dd.from_pandas(pd.DataFrame({"key": range(5)}), 3), on="key")
+    X, y = dask.persist(frame[["a"]], frame["y"])
+    assert fr.LinearRegression().fit(X, y).coef_ == pytest.approx([2])

@@ -98,7 +98,7 @@ def test_agrees_with_a_converged_scikit_learn(kind, alpha):
     if kind == "poisson":
         theirs.set_params(alpha=alpha, solver="newton-cholesky")
     else:
-        theirs.set_params(C=ours.C if alpha else 1e30)
+        theirs.set_params(C=1 / ours.alpha if alpha else 1e30)
     assert_allclose(ours.coef_, theirs.fit(X, y).coef_, atol=1e-7)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-7)
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
@@ -224,7 +224,7 @@ def test_separable_classes_end_quickly_with_a_warning(form, n_classes, p):
     X = np.random.default_rng(0).standard_normal((90, p))
     y = np.digitize(X[:, 0], [0.0, 1.0][: n_classes - 1])
     with pytest.warns(ConvergenceWarning, match="separable") as caught:
-        model = fastreg.LogisticRegression(C=np.inf).fit(FORMS[form](X), y)
+        model = fastreg.LogisticRegression(alpha=0).fit(FORMS[form](X), y)
     assert (len(caught), model.score(X, y)) == (1, 1)
     assert model.n_iter_[0] <= 25
 

@@ -129,7 +129,7 @@ def test_an_iteration_that_runs_out_goes_on_by_a_factor(monkeypatch):
 
 
 def test_it_warns_where_a_factor_would_be_too_large():
-    with pytest.warns(ConvergenceWarning, match="did not converge"):
+    with pytest.warns(ConvergenceWarning, match="too large to factor"):
         LinearRegression(fit_intercept=False).fit(*badly_conditioned())
 
 

@@ -80,8 +80,8 @@ def test_a_logistic_grid_that_ends_too_soon_is_reported(unit, l1_ratio):
     X, y = with_income(1)
     X, model = X * unit, fastreg.LogisticRegressionCV(l1_ratios=[l1_ratio])
     (message,) = messages(model.fit, X, y > 0)
-    assert 'Cs="auto"' in message
-    assert not messages(model.set_params(Cs="auto").fit, X, y > 0)
+    assert 'alphas="auto"' in message
+    assert not messages(model.set_params(alphas="auto").fit, X, y > 0)
     assert model.score(X, y > 0) > 0.75
 
 

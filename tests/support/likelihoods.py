@@ -36,7 +36,7 @@ def model_for(kind, alpha, total_weight, **options):
     """At this alpha on the mean loss."""
     if kind == "poisson":
         return fastreg.PoissonRegressor(alpha=alpha, **options)
-    return fastreg.LogisticRegression(C=1 / (alpha * total_weight) if alpha else np.inf, **options)
+    return fastreg.LogisticRegression(alpha=alpha * total_weight, **options)
 
 
 def search_for(kind, alphas=None, l1_ratio=1.0, **options):

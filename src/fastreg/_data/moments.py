@@ -12,14 +12,15 @@ from fastreg._data.folds import CellFolds, Cells, Split, summarised
 from fastreg._data.memory import summarise
 from fastreg._data.reading import paired_in_memory, read_source
 from fastreg._data.source import Folds, Source
+from fastreg._data.summed_blocks import with_common_blocks
 from fastreg._data.validation import is_dask
 from fastreg._design.moments import MomentSummary, comparable, merge
 from fastreg._design.precision import Precision
 from fastreg._design.schema import Schema
 from fastreg._types import CrossValidation, Data, Flags, Names
 
-PICKLE_FORMAT = 2
-PICKLED = ("n_samples", "weight", "unit", "origin", "offset", "covariance", "factor")
+PICKLE_FORMAT = 3
+PICKLED = ("n_samples", "n_effective", "weight", "unit", "origin", "offset", "covariance", "factor")
 
 
 class Moments(MomentSummary):
@@ -76,9 +77,9 @@ class Moments(MomentSummary):
         return self.schema.feature_names
 
     def __add__(self, other: "Moments") -> "Moments":
-        return (
-            Moments(**vars(merge([self, other]))) if isinstance(other, Moments) else NotImplemented
-        )
+        if not isinstance(other, Moments):
+            return NotImplemented
+        return Moments(**vars(merge(with_common_blocks([self, other]))))
 
     def __radd__(self, other: int) -> "Moments":
         """`sum` starts from 0."""
@@ -100,7 +101,7 @@ class Moments(MomentSummary):
             "feature_names": None if names is None else [str(name) for name in names],
             "feature_labels": self.schema.feature_labels,
             "target_labels": self.schema.target_labels,
-            "n_effective": self.n_effective,
+            "column_blocks": self.schema.column_blocks,
             "precision": None if self.precision is None else self.precision._asdict(),
         }
 
@@ -112,14 +113,16 @@ class Moments(MomentSummary):
             )
         p, names = state["n_features"], state["feature_names"]
         if state["format"] == 1:
-            labels = None if names is None else tuple(names)
-            state = state | {"feature_labels": labels, "target_labels": None, "precision": None}
+            state = state | {"target_labels": None, "precision": None}
+            state["feature_labels"] = None if names is None else tuple(names)
+        if state["format"] <= 2:
+            state = state | {"column_blocks": None, "n_effective": None}
         names = None if names is None else np.array(names, dtype=object)
         form = p, len(state["unit"]) - p, state["y_ndim"], np.dtype(state["dtype"])
-        schema = Schema(*form, names, state["feature_labels"], state["target_labels"])
+        labels = state["feature_labels"], state["target_labels"]
+        schema = Schema(*form, names, *labels, column_blocks=state["column_blocks"])
         precision = state["precision"] and Precision(**state["precision"])
         vars(self).update({key: state[key] for key in PICKLED}, schema=schema, precision=precision)
-        vars(self)["n_effective"] = state.get("n_effective")  # which 0.2.0 did not keep
 
 
 def read_moments(moments: Moments) -> Source:
@@ -139,7 +142,8 @@ def read_folds(folds: Iterable[Moments], cv: CrossValidation) -> Folds:
     n_filled = sum(part.weight > 0 for part in parts)
     if n_filled < 2:
         raise ValueError(f"fit_moments needs at least 2 folds with rows, got {n_filled}.")
-    cells = Cells(comparable(parts)[0].schema, lambda _: parts)
+    summaries = with_common_blocks(parts)
+    cells = Cells(comparable(summaries)[0].schema, lambda _: summaries)
     if cv is None or (isinstance(cv, Integral) and int(cv) >= n_filled):
         return CellFolds.k_fold(cells, n_filled)
     splits = _split_parts(cv, np.array([part.weight > 0 for part in parts]))

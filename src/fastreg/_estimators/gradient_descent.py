@@ -5,6 +5,8 @@ from typing import ClassVar, Literal, Self
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg._data.memory import read_dataset
+from fastreg._data.reading import paired_in_memory
+from fastreg._data.validation import is_dask
 from fastreg._estimators.base import public
 from fastreg._estimators.parameters import BOOLEAN, either, integer, one_of, real
 from fastreg._estimators.quadratic import QuadraticModel
@@ -86,6 +88,8 @@ class GradientDescentRegressor(QuadraticModel):
         """
         self._check_parameters()
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
+        if not is_dask(X):  # which is refused below, before anything is computed
+            y, sample_weight = paired_in_memory(X, y, sample_weight)
         with own_threads():
             data = read_dataset(X, y, sample_weight)
             fit, losses, converged = descend(

@@ -16,6 +16,7 @@ from fastreg._estimators.grid_search import GridSearch
 from fastreg._estimators.lasso_model import LassoModel
 from fastreg._estimators.solver_names import reported_solver
 from fastreg._estimators.solver_options import SolverOptions, read_warm_start, solving
+from fastreg._estimators.units_warning import check_likelihood_units
 from fastreg._path.columns import kept_columns
 from fastreg._path.instance import Instance
 from fastreg._path.least_norm import of_least_norm
@@ -78,6 +79,7 @@ class LikelihoodModel(LassoModel):
         if not alpha:
             segment = of_least_norm(instance := Instance(design, objective), segment)
         fit = instance.solutions(segment)
+        check_likelihood_units(instance, fit, alpha)
         progress = {"dual_gap_": fit.gaps[0], "n_iter_": int(fit.n_sweeps[0])}
         return self._fitted(schema, fit, self._tasks) | progress | {"solver_": solver}
 

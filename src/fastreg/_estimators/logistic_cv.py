@@ -30,6 +30,7 @@ from fastreg._estimators.classifier import (
 )
 from fastreg._estimators.grid_model import deviations_of
 from fastreg._estimators.grid_search import AlphaRule
+from fastreg._estimators.grid_warning import check_end_of_grid
 from fastreg._estimators.lasso_model import LassoModel
 from fastreg._estimators.liblinear import OneAgainstRest, one_against_rest, stack_classes
 from fastreg._estimators.likelihood_docstrings import document_logistic
@@ -257,6 +258,9 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         (choice,) = self._choices(
             folds.on(posed), objective, ratios, grid, judging, preference=order
         )
+        grid_name = "alphas" if is_unset(self.Cs) else "Cs"
+        if isinstance(getattr(self, grid_name), Integral):
+            check_end_of_grid([choice], self._solver_options(), f'{grid_name}="auto"')
         schema = self._result_schema(source.schema)
         results = self._attributes(
             schema, self._choice_on_own_columns(schema, choice), ratios, strengths, order

@@ -17,7 +17,7 @@ from fastreg._warnings import warn
 INTERPOLATING = 0.5  # parameters per row, from which noise doubles the error on new rows
 FEW_ROWS = 20  # make a toy, which any fit interpolates
 UNLIKE_UNITS = 500.0  # counts of words, and dummies of rare levels, stay within a hundred or so
-N_PROBES = 2000  # columns that stand for all those of a lazy matrix
+N_PROBES = 1000  # columns that stand for all those of a lazy matrix
 SMALL_QUANTILE = 0.05  # so that one odd column does not count as a unit of the data
 
 

@@ -205,6 +205,12 @@ def _with_helpers(team: teams.Team, n_helpers: int, work: Callable[[], None]) ->
         cancelled[-1].set()
         wait([helper for helper in helpers if not helper.cancel()])
         raise
+    finally:
+        work = _do_nothing  # a cancelled helper stays in the pool's queue, and would keep X alive
+
+
+def _do_nothing() -> None:
+    pass
 
 
 def _imagined_map(

@@ -39,7 +39,7 @@ def summarise_path(path: WholePath) -> PathSummary:
 
 
 def count_rows(source: Source, frequency_weights: bool) -> float:
-    """The n of a criterion: the effective number of rows, or the sum of weights that are repeats."""
+    """The n of a criterion: the effective number of rows, or the sum of frequency weights."""
     if source.rows:
         sample = source.rows.sample
         n_rows, n_effective, total = len(sample.rows), sample.effective_rows, sample.total_weight

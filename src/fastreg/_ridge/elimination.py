@@ -13,6 +13,7 @@ leaves a small dense problem in z (Frisch and Waugh, 1933), which orthogonal fac
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg import decompositions, tiled
@@ -90,7 +91,7 @@ def _first_rows(design: CentredOperator, features: Indices) -> Indices:
     """The row of each column's first stored value. None of the columns may be empty."""
     if not design.storage.is_sparse:
         return np.zeros_like(features)
-    columns = design.storage.as_array()
+    columns = sparse.csc_array(design.storage.as_array())
     return columns.indices[columns.indptr[features]]
 
 

@@ -224,7 +224,7 @@ class Chunks:
 
         features = Rows("X", self._histories["X"], indexes["X"])
         for name, values in self._unpaired.items():
-            index = indexes[name] if name in indexes else values.index
+            index = indexes[name] if is_dask(values) else values.index
             order = matching_order(features, Rows(name, self._histories[name], index))
             if order is not None:
                 self._inputs[name] = Blocks.of(as_collection(in_memory(values).iloc[order]))

@@ -28,6 +28,8 @@ SHUFFLE_TASKS = (
 )
 FROM_PANDAS_TASK = "frompandas"
 READING_TASKS = (FROM_PANDAS_TASK, "read_", "read-", "readparquet", "fromarray")
+# A persisted frame keeps only the name of its last tasks. A long chain of them is called "fused".
+REORDERING_TASKS = ("merge", "join", "sort", "setindex", "shuffle", "fused")
 
 SHUFFLED = (
     "they do not come from the same Dask shuffle (merge, set_index, sort_values, drop_duplicates "
@@ -49,8 +51,8 @@ class History:
     shuffles: frozenset[str] = frozenset()  # those that are run again by each computation
     is_sorted: bool = False  # whether `from_pandas` changed the order
     may_be_sorted: bool = False  # whether an array came from `from_pandas`, which it cannot ask
-    persisted: frozenset[str] = frozenset()  # the persisted frames that the rows come from
-    is_as_read: bool = False  # whether those were persisted straight from a file or from memory
+    reorderings: frozenset[str] = frozenset()  # the tasks, run or pending, that may move rows
+    is_as_read: bool = False  # whether the tasks that read the rows are still in sight
 
     @classmethod
     def of(cls, values: Data) -> "History":
@@ -61,21 +63,23 @@ class History:
         if isinstance(values, da.Array):
             return cls(shuffles, may_be_sorted=any(FROM_PANDAS_TASK in name for name in tasks))
 
-        from dask.dataframe.dask_expr.io import FromGraph, FromPandas
+        from dask.dataframe.dask_expr.io import FromPandas
 
         sources = values.expr.find_operations(FromPandas)
+        reorderings = [name for name in tasks if any(word in name for word in REORDERING_TASKS)]
         return cls(
             shuffles,
             is_sorted=any(each.frame is not each.operand("frame") for each in sources),
-            persisted=frozenset(each._name for each in values.expr.find_operations(FromGraph)),
+            reorderings=frozenset(reorderings),
             is_as_read=any(word in name for name in tasks for word in READING_TASKS),
         )
 
     def is_persisted_apart_from(self, other: "History") -> bool:
-        """Whether each may hold its own run of a shuffle, which leaves no trace once persisted."""
+        """Whether each may hold its own run of a shuffle."""
         if self.is_as_read or other.is_as_read:
             return False
-        return bool(self.persisted and other.persisted and not self.persisted & other.persisted)
+        ours, theirs = self.reorderings, other.reorderings
+        return bool(ours and theirs and ours.isdisjoint(theirs))
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,14 @@ class ReplacedStorage(Storage):
         columns[places >= 0] = self._new.gather(rows, places[places >= 0])
         return columns
 
+    def take_columns(self, features: Indices) -> Storage:
+        original = self._original.take_columns(features)
+        places = self._places[features]
+        is_new = places >= 0
+        if not is_new.any():
+            return original
+        return with_columns(original, np.flatnonzero(is_new), self._new.array.T[places[is_new]])
+
     def coded_columns(self, rows: Indices, features: Indices) -> Iterator[CodedColumn]:
         originals = self._original.coded_columns(rows, features)
         for place, original in zip(self._places[features], originals, strict=True):

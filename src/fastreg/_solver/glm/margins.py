@@ -2,7 +2,8 @@
 
 A margin is a linear function of a row's predictors that must not fall along such a way. Minus the
 gradient of the row's loss is a sum of the slopes of its margins, with multipliers that are positive
-at every finite point. Arrays have a row for each margin or predictor, and a column for each row of X.
+at every finite point. Arrays have a row for each margin or predictor, and a column for each row
+of X.
 """
 
 from abc import ABC, abstractmethod

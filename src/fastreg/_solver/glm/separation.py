@@ -22,7 +22,6 @@ from scipy.linalg import lapack
 from fastreg._design.design import Design
 from fastreg._linalg import decompositions
 from fastreg._solver.glm.family import Family
-from fastreg._solver.glm.surface import Point
 from fastreg._solver.glm.margin_rows import (
     Block,
     FittedModel,
@@ -31,6 +30,7 @@ from fastreg._solver.glm.margin_rows import (
     Multipliers,
     Survey,
 )
+from fastreg._solver.glm.surface import Point
 from fastreg._types import Floats, Indices
 
 LARGEST_ORDER = 4000  # of A'LLA, which then takes 128 MB and about a second to factor
@@ -207,10 +207,14 @@ def _maximise(gains: Floats, constraints: Floats) -> optimize.OptimizeResult:
         A_ub=-constraints,
         b_ub=np.zeros(len(constraints)),
         bounds=(-1, 1),
-        method="highs-ds",
         options={"primal_feasibility_tolerance": FEASIBILITY, "maxiter": 50 * len(constraints)},
     )
-    return decompositions.abandonable(solve, 100.0 * constraints.size * len(gains))
+    work = 100.0 * constraints.size * len(gains)
+    result = decompositions.abandonable(partial(solve, method="highs-ds"), work)
+    if result.success:
+        return result
+    # Every constraint passes through 0, and the simplex method can lose its way at such a vertex.
+    return decompositions.abandonable(partial(solve, method="highs-ipm"), work)
 
 
 def _survey(rows: MarginRows, direction: Floats, noise: float, most: int) -> Survey:
