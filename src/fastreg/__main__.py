@@ -67,7 +67,8 @@ class SwapLoader(Loader):
         if is_first:
             sys.meta_path.remove(self.finder)
         assert module.__spec__ is not None
-        module.__loader__ = module.__spec__.loader = self.loader
+        module.__spec__.loader = self.loader
+        vars(module)["__loader__"] = self.loader
         self.loader.exec_module(module)
         if is_first:
             swap_linear_models()

@@ -202,3 +202,16 @@ def test_column_that_leaves_a_round_level_in_a_few_rows_is_signal(level, source)
     rare = np.r_[np.random.default_rng(0).normal(0, 0.01, 3), np.zeros(57)]
     got = SOURCES[source](LinearRegression(), np.c_[X, level + rare], y + 300 * rare)
     assert_allclose(got.coef_, LinearRegression().fit(np.c_[X, rare], y + 300 * rare).coef_, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "model", [fastreg.Lasso(0.01), fastreg.Ridge(), fastreg.LassoCV()], ids=repr
+)
+@pytest.mark.filterwarnings("ignore:The (grid|best alpha)")
+def test_float32_predictions_beside_a_timestamp_are_those_of_float64(model):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=500), 1.7e9 + rng.uniform(0, 3e4, 500)].astype(np.float32)
+    exact = X.astype(float)
+    y = exact[:, 0] + (exact[:, 1] - 1.7e9) / 5e3
+    assert_allclose(model.fit(X, y).predict(X), model.predict(exact), atol=1e-3 * y.std())
+    assert model.fit(X[:, :1], y).predict(X[:, :1]).dtype == np.float32

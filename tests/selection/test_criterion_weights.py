@@ -73,6 +73,6 @@ def test_moments_saved_without_the_effective_rows_count_their_rows():
     X, y, _ = problem()
     state, older = Moments.from_data(X, y).__getstate__(), object.__new__(Moments)
     del state["n_effective"]
-    older.__setstate__(state)
+    older.__setstate__(state | {"format": 2})
     expected = LassoPath().fit(np.vstack([X, X]), np.tile(y, 2)).criterion_
     assert_allclose(LassoPath().fit_moments(older + Moments.from_data(X, y)).criterion_, expected)

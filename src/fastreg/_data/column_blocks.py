@@ -165,7 +165,7 @@ def _match_with_variants(
 
 def _with_means(parts: Sequence[LazyMatrix], means: Floats) -> Storage:
     """The parts side by side, with these values for the missing calls of all their variants."""
-    storages = []
+    storages: list[Storage] = []
     start = 0
     for part in parts:
         if isinstance(part, BedMatrix):

@@ -159,7 +159,7 @@ def cut_into_cells(data: Dataset, splits: Iterator[Split]) -> Iterator[tuple[Cel
     for train, test in splits:
         role = train[rows] * (test.max() + 1) + test[rows]
         finer = _refined(labels, role)
-        if taken and max(finer.max(), len(taken)) >= cost.MOST_CELLS:
+        if taken and max(int(finer.max()), len(taken)) >= cost.MOST_CELLS:
             yield RowCells(data, labels), taken
             finer, taken = _refined(single, role), []
         members = np.empty(finer.max() + 1, np.intp)  # one row of each cell

@@ -65,7 +65,7 @@ def read_values(column: Column) -> tuple[Flags, list[Any]]:
     The missing ones go first, because beside them pandas turns integers into floats.
     """
     native = column.to_native()
-    value_type = getattr(getattr(native, "type", None), "value_type", None)
+    value_type: Any = getattr(getattr(native, "type", None), "value_type", None)
     if getattr(value_type, "extension_name", "").startswith("pandas."):
         # Only pandas knows the meaning of the intervals and periods that it stores in Arrow.
         categories = native.combine_chunks()

@@ -85,19 +85,26 @@ class LazyMatrix(NDArrayOperatorsMixin):
         require_expandable(*self.shape, KEEP_IT_LAZY)
         return self._values(*map(np.arange, self.shape)).astype(dtype or float, copy=False)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """Operators and NumPy's element-wise functions act on the real array."""
+        arrays = [np.asarray(each) if isinstance(each, LazyMatrix) else each for each in inputs]
+        if any(isinstance(each, LazyMatrix) for each in options.get("out", ())):
+            raise TypeError("A LazyMatrix cannot be changed in place. Use np.asarray(X) first.")
+        return getattr(ufunc, method)(*arrays, **options)
+
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         """NumPy's functions take a lazy matrix. scikit-learn asks under `array_api_dispatch`."""
         return np
 
     def take(
-        self, indices: ArrayLike, axis: int | None = None, out: None = None, mode: str = "raise"
+        self, indices: ArrayLike, axis: int | None = None, out: None = None, mode: Any = "raise"
     ) -> Any:
         """As `numpy.take`, which calls this. Rows stay lazy."""
         if axis in (0, -2) and out is None and mode == "raise":
             return self[np.asarray(indices, np.intp)]
         if axis in (1, -1) and out is None and mode == "raise":
             return self[:, np.asarray(indices, np.intp)]
-        return np.take(np.asarray(self), indices, axis, out, mode)
+        return np.take(np.asarray(self), np.asarray(indices, np.intp), axis, out, mode)
 
     def __getitem__(self, key: Any) -> Any:
         """As in NumPy, where rows and columns are each a position, a slice, positions or a mask."""

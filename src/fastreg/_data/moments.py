@@ -159,7 +159,7 @@ def _split_parts(cv: CrossValidation, is_filled: Flags) -> list[Split]:
     metadata = {}
     if get_routing_for_object(splitter).consumes("split", ["groups"]):
         metadata["groups"] = places
-    splits = []
+    splits: list[Split] = []
     try:
         for pair in splitter.split(places[:, None], None, **metadata):
             picks = (places[side] if len(side) else places[:0] for side in map(np.asarray, pair))

@@ -26,7 +26,7 @@ def read_new_frame(model: BaseEstimator, X: Any) -> Floats | sparse.sparray:
     """The frame's values for this fitted model, with its names checked and all of them finite."""
     frame = Frame(X)
     names = getattr(model, "feature_names_in_", None)
-    if names is None or not np.array_equal(names, frame.names):
+    if names is None or frame.names is None or not np.array_equal(names, frame.names):
         validate_data(model, frame.native, reset=False, skip_check_array=True)
     values = encode(frame, encoding_of(model))
     require_finite(values, frame.labels)

@@ -121,7 +121,7 @@ def _read_line_by_line(text: str, path: Path) -> np.ndarray:
 def _bim_fields(line: str) -> list[str]:
     """Between tabs, an ID may hold spaces or be empty. R writes text in quotes."""
     fields = line.strip().split("\t")
-    if len(fields) != len(BIM_LINE):
+    if len(fields) != len(BIM_LINE.names or ()):
         fields = line.split()
     return [_unquoted(field.strip()) for field in fields]
 

@@ -18,7 +18,7 @@ from fastreg._design.storage.storage import Storage
 from fastreg._types import Data, Floats, Indices, Labels, Names
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-SMALL_INTEGERS = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, bool)))
+SMALL_INTEGERS: tuple[np.dtype, ...] = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, bool)))
 X_FORM = {"accept_sparse": ("csc", "csr", "coo"), "dtype": FLOATS, "ensure_all_finite": False}
 
 

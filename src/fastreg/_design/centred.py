@@ -13,7 +13,7 @@ from fastreg._design.storage import in_place
 from fastreg._design.storage.storage import RoundTrip
 from fastreg._linalg import tiled
 from fastreg._native.threads import parallel_map
-from fastreg._types import Floats, Indices
+from fastreg._types import Floats, Indices, SingleOrDouble
 
 MANY_VECTORS = 48  # from here BLAS on a centred copy of each block of columns beats a scan
 
@@ -118,7 +118,7 @@ class CentredOperator(CentredRows):
         parallel_map(multiply, tiled.strips(len(features)))
         return out
 
-    def float32_copy(self, scale: Floats) -> Floats:
+    def float32_copy(self, scale: Floats) -> SingleOrDouble:
         """A / scale"""
         rows, roots, factors = self.sample.rows, self.sample.roots, self._factors / scale
         out = np.empty((len(rows), len(scale)), np.float32)

@@ -26,7 +26,8 @@ def require_finite(values: Any, labels: ColumnLabels, name: str = "X") -> None:
         else:
             column, problem = sizes.argmax(), "an infinite value"
         raise ValueError(
-            f"Column {labels[column]!r} has {problem}. Drop such rows, or fill them in. {error}"
+            f"Column {labels[int(column)]!r} has {problem}. Drop such rows, or fill them in. "
+            f"{error}"
         ) from None
 
 
@@ -34,7 +35,7 @@ def largest_column(values: Any, labels: ColumnLabels, name: str) -> str:
     """What a message calls the column with the largest value, or the whole if it has no labels."""
     if labels is None:
         return name
-    return f"Column {labels[_largest_by_column(values).argmax()]!r} of {name}"
+    return f"Column {labels[int(_largest_by_column(values).argmax())]!r} of {name}"
 
 
 def _largest_by_column(values: Any) -> np.ndarray:

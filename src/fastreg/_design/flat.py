@@ -73,7 +73,7 @@ def _without_signal(
     suspects = np.flatnonzero(is_suspect[features])
     others = np.flatnonzero((~is_suspect & (variances > 0))[features])
     is_flat = np.zeros(len(is_suspect), bool)
-    if len(suspects) < regression.count.n_rows - 1:  # any more could fit every y, and allow no test
+    if len(suspects) < regression.rows.n_rows - 1:  # any more could fit every y, and allow no test
         is_flat[is_suspect] = ~regression.signal_among(regression.columns(suspects), others)
     return is_flat
 

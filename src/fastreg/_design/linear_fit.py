@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastreg._linalg import tiled
-from fastreg._types import Floats
+from fastreg._types import Floats, SingleOrDouble
 
 # float32 is kept while rounding moves predictions by less than this share of the spread of y.
 FLOAT32_LOSS = 1e-3
+FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 OVERFLOW = (
     "The fit has non-finite parameter values, because y is too large for the units of X. "
     "Rescale one of them."
@@ -30,16 +31,27 @@ class LinearFit:
         if np.count_nonzero(np.isfinite(self.coef)) < self.coef.size:  # quicker than all()
             raise ValueError(OVERFLOW)
         coef = self.rounded_coef(dtype)
-        if dtype == np.float64:
+        if coef.dtype == np.float64:
             return coef, self.y_mean - coef @ self.x_mean
         at_mean = np.einsum("...j,j", coef, self.x_mean)  # `@` would copy coef to float64
         return coef, self._narrowed(self.y_mean - at_mean, 1.0)
 
     def rounded_coef(self, dtype: np.dtype) -> Floats:
-        return self.coef if dtype == np.float64 else self._narrowed(self.coef, self.x_spread)
+        if dtype == np.float64 or self._has_large_terms():
+            return self.coef
+        return self._narrowed(self.coef, self.x_spread)
+
+    def _has_large_terms(self) -> bool:
+        """Whether a float32 product `X @ coef` would lose the fit, as it does for a timestamp."""
+        largest = max(self.coef.max(initial=0.0), -self.coef.min(initial=0.0))
+        harmless = FLOAT32_LOSS * self.y_spread / FLOAT32_EPSILON
+        with np.errstate(over="ignore"):
+            if largest * np.abs(self.x_mean).sum() <= harmless:  # this bound needs no copy of coef
+                return False
+            return bool((np.abs(self.coef) @ np.abs(self.x_mean)).max() > harmless)
 
     def _narrowed(self, values: Floats, effect: Floats | float) -> Floats:
-        narrow = np.empty(values.shape, np.float32)
+        narrow: SingleOrDouble = np.empty(values.shape, np.float32)
 
         def is_faithful(at: slice) -> bool:
             with np.errstate(over="ignore", invalid="ignore"):

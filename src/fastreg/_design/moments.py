@@ -148,7 +148,7 @@ def _pooled(parts: Sequence[MomentSummary]) -> tuple[MomentSummary, Floats]:
     """The whole, and rows whose cross-products are the covariance of the parts' means."""
     weights = np.array([part.weight for part in parts])
     shares = weights / weights.sum()
-    anchor = parts[shares.argmax()]
+    anchor = parts[int(shares.argmax())]
     means = np.array([(part.origin - anchor.origin) + part.offset for part in parts])
     offset = shares @ means
     between = (means - offset) * np.sqrt(shares)[:, None]
@@ -160,7 +160,7 @@ def _pooled(parts: Sequence[MomentSummary]) -> tuple[MomentSummary, Floats]:
             for share, part in zip(shares, parts, strict=True):
                 covariance[at] += share * part.covariance[at]
 
-    tiled.by_rows(pool, *covariance.shape)
+    tiled.by_rows(pool, len(covariance), len(covariance))
     known = [part.precision for part in parts if part.precision]
     known_shares = shares[[part.precision is not None for part in parts]]
     whole = replace(

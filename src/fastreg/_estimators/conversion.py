@@ -100,7 +100,7 @@ def _convert_model(model: LinearPredictor) -> None:
 def _convert_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> None:
     """scikit-learn's class computes in the type of X, so float32 gets a cast before it."""
     needs_cast = not terms._was_fitted_to_float64
-    vars(terms).pop("_was_fitted_to_float64", None)
+    terms.__dict__.pop("_was_fitted_to_float64", None)
     terms.__class__ = preprocessing.PolynomialFeatures
     if not needs_cast:
         return
@@ -113,7 +113,7 @@ def _convert_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> None
     )
     cast.n_features_in_ = terms.n_features_in_
     if hasattr(terms, "feature_names_in_"):  # the cast sees the frame, and hands on an array
-        cast.feature_names_in_ = vars(terms).pop("feature_names_in_")
+        cast.feature_names_in_ = terms.__dict__.pop("feature_names_in_")
     for pipeline in pipelines:
         for place, (name, step) in enumerate(pipeline.steps):
             if step is terms:  # the other steps keep their names, which a search's grid uses

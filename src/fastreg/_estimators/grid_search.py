@@ -98,7 +98,7 @@ class GridSearch(GridModel):
         )
         with solving(self._solver_options()) as settings:
             folds, design = self._design_for(folds.on(source), n_alphas * len(ratios))
-            problem = pose(folds.whole, design, objectives, grid, judging.gammas.min() < 1)
+            problem = pose(folds.whole, design, objectives, grid, bool(judging.gammas.min() < 1))
             if objective.likelihood:
                 note_separation(Instance(problem.design, problem.objectives[0]), settings)
             if preference is not None:

@@ -6,7 +6,7 @@ fitted one against the rest.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from fastreg._data.validation import read_weights
 from fastreg._estimators.sklearn_version import LIBLINEAR_FITS_ONE_VS_REST
 from fastreg._path.objective import Objective
 from fastreg._path.solutions import Solutions
+from fastreg._solver.glm.chunks import Chunked
 from fastreg._types import Data, Floats
 
 
@@ -27,7 +28,7 @@ def penalise_intercept(
     source = with_constant_column(source, scaling)
     likelihood = objective.likelihood
     if likelihood and likelihood.chunks:
-        likelihood = likelihood._replace(chunks=source)
+        likelihood = likelihood._replace(chunks=cast(Chunked, source))
     return source, objective._replace(
         centred=False,
         factors=appended(objective.factors, 1.0),

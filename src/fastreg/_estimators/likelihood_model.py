@@ -128,7 +128,7 @@ class LikelihoodSearch(LikelihoodModel, GridSearch):
     def _refuse_misfits(self, X: Data, ratios: Floats) -> None:
         if self.max_features is not None and not ratios.min():
             raise ValueError("max_features needs an L1 term. Set every l1_ratio above 0, say to 1.")
-        if is_read_in_chunks(X, may_sieve=ratios.min() > 0):
+        if is_read_in_chunks(X, may_sieve=bool(ratios.min() > 0)):
             raise ValueError(
                 f"{type(self).__name__} takes a Dask array only if it is wide and every l1_ratio "
                 "is above 0: each step of each fold would be a pass. Search on a sample in memory, "

@@ -136,6 +136,8 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
 
                 source = chunks = EncodedSource(X, y, sample_weight)
                 classes = chunks.find_classes(self.class_weight)
+                if not self._fits_one_vs_rest(classes):
+                    source = chunks.collected_if_smaller()
                 likelihood = likelihood_of(classes)._replace(chunks=chunks)
             else:
                 y, sample_weight = paired_in_memory(X, y, sample_weight)

@@ -265,7 +265,7 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         results = self._attributes(
             schema, self._choice_on_own_columns(schema, choice), ratios, strengths, order
         )
-        results["solver_"] = self._reported_solver(source, ratios.max() > 0)
+        results["solver_"] = self._reported_solver(source, bool(ratios.max() > 0))
         return source.schema, results
 
     def _choice_on_own_columns(self, schema: Schema, choice: Choice) -> Choice:
@@ -326,6 +326,7 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         self._require_path()
         if (C is None) == (alpha is None):
             raise TypeError("at takes either a C or an alpha, as in at(0.1) or at(alpha=10).")
+        value: Any
         if alpha is not None:
             name, value = "alpha", alpha
         else:

@@ -25,7 +25,7 @@ class QuadraticModel(LinearModel):
         """With one alpha per target."""
         fit, alpha = system.fit(alphas), alphas.min()
         count = partial(system.degrees_of_freedom, alpha, fit.coef)
-        check_units(system.n_rows, fit.coef, system.x_spread, alpha > 0, count)
+        check_units(system.n_rows, fit.coef, system.x_spread, bool(alpha > 0), count)
         return fit
 
     def _store_fit(self, schema: Schema, fit: LinearFit, **attributes: object) -> Self:

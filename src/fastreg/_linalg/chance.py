@@ -89,7 +89,7 @@ class Regression(NamedTuple):
     targets: Floats
     columns: Callable[[Indices], Floats]  # of norm one, given increasing features
     correlate: Callable[[Floats], Floats]  # some vectors times all such columns
-    count: RowCount
+    rows: RowCount
 
     @classmethod
     def of_products(cls, products: Floats, n_features: int, count: RowCount) -> "Regression":
@@ -120,15 +120,15 @@ class Regression(NamedTuple):
 
     def _unexplained(self, basis: Floats) -> Unexplained:
         least_gains = LEAST_GAIN * (self.targets**2).sum(axis=1)
-        freedom = self.count.freedom(len(basis))
-        return Unexplained(_outside(basis, self.targets).T, least_gains, freedom, self.count.level)
+        freedom = self.rows.freedom(len(basis))
+        return Unexplained(_outside(basis, self.targets).T, least_gains, freedom, self.rows.level)
 
     def _bases(self, known: Floats, others: Indices) -> Iterator[Floats]:
         """Orthonormal rows that span the known columns and the others.
 
         If those are too many to fit at once, ever more of them are taken by forward selection.
         """
-        spare_rows = self.count.n_rows - len(known) - 3
+        spare_rows = self.rows.n_rows - len(known) - 3
         most = min(MOST_ACCOUNTED, MOST_ACCOUNTED_VALUES // max(self.targets.shape[1], 1))
         if len(others) > spare_rows:
             most = min(most, spare_rows // 2)

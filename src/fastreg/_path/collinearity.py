@@ -83,7 +83,7 @@ def find_basis(design: ExactDesign, split: Split) -> ChangeOfBasis | None:
         lambda: linalg.qr(residuals.T, mode="r", pivoting=True), residuals.size * len(residuals)
     )
     # In units of their noise, later residuals may be no more than combinations of earlier ones.
-    count = np.count_nonzero(np.abs(triangle.diagonal()) > 1)
+    count = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1))
     mixing = linalg.solve_triangular(triangle[:count, :count], mixing[order[:count]], trans="T")
     is_real = np.linalg.norm(mixing * noise, axis=1) < 1
     count = int(np.append(is_real, False).argmin())

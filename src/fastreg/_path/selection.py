@@ -75,7 +75,7 @@ class Selection:
             stops[:] = 1 + round(FIRST_DECADES * per_decade)
         while self._extend(stops) and per_decade is not None:
             for team in self._teams:  # which goes on together, so that its grids have one length
-                more = max(self._wanted(i, stops[i], per_decade) for i in team)
+                more = max(self._wanted(int(i), stops[i], per_decade) for i in team)
                 stops[team] += more
                 self._ends[team] = self._ends[team] if more else stops[team]
         self._search.finish()
@@ -179,5 +179,5 @@ class Selection:
         return Choice(
             grids[team, :length], results, ratio, blend, minimum, one_se, chosen, instance,
             refit.solutions(blend), path, search.coverage, grids.shape[1],
-            search.start_near(i, length),
+            search.start_near(int(i), int(length)),
         )  # fmt: skip

@@ -27,7 +27,7 @@ PER_TARGET = (
 
 
 class Counts(NamedTuple):
-    values: Floats  # for each alpha
+    values: Floats | Indices  # for each alpha
     title: str
 
 

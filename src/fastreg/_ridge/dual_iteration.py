@@ -27,7 +27,7 @@ ROWS_PER_TARGET = 32  # the products that a target's preconditioned steps cost a
 def repays_iteration(design: CentredOperator, features: Indices, n_targets: int) -> bool:
     n_rows, norms = len(design.sample.rows), design.norms[features]
     norms = norms[norms > 0]
-    return (
+    return bool(
         n_rows >= cost.FEWEST_ITERATED_ROWS + ROWS_PER_TARGET * (n_targets - 1)
         and len(norms) >= 1.5 * n_rows  # nearly square data is seldom conditioned well enough
         and not design.storage.is_sparse

@@ -43,7 +43,7 @@ def by_working_sets(design: CentredOperator, y: Floats, penalty: float) -> Float
         n_pulled = np.count_nonzero(slopes > GRADIENT_NOISE * np.linalg.norm(residual))
         if not n_pulled:
             return coef
-        count = min(n_pulled, max(len(features), FEWEST_NEWCOMERS), most - len(features))
+        count = min(int(n_pulled), max(len(features), FEWEST_NEWCOMERS), most - len(features))
         if count <= 0:
             return None
         features = np.union1d(features, np.argsort(-slopes)[:count])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from numbers import Real
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
 import dask.array as da
@@ -101,7 +101,7 @@ class Chunks:
         unknown = [source for source in self._inputs.values() if source.sizes is None]
         if unknown:
             keys = [key for source in unknown for key in source.keys]
-            counts = iter(self._compute([(_n_rows, key) for key in keys], _concatenated))
+            counts = iter(self._compute([(_n_rows, key) for key in keys], concatenated))
             for source in unknown:
                 source.sizes = [next(counts) for _ in source.keys]
             self._require_equal_lengths()
@@ -214,7 +214,7 @@ class Chunks:
         """Put y and the weights in the order of X. This pass also counts the rows."""
         lazy = ["X", *(name for name, values in self._unpaired.items() if is_dask(values))]
         tasks = [(_index_of, key) for name in lazy for key in self._inputs[name].keys]
-        found = iter(self._compute(tasks, _concatenated))
+        found = iter(self._compute(tasks, concatenated))
         indexes = {}
         for name in lazy:
             parts = [next(found) for _ in self._inputs[name].keys]
@@ -286,8 +286,11 @@ def _joined(blocks: list[Block], cuts: list[Cut | None]) -> np.ndarray:
         if cut is not None:
             _require_rows(values, cut.out_of)
         parts.append(values if cut is None else values[cut.rows])
-    join = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
-    return parts[0] if len(parts) == 1 else join(parts)
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(np.ma.isMaskedArray, parts)):
+        return np.ma.concatenate(parts)
+    return np.concatenate(parts)
 
 
 def _require_rows(block: Block, n_rows: int) -> None:
@@ -315,5 +318,5 @@ def _n_rows(block: Block) -> list[int]:
     return [block.shape[0]]
 
 
-def _concatenated(lists: Sequence[list[Result]]) -> list[Result]:
+def concatenated(lists: Sequence[list[Any]]) -> list[Any]:
     return [item for items in lists for item in items]

@@ -6,10 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from fastreg._data.dask.chunks import Chunk, Merge, Result
+from fastreg._data.dask.chunks import Chunk, Merge, Result, concatenated
 from fastreg._data.dask.source import DaskSource
+from fastreg._data.memory import RowSource, read_dataset
 from fastreg._data.outcomes import Classes, ClassWeight, class_totals, read_labels
+from fastreg._data.source import Source
+from fastreg._data.validation import read_features
+from fastreg._native import cost
 from fastreg._types import Data, Floats
 
 Encode = Callable[[np.ndarray, Data | None], tuple[Floats, Any]]
@@ -34,6 +39,24 @@ class EncodedSource(DaskSource):
         self.schema = replace(self.schema, n_targets=1 if count == 2 else count)
         return classes
 
+    def collected_if_smaller(self) -> Source:
+        """This source, or its rows in memory if they are smaller than one chunk's Hessian."""
+        n_features, n_classes = self.schema.n_features, self.schema.n_targets
+        order = n_classes * n_features
+        if order <= cost.LARGEST_COUPLED_FACTOR:
+            return self
+        if sum(self.count_rows()) * n_features <= min(order**2, cost.LARGEST_EXPANSION):
+            chunks: list[Chunk] = self.reduce(_as_arrays, concatenated)
+            data = read_dataset(*_joined(chunks))
+            return RowSource(replace(data, schema=self.schema))
+        if n_classes > 1 and order > cost.LARGEST_FACTOR:
+            raise ValueError(
+                f"{n_classes} classes and {n_features} features make {order:,} coefficients. On "
+                f"Dask the limit is {cost.LARGEST_FACTOR:,}, because each chunk returns a square "
+                "matrix of them. Pass X in memory, or wrap the model in a OneVsRestClassifier."
+            )
+        return self
+
     def reduce(
         self,
         function: Callable[..., Result],
@@ -50,6 +73,19 @@ def _encoded(
     encode: Encode, function: Callable[..., Result], chunk: Chunk, *rest: object
 ) -> Result:
     return function(Chunk(chunk.X, *encode(chunk.y.ravel(), chunk.weights)), *rest)
+
+
+def _as_arrays(chunk: Chunk) -> list[Chunk]:
+    if not len(chunk.y):
+        return []
+    weights = np.broadcast_to(1.0 if chunk.weights is None else chunk.weights, len(chunk.y))
+    return [Chunk(read_features(chunk.X)[0], chunk.y, weights)]
+
+
+def _joined(chunks: Sequence[Chunk]) -> Chunk:
+    blocks, targets, weights = zip(*chunks, strict=True)
+    X = sparse.vstack(blocks) if any(map(sparse.issparse, blocks)) else np.vstack(blocks)
+    return Chunk(X, np.concatenate(targets), np.concatenate(weights))
 
 
 def _tally(chunk: Chunk) -> Tally:

@@ -88,7 +88,7 @@ class Rows:
 
     name: str
     history: History
-    index: Index | None = None
+    index: Index = None  # None for an array
 
 
 def has_index(values: Data) -> bool:

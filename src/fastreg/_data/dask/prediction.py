@@ -92,7 +92,9 @@ def _sum_terms(chunk: Chunk, predictor: _Predictor, terms: Terms) -> Floats:
         return np.zeros(1)
     refuse_masked(y=chunk.y)
     assert_all_finite(chunk.y, input_name="y")
-    weights = read_weights(1.0 if chunk.weights is None else chunk.weights, n_rows)
+    weights = read_weights(chunk.weights, n_rows)
+    if weights is None:
+        weights = np.ones(n_rows)
     return (
         np.vstack([np.ones(n_rows), terms(predictor.predict(chunk.X), chunk.y.ravel())]) @ weights
     )

@@ -71,7 +71,7 @@ class MarginMoments(NamedTuple):
 
     @classmethod
     def merged(cls, parts: Sequence["MarginMoments"]) -> "MarginMoments":
-        return cls(*map(sum, zip(*parts, strict=True)))
+        return cls._make(map(sum, zip(*parts, strict=True)))
 
 
 class Survey(NamedTuple):

@@ -153,7 +153,7 @@ def _moves_a_margin(rows: MarginRows, subspace: Subspace) -> bool:
     basis, noise = subspace
     if not basis.size:
         return False
-    direction = basis @ np.random.default_rng(0).standard_normal(basis.shape[1])
+    direction = basis @ np.random.default_rng(0).standard_normal(basis.shape[1:])
     survey = _survey(rows, direction, noise, 1)
     return bool(survey.largest > noise or len(survey.violations))
 
@@ -176,7 +176,7 @@ def _has_separating_direction(rows: MarginRows, subspace: Subspace) -> bool | No
     """Maximise the sum of the margins within a box. None means that this grew too large."""
     basis, noise = subspace
     size = basis.shape[1]
-    gains = rows.reduce(Block.total_slopes, sum) @ basis
+    gains = rows.reduce(Block.total_slopes, partial(np.sum, axis=0)) @ basis
     if not gains.any():
         return False
     gains /= np.abs(gains).max()
