@@ -70,7 +70,8 @@ def directives(name, item):
         kind, function = "method", member
         if isinstance(member, property):
             kind, function = "property", member.fget
-        is_public = inspect.isroutine(function) and not attribute.startswith("_")
+        is_function = inspect.isfunction(function) or inspect.ismethod(function)
+        is_public = is_function and not attribute.startswith("_")
         if is_public and function.__module__.startswith("fastreg"):
             yield f"   .. auto{kind}:: {attribute}"
 
