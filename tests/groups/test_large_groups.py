@@ -42,7 +42,7 @@ def violation(model, X, y, weights):
     shares = weights / weights.sum()
     spreads = np.ones(X.shape[1])
     if model.standardize is True:
-        spreads = np.sqrt(shares @ X**2 - (shares @ X) ** 2)
+        spreads = np.sqrt(shares @ sparse.csr_array(X).power(2) - (shares @ X) ** 2)
         spreads[spreads == 0] = 1.0
     slopes = (shares * (y - X @ model.coef_ - model.intercept_)) @ X / spreads / model.alpha
     worst = 0.0

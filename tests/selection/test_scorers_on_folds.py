@@ -108,5 +108,5 @@ def test_a_scorer_knows_a_class_that_the_test_rows_lack():
 
     assert_scores(get_scorer("neg_log_loss"), X, y, log_score, splits)
     assert_scores(get_scorer("f1_macro"), X, y, f1, splits)
-    own = make_scorer(metrics.f1_score, labels=["a"], average="macro")
+    own = make_scorer(metrics.f1_score, labels=["a"], average="macro", pos_label=None)
     assert_scores(own, X, y, own, splits)
