@@ -89,14 +89,14 @@ compiled = {
   'fastreg/_design': ['scaling'],
   'fastreg/_design/storage': ['coded_loops', 'dense_loops', 'sparse_loops', 'sparse_product'],
   'fastreg/_linalg': ['jacobi', 'subset_factor', 'updated_cholesky'],
+  'fastreg/_loss': ['binomial_loops'],
   'fastreg/_native': ['products', 'runtime'],
-  'fastreg/_path': ['ranking', 'units'],
-  'fastreg/_solver': [
-    'batch', 'block', 'group_penalty', 'large_block', 'penalty', 'stack', 'working_set',
-  ],
-  'fastreg/_solver/glm': ['fenchel', 'pointwise', 'system'],
+  'fastreg/_path': ['units'],
+  'fastreg/_penalty': ['block', 'group', 'large_block', 'penalty'],
+  'fastreg/_solver': ['batch', 'stack', 'working_set'],
+  'fastreg/_solver/proximal_newton': ['matrices', 'slot_penalty'],
   'fastreg/_solver/newton': ['choice', 'cholesky_step', 'dense_steps', 'step'],
-  'fastreg/_solver/screening': ['gradient_bounds', 'kkt', 'selector'],
+  'fastreg/_solver/screening': ['gradient_bounds', 'kkt', 'ranking', 'selector'],
   'fastreg/_solver/subproblem': ['anderson', 'certificate', 'coordinate_descent', 'path_memory'],
 }
 foreach folder, modules : compiled

@@ -6,13 +6,13 @@ from multiprocessing import get_context
 
 from threadpoolctl import threadpool_limits
 
-from .heavy_jobs import HEAVY, IMAGINED_THREADS, estimated_speedup
+from .heavy_jobs import HEAVY
 from .problem import best_time
 from .suite_common import LIBRARIES, peak_bytes
 
-HEAD = f"""\
-| job | shape | fastreg | scikit-learn | ratio | MB | over 1 thread | {IMAGINED_THREADS} threads, estimated |
-| :-- | --: | --: | --: | --: | --: | --: | --: |"""  # noqa: E501
+HEAD = """\
+| job | shape | fastreg | scikit-learn | ratio | MB | over 1 thread |
+| :-- | --: | --: | --: | --: | --: | --: |"""
 
 
 def send_scikit_learn_time(name, pipe):
@@ -46,7 +46,7 @@ def row(name, limit):
     return (
         f"| {name} | {X.shape[0]:,} x {X.shape[1]:,} | {seconds:.2f} | {bound}{theirs:.1f} "
         f"| {bound}{theirs / seconds:.1f}x | {peak_bytes(call) / 1e6:.0f} "
-        f"| {alone / seconds:.1f}x | {estimated_speedup(call):.1f}x |"
+        f"| {alone / seconds:.1f}x |"
     )
 
 

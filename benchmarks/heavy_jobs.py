@@ -3,17 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from time import thread_time
 
 import numpy as np
 from sklearn.model_selection import LeaveOneOut
 
-from fastreg._native.threads import own_threads
-
 from .datasets import as_classes, as_counts, correlated, one_hot, text
 from .workloads import by_name, medium, sensors
-
-IMAGINED_THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -84,15 +79,3 @@ HEAVY = by_name(
         {"alpha": 1e-5},
     ),
 )
-
-
-def estimated_speedup(call):
-    """Total work over the longest chain of tasks, had there been `IMAGINED_THREADS` threads.
-
-    The call runs on one thread, which times each task. Shared caches and memory are left out.
-    """
-    with own_threads(1, IMAGINED_THREADS) as team:
-        began = thread_time()
-        call()
-        total = thread_time() - began
-    return total / (total - team.saved_seconds)

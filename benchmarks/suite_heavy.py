@@ -2,7 +2,7 @@
 
 import fastreg
 
-from .heavy_jobs import HEAVY, estimated_speedup
+from .heavy_jobs import HEAVY
 from .suite_common import peak_bytes, unit
 
 
@@ -21,7 +21,3 @@ class Heavy:
     @unit("bytes")
     def track_extra_memory(self, job):
         return peak_bytes(self.call)
-
-    @unit("longest chain / total work")
-    def track_serial_share(self, job):
-        return 1 / estimated_speedup(self.call)

@@ -35,11 +35,11 @@ if not _is_starting_runner():
         MultiTaskLassoCV,
     )
     from fastreg._estimators.gradient_descent import GradientDescentRegressor
-    from fastreg._estimators.group_lasso import GroupLasso, GroupLassoCV, group_lasso_path
+    from fastreg._estimators.group_lasso import GroupLasso, GroupLassoCV
     from fastreg._estimators.least_squares import LinearRegression
     from fastreg._estimators.logistic import LogisticRegression
     from fastreg._estimators.logistic_cv import LogisticRegressionCV
-    from fastreg._estimators.path_functions import enet_path, lasso_path
+    from fastreg._estimators.path_functions import enet_path, group_lasso_path, lasso_path
     from fastreg._estimators.path_models import ElasticNetPath, LassoPath
     from fastreg._estimators.poisson import PoissonRegressor, PoissonRegressorCV
     from fastreg._estimators.polynomial_features import PolynomialFeatures

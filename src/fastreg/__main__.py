@@ -57,7 +57,8 @@ class SwapLoader(Loader):
     """Loads a package as usual, and then swaps."""
 
     def __init__(self, loader: Loader, finder: SwapFinder) -> None:
-        self.loader, self.finder = loader, finder
+        self.loader = loader
+        self.finder = finder
 
     def __getattr__(self, name: str) -> object:
         return getattr(self.loader, name)

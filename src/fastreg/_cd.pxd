@@ -22,7 +22,7 @@ cdef struct Coordinates:
 
 
 cdef struct Movement:
-    double largest  # change, in the units of the gradient
+    double largest  # The largest change, in the units of the gradient.
     Py_ssize_t n_changed
 
 
@@ -43,7 +43,7 @@ cdef inline double soft_threshold(double value, double threshold) noexcept nogil
 
 
 cdef inline double best_value(double coef, double gradient, const Term* term) noexcept nogil:
-    """The minimum along one coordinate, whose column has norm one."""
+    """Return the minimum along one coordinate, whose column has norm one."""
     return clip(
         soft_threshold(coef + gradient, term.l1) / (1.0 + term.l2), term.lower, term.upper
     )

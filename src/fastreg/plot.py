@@ -8,17 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
-from fastreg._estimators.grid_model import GridModel
+from fastreg._estimators.ridge_cv import RidgeCV
 from fastreg._plot.axis import AlphaAxis, font_pixels
-from fastreg._plot.curves import (
-    Paths,
-    coverage_of,
-    last_step,
-    marks_of,
-    names_of,
-    read_curves,
-    read_paths,
-)
+from fastreg._plot.curves import Paths, Searched, names_of
 from fastreg._plot.names import NAME_PITCH, name_ends
 from fastreg._selection.rules import standard_error
 from fastreg._types import Floats, Indices
@@ -28,7 +20,8 @@ if TYPE_CHECKING:
 
 __all__ = ["plot_cv", "plot_path"]
 
-MAX_NAMES = 10  # matplotlib's default cycle has this many colours
+# matplotlib's default cycle has this many colours.
+MAX_NAMES = 10
 
 
 def plot_cv(model: BaseEstimator, ax: Axes | None = None, *, target: int | None = None) -> Axes:
@@ -59,38 +52,41 @@ def plot_cv(model: BaseEstimator, ax: Axes | None = None, *, target: int | None 
     >>> from fastreg.plot import plot_cv
     >>> ax = plot_cv(LassoCV().fit(*load_diabetes(return_X_y=True)))
     """
-    curves = read_curves(last := last_step(model, target))
-    ax, is_solved = _axes(ax), ~np.isnan(curves.grids)
-    axis = AlphaAxis.spanning(curves.grids[is_solved], is_classifier(last))
-    grid = curves.grids[curves.chosen, is_solved[curves.chosen]]
-    values = curves.values[curves.chosen]
-    alphas, values = axis.place(grid), values[: len(grid)]
-    mean, has_choice = values.mean(axis=1), len(curves.ratios) > 1
+    searched = Searched.of(model, target)
+    result = searched.result
+    curves = searched.curves()
+    ax = _axes(ax)
+    every_alpha = np.concatenate([curve.alphas for curve in curves])
+    axis = AlphaAxis.spanning(every_alpha, is_classifier(searched.model))
+    grid, values = curves[result.ratio_index]
+    alphas = axis.place(grid)
+    mean = values.mean(axis=1)
 
-    label = f"l1_ratio = {curves.ratios[curves.chosen]:g} (chosen)" if has_choice else None
+    label = f"l1_ratio = {result.l1_ratio:g} (chosen)" if len(curves) > 1 else None
     ax.plot(alphas, mean, color="C0", marker="o", markersize=2.5, label=label, zorder=3)
     if values.shape[1] > 1:
-        error = standard_error(values, coverage_of(last))
-        low, high = mean - error, mean + error
+        error = standard_error(values, result.coverage)
+        low = mean - error
+        high = mean + error
         style: dict[str, Any] = {"color": "C0", "alpha": 0.2, "label": "± 1 standard error"}
         if np.ptp(alphas) > 0:
             ax.fill_between(alphas, low, high, linewidth=0, **style)
         else:
             ax.vlines(alphas, low, high, linewidth=8, **style)
-    others = [i for i in range(len(curves.ratios)) if i != curves.chosen]
+    others = [i for i in range(len(curves)) if i != result.ratio_index]
     for colour, i in enumerate(others, start=1):
         ax.plot(
-            axis.place(curves.grids[i, is_solved[i]]),
-            curves.values[i, is_solved[i]].mean(axis=1),
+            axis.place(curves[i].alphas),
+            curves[i].values.mean(axis=1),
             color=f"C{colour}",
             linewidth=0.9,
             marker=_marker(alphas),
-            label=f"l1_ratio = {curves.ratios[i]:g}",
+            label=f"l1_ratio = {result.l1_ratios[i]:g}",
         )
 
-    ax.set_ylabel(curves.title)
-    axis.draw(ax, grid, curves.counts)
-    _mark_choices(ax, axis, marks_of(last))
+    ax.set_ylabel(searched.curve_title())
+    axis.draw(ax, grid, searched.counts())
+    _mark_choices(ax, axis, searched.chosen_alphas())
     return ax
 
 
@@ -131,14 +127,18 @@ def plot_path(
     >>> from fastreg.plot import plot_path
     >>> ax = plot_path(LassoPath().fit(*load_diabetes(return_X_y=True)))
     """
-    if not isinstance(last := last_step(model, target), GridModel):
+    searched = Searched.of(model, target)
+    last = searched.model
+    if isinstance(last, RidgeCV):
         raise TypeError('RidgeCV keeps no path. Use ElasticNetCV(l1_ratio=0, eps="auto").')
-    paths, ax = read_paths(last, standardized), _axes(ax)
+    paths = searched.paths(standardized)
+    ax = _axes(ax)
     axis = AlphaAxis.spanning(paths.alphas, is_classifier(last))
-    alphas, marker = axis.place(paths.alphas), _marker(paths.alphas)
+    alphas = axis.place(paths.alphas)
+    marker = _marker(paths.alphas)
 
     n_names = min(MAX_NAMES, int(ax.bbox.height / (NAME_PITCH * font_pixels(ax))))
-    named = _by_importance(last, paths)[:n_names]
+    named = _by_importance(searched, paths)[:n_names]
     unnamed = np.delete(paths.values, named, axis=0)
     ax.hlines(0, alphas[0], alphas[-1], color="0.3", linewidth=0.6, zorder=3)
     ax.plot(alphas, unnamed.T, color="0.75", linewidth=0.7, marker=marker)
@@ -147,21 +147,25 @@ def plot_path(
 
     names = names_of(paths.features[named], feature_names, model, last)
     name_share = name_ends(ax, names, alphas[-1], paths.values[named, -1])
-    kind = "standardized coefficient" if standardized else "coefficient"
-    over = ("over classes" if is_classifier(last) else "over tasks") * (
-        len(np.atleast_2d(last.coef_)) > 1
-    )
-    over = "within the group" if paths.kind == "Groups" else over
-    ax.set_ylabel(f"Norm of {kind}s {over}" if over else kind.capitalize())
+    ax.set_ylabel(_coefficient_title(searched, paths, standardized))
     axis.draw(ax, paths.alphas, paths.counts(), name_share)
-    _mark_choices(ax, axis, marks_of(last), name_share)
+    _mark_choices(ax, axis, searched.chosen_alphas(), name_share)
     return ax
 
 
-def _by_importance(model: GridModel, paths: Paths) -> Indices:
-    """The rows in the chosen model, by their effect on it. If it is empty, the first to enter."""
-    sized = read_paths(model, standardized=hasattr(model, "_deviations")).values
-    effects = np.abs(sized[:, np.abs(paths.alphas - model.alpha_).argmin()])
+def _coefficient_title(searched: Searched, paths: Paths, standardized: bool) -> str:
+    kind = "standardized coefficient" if standardized else "coefficient"
+    if paths.kind == "Groups":
+        return f"Norm of {kind}s within the group"
+    if searched.target is not None or len(np.atleast_2d(searched.model.coef_)) == 1:
+        return kind.capitalize()
+    return f"Norm of {kind}s over {'classes' if is_classifier(searched.model) else 'tasks'}"
+
+
+def _by_importance(searched: Searched, paths: Paths) -> Indices:
+    """Order the rows of the chosen model by their effect. If it is empty, order all by entry."""
+    sized = searched.paths(standardized=hasattr(searched.model, "_deviations")).values
+    effects = np.abs(sized[:, np.abs(paths.alphas - searched.result.alpha).argmin()])
     if not effects.any():
         return np.argsort((paths.values != 0).argmax(axis=1), kind="stable")
     return np.argsort(-effects, kind="stable")[: np.count_nonzero(effects)]

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import linear_model, model_selection
 
 from fastreg import ElasticNetCV, LassoCV, MultiTaskElasticNetCV, MultiTaskLassoCV, lasso_path
-from fastreg._estimators import solver_options
+from fastreg._path import monitor
 from fastreg._path.progress import Progress
 from fastreg._solver.counters import counting
 
@@ -155,7 +155,7 @@ def test_progress_follows_the_work_and_not_the_count_of_alphas(monkeypatch):
     X, y = correlated(400, 2000, 0.5)
     shown = []
     progress = Progress(lambda share, n_done, _: shown.append((n_done, share)))
-    monkeypatch.setattr(solver_options, "_progress_bar", lambda: nullcontext(progress))
+    monkeypatch.setattr(monitor, "progress_bar", lambda: nullcontext(progress))
     alphas = lasso_path(X, y, verbose=True)[0]
     n_done, share = next(pair for pair in shown if pair[0] >= 30)
     with counting() as early:

@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from fastreg import ElasticNet, ElasticNetCV, Lasso, LassoCV, MultiTaskLassoCV
 from fastreg._native import cost
-from fastreg._path import leave_one_out, targets
+from fastreg._path import per_target
+from fastreg._selection import leave_one_out
 
 each = pytest.mark.parametrize
 pytestmark = pytest.mark.filterwarnings("ignore:The best alpha", "ignore:This fit nearly")
@@ -45,7 +46,7 @@ def test_each_target_is_optimal(option, form, p, is_weighted, is_shared, monkeyp
     Y *= np.geomspace(0.01, 30, 23)
     if not is_shared:
         monkeypatch.setattr(cost, "LARGEST_SHARED_GRAM", 0)
-    stacks = calls_to(monkeypatch, targets, "solve_stack")
+    stacks = calls_to(monkeypatch, per_target, "solve_stack")
     model = ElasticNet(0.05, l1_ratio=0.9, **options_for(p)[option]).fit(FORMS[form](X), Y, weights)
     assert bool(stacks) == (is_shared or (p == 12 and form[0] != "c"))
     for coef, y in zip(model.coef_, Y.T, strict=True):

@@ -11,7 +11,8 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from fastreg import ElasticNet, ElasticNetCV, Lasso, LassoCV, MultiTaskLasso, lasso_path
 from fastreg._data import memory
 from fastreg._native import cost
-from fastreg._path import columns, fold_group, room
+from fastreg._path import columns, memory_limit
+from fastreg._selection import fold_batch
 
 each = pytest.mark.parametrize
 pytestmark = pytest.mark.filterwarnings("ignore:The best alpha", "ignore:This fit nearly")
@@ -54,7 +55,7 @@ def test_paths_tasks_and_starts_keep_their_columns(monkeypatch):
         return path, MultiTaskLasso(0.1, tol=1e-12).fit(X, Y).coef_, Lasso(0.05).fit(X, Y).coef_
 
     narrowed = results()
-    monkeypatch.setattr(columns, "MOST_KEPT", 0)
+    monkeypatch.setattr(columns, "LARGEST_KEPT_SHARE", 0)
     for ours, whole in zip(narrowed, results(), strict=True):
         assert_allclose(ours, whole, atol=1e-9)
     monkeypatch.undo()
@@ -110,7 +111,9 @@ def test_sparse_folds_go_apart_where_their_matrices_could_dwarf_x(largest_gram, 
     X = sparse.random(200, 300, 0.02, "csr", random_state=0)
     y = X @ np.cos(np.arange(300))
     monkeypatch.setattr(cost, "LARGEST_GRAM", largest_gram)
-    solves, apart = (calls_to(monkeypatch, fold_group, name) for name in ("solve", "rounds"))
+    solves, apart = (
+        calls_to(monkeypatch, fold_batch, name) for name in ("solve_in_step", "rounds")
+    )
     one, two = (LassoCV(alphas=3, eps=0.1, cv=3, n_jobs=k, tol=1e-10).fit(X, y) for k in (1, 2))
     assert {len(solvers) for (solvers,) in solves + apart} == {3 if largest_gram == 50 else 1}
     assert_array_equal(one.mse_path_, two.mse_path_)
@@ -138,7 +141,7 @@ def test_grid_that_cannot_fit_is_refused_at_once(call):
 
 def test_limit_counts_what_is_returned(monkeypatch):
     X, y = regression(30, 200)
-    monkeypatch.setattr(room, "memory_size", lambda: 50_000)
+    monkeypatch.setattr(memory_limit, "memory_size", lambda: 50_000)
     wanted = LassoCV(eps=0.1).fit(X, y).coef_
     with pytest.raises(ValueError, match=r"at most 27 fit.*store_path=False"):
         LassoCV(eps=0.1, store_path=True).fit(X, y)

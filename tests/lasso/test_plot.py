@@ -218,8 +218,6 @@ def test_unusable_models_are_explained_and_leave_no_figure(plot):
     for wrong in Lasso().fit(X, Y), linear_model.LassoCV(), None:
         with pytest.raises(TypeError, match="Expected fastreg's LassoCV"):
             plot(wrong)
-    with pytest.raises(ValueError, match="l1_ratio has changed"):
-        plot(fitted("ratios").set_params(l1_ratio=1.0))
     assert not plt.get_fignums()
 
 

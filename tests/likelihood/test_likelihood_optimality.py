@@ -17,8 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastreg
 from fastreg._native import cost
-from fastreg._path import likelihood
-from fastreg._solver.glm import columns
+from fastreg._solver.proximal_newton import all_columns, factory
 
 each, pick = pytest.mark.parametrize, st.sampled_from
 FORMS = {
@@ -147,9 +146,9 @@ def test_every_method_gives_the_same_fit(monkeypatch, kind, form, fit_intercept,
 
 
 def test_tall_data_takes_whole_hessians_and_wide_data_does_not(monkeypatch):
-    methods, choose = [], likelihood.hessians_pay
+    methods, choose = [], factory.hessians_pay
     monkeypatch.setattr(
-        likelihood, "hessians_pay", lambda *a: methods.append(choose(*a)) or methods[-1]
+        factory, "hessians_pay", lambda *a: methods.append(choose(*a)) or methods[-1]
     )
     for shape, C in [((3000, 100), 1), ((1000, 900), 0.03)]:
         fastreg.LogisticRegression(C=C, l1_ratio=1).fit(*problem("binary", *shape))
@@ -161,9 +160,9 @@ def test_a_sampled_hessian_gives_way_to_a_rare_level(monkeypatch, l1_ratio):
     X, y = problem("binary", n=40_000, p=10)
     X[:, 9] = np.isin(np.arange(len(y)), [4, 5])
     y[4:6] = 0, 1
-    shares, whole = [], columns.WholeSurface.full_hessian
+    shares, whole = [], all_columns.LossOnAllColumns.full_hessian
     monkeypatch.setattr(
-        columns.WholeSurface,
+        all_columns.LossOnAllColumns,
         "full_hessian",
         lambda s, p: shares.append(s.sampled_share) or whole(s, p),
     )

@@ -8,7 +8,7 @@ import pytest
 from likelihoods import KINDS, assert_optimal, model_for, outcomes, search_for
 from scipy import optimize, sparse
 
-from fastreg._solver.glm import separation
+from fastreg._solver.proximal_newton import separation
 
 each = pytest.mark.parametrize
 FORMS = {

@@ -250,17 +250,3 @@ def test_forked_child_starts_its_own_workers():
     if not (child := os.fork()):
         os._exit(int((fit() != expected).any()))
     assert os.waitpid(child, 0)[1] == 0
-
-
-def test_imagined_threads_save_all_but_the_longest_chain(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(threads, "thread_time", lambda: clock[0])
-
-    def spend(seconds):
-        clock[0] += seconds
-
-    with own_threads(1, imagined=4) as team:
-        parallel_map(lambda tasks: parallel_map(spend, tasks), [[1, 1], [5], [1] * 8])
-        assert (clock[0], team.saved_seconds) == (15, 10)
-        parallel_map(spend, [1] * 8)
-        assert team.saved_seconds == 16

@@ -159,12 +159,9 @@ def nonnegative_ridge(X, y, alpha):
     return optimize.nnls(A, np.pad(b, (0, A.shape[1])), maxiter=10_000)[0]
 
 
-@each("largest_copy", [0, np.inf])
-def test_well_conditioned_positive_ridge_needs_no_moments(largest_copy, monkeypatch, forbid):
+def test_positive_ridge_on_many_features_needs_no_pivoting(monkeypatch, forbid):
     monkeypatch.setattr(cost, "FEWEST_DESCENT_FEATURES", 1)
-    monkeypatch.setattr(cost, "LARGEST_FLOAT32_COPY", largest_copy)
-    monkeypatch.setattr(nonnegative.projected_gradient, "FEATURES_PER_STEP", 1)
-    forbid(nonnegative, "PositivePrimal")
+    forbid(nonnegative, "by_pivoting")
     X, y = gaussian(400, 100)
     X[:, 3], X[:, 4] = 7.0, 5 * X[:, 4] + 1e6
     coef, want = Ridge(positive=True).fit(X, y).coef_, nonnegative_ridge(X, y, 1.0)
@@ -173,8 +170,7 @@ def test_well_conditioned_positive_ridge_needs_no_moments(largest_copy, monkeypa
 
 
 @each("shape", [(200, 60), (30, 60)])
-def test_correlated_positive_ridge_moves_many_features_at_once(shape, monkeypatch, forbid):
-    monkeypatch.setattr(cost, "FEWEST_DESCENT_FEATURES", 1)
+def test_correlated_positive_ridge_moves_many_features_at_once(shape, forbid):
     forbid(nonnegative, "one_at_a_time")
     X, Y = gaussian(*shape, targets=2)
     X = X.cumsum(axis=1)
@@ -220,8 +216,7 @@ def test_many_targets_get_their_best_alphas_from_few_errors(per_target, weighted
 
 
 @each("outlier", [1.0, 300.0])
-def test_scores_on_very_tall_data_keep_nine_digits(outlier, monkeypatch):
-    monkeypatch.setattr(cost, "FEWEST_FLOAT32_FEATURES", 0)
+def test_scores_on_very_tall_data_keep_nine_digits(outlier):
     X, y = gaussian(20_000, 8)
     X[5] *= outlier
     y[5] += outlier

@@ -6,10 +6,12 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[2] / "src" / "fastreg"
 LAYERS = [  # from the top
-    *("__main__", "__init__", "plot", "_plot", "_config", "_estimators", "_path", "_ridge"),
+    *("__main__", "__init__", "plot", "_plot", "_config", "_estimators", "_selection", "_path"),
     *(
-        "_selection",
+        "_ridge",
         "_solver",
+        "_penalty",
+        "_loss",
         "_cd",
         "_data",
         "_design",

@@ -12,10 +12,10 @@ from fastreg import ElasticNet, Lasso, LassoCV, MultiTaskLasso, lasso_path
 from fastreg._data.memory import read_dataset
 from fastreg._design.design import RowDesign
 from fastreg._native import cost
+from fastreg._penalty.penalty import ElasticNetPenalty, MultiTaskPenalty, are_free
 from fastreg._solver import path_solver
 from fastreg._solver.counters import counting
-from fastreg._solver.penalty import ElasticNetPenalty, MultiTaskPenalty, are_free
-from fastreg._solver.results import Stopping
+from fastreg._solver.results import SolverOptions
 
 INF = np.inf
 
@@ -42,7 +42,7 @@ def test_counts_repeat_and_do_not_depend_on_threads():
 def test_look_ahead_serves_several_alphas_with_each_scan(monkeypatch):
     X, y = correlated(200, 3000, rho=0.5)
     ahead = counts_of(lasso_path, X, y, eps=0.1)["scans"]
-    monkeypatch.setattr(path_solver, "LOOKAHEAD", 1)
+    monkeypatch.setattr(path_solver, "MAX_LOOKAHEAD", 1)
     assert 2 * ahead < counts_of(lasso_path, X, y, eps=0.1)["scans"]
 
 
@@ -132,12 +132,10 @@ def test_another_subproblem_solver_can_be_passed_in():
             batches.append(batch.size)
             super().solve(batch, *roughness)
 
-    design, found = RowDesign(read_dataset(*regression(50, 200)), centred=True), []
+    design = RowDesign(read_dataset(*regression(50, 200)), centred=True)
     penalty = ElasticNetPenalty(np.tile([1, 0, -INF, INF], (200, 1)))
-    solver = path_solver.PathSolver(
-        design, penalty, np.array([0.1]), Stopping(1e-8, 100), found.append, subproblem=Recording
-    )
-    path_solver.solve([solver])
+    options = SolverOptions(1e-8, 100)
+    found = path_solver.PathSolver(design, penalty, Recording, np.array([0.1]), options).solve()
     gradient = design.gradient_at(found[0].features, found[0].coefs[0])
     assert batches
     assert np.abs(gradient).max() == pytest.approx(0.1)

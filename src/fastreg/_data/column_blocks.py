@@ -37,12 +37,13 @@ class MatchedColumns(NamedTuple):
     storage: Storage
     places: Indices
     is_swapped: Flags  # whether the new file counts the other allele
-    scales: Floats  # which take dates to the unit that they had
+    scales: Floats  # These factors take dates to the unit that they had in the fit.
 
     def gather(self, rows: Indices, at: slice) -> Floats:
-        """A line for each of these columns, with the values that the fit would have seen."""
+        """Return a line for each of these columns, with the values that the fit would have seen."""
         values = self.storage.gather(rows, self.places[at])
-        is_swapped, scales = self.is_swapped[at], self.scales[at]
+        is_swapped = self.is_swapped[at]
+        scales = self.scales[at]
         if is_swapped.any():
             values[is_swapped] = 2 - values[is_swapped]
         if (scales != 1).any():
@@ -51,7 +52,10 @@ class MatchedColumns(NamedTuple):
 
 
 def blocks_of(X: Data) -> ColumnBlocks | None:
-    """What to remember of X in a fit. None unless it is lazy, and has frames or genotypes."""
+    """Return what a fit must remember of X.
+
+    It is None unless X is lazy, with frames or genotypes.
+    """
     if not isinstance(X, LazyMatrix):
         return None
     parts = X._leaves()
@@ -66,7 +70,9 @@ def blocks_of(X: Data) -> ColumnBlocks | None:
 
 def match_columns(model: BaseEstimator, X: LazyMatrix, features: Indices) -> MatchedColumns:
     """Find these columns of a model's fit in X, or raise a ValueError that says how X differs."""
-    parts, fitted, model_name = X._leaves(), _remembered_by(model), type(model).__name__
+    parts = X._leaves()
+    fitted = _remembered_by(model)
+    model_name = type(model).__name__
     new = [_block_of(part) for part in parts]
     if _has_variants(fitted) and _has_variants(new):
         return _match_with_variants(parts, new, fitted, features, model_name)
@@ -76,7 +82,7 @@ def match_columns(model: BaseEstimator, X: LazyMatrix, features: Indices) -> Mat
 
 
 def expand_as_fitted(model: BaseEstimator, X: LazyMatrix) -> Floats:
-    """All the columns of a model's fit, taken from X, as a real array."""
+    """Return all the columns of a model's fit, taken from X, as a real array."""
     require_expandable(len(X), model.n_features_in_, KEEP_IT_LAZY)
     columns = match_columns(model, X, np.arange(model.n_features_in_))
     with own_threads():
@@ -88,7 +94,8 @@ def _remembered_by(model: BaseEstimator) -> ColumnBlocks:
     blocks: ColumnBlocks | None = getattr(model, "_column_blocks", None)
     if blocks is not None:
         return blocks
-    names, time_units = getattr(model, "feature_names_in_", None), encoding_of(model).time_units
+    names = getattr(model, "feature_names_in_", None)
+    time_units = encoding_of(model).time_units
     return [{"width": model.n_features_in_, "names": names, "time_units": time_units}]
 
 
@@ -164,7 +171,9 @@ def _match_with_variants(
 
 
 def _with_means(parts: Sequence[LazyMatrix], means: Floats) -> Storage:
-    """The parts side by side, with these values for the missing calls of all their variants."""
+    """Return the parts side by side, with these values for the missing calls of all
+    their variants.
+    """
     storages: list[Storage] = []
     start = 0
     for part in parts:
@@ -192,8 +201,10 @@ def _require_same_columns(
     is_fitted_shared = np.isin(fitted_places, new_places)
     problem = "The feature names should match those that were passed during fit:"
 
-    ours, theirs = fitted_names[is_fitted_shared], new_names[is_new_shared]
-    if (differs := ours != theirs).any():
+    ours = fitted_names[is_fitted_shared]
+    theirs = new_names[is_new_shared]
+    differs = ours != theirs
+    if differs.any():
         at = differs.argmax()
         place = new_places[is_new_shared][at]
         raise ValueError(f"{problem} column {place} is {theirs[at]!r}, and was {ours[at]!r}.")
@@ -208,8 +219,9 @@ def _require_same_columns(
 
 
 def _named_columns(blocks: ColumnBlocks) -> tuple[Indices, Names]:
-    """The positions of the columns that have names, and those names."""
-    places, names = [np.empty(0, np.intp)], [np.empty(0, object)]
+    """Return the positions of the columns that have names, and those names."""
+    places = [np.empty(0, np.intp)]
+    names = [np.empty(0, object)]
     start = 0
     for block in blocks:
         if block["names"] is not None:
@@ -220,11 +232,14 @@ def _named_columns(blocks: ColumnBlocks) -> tuple[Indices, Names]:
 
 
 def _time_scales(new: ColumnBlocks, fitted: ColumnBlocks, features: Indices) -> Floats:
-    """The factors that take these columns to their units in the fit, where both were frames."""
+    """Return the factors that take these columns to their units in the fit, where both
+    were frames.
+    """
     scales = np.ones(len(features))
     if not any(block["time_units"] for block in [*new, *fitted]):
         return scales
-    new_types, fitted_types = _frame_types(new), _frame_types(fitted)
+    new_types = _frame_types(new)
+    fitted_types = _frame_types(fitted)
     for place in sorted(new_types.keys() & fitted_types.keys()):
         (label, unit), (_, fitted_unit) = new_types[place], fitted_types[place]
         ratio = unit_ratio(label, unit, fitted_unit)

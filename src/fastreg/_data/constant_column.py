@@ -21,7 +21,10 @@ from fastreg._types import Floats
 
 
 def with_constant_column(source: Source, value: float) -> Source:
-    """The constant comes last. An array is copied, sparse X stays sparse, and lazy X stays lazy."""
+    """Append a constant column.
+
+    An array is copied, sparse X stays sparse, and lazy X stays lazy.
+    """
     if not isinstance(source, RowSource):
         return ChunksWithConstant(source, value)
     data = source.data
@@ -37,7 +40,7 @@ def with_constant_column(source: Source, value: float) -> Source:
 
 
 def appended(values: Floats, last: float) -> Floats:
-    """A value that is repeated without taking memory stays so: lazy X can have billions."""
+    """Append a value to an array. A repeat that takes no memory stays so, as lazy X can be vast."""
     if values.strides == (0,) and values[0] == last:
         return np.broadcast_to(last, len(values) + 1)
     return np.append(values, last)
@@ -77,7 +80,7 @@ def _beside_constant(matrix: Any, value: float) -> Floats | sparse.sparray:
 
 def _on_wider_chunk(value: float, function: Callable[..., Any], chunk: Any, *rest: object) -> Any:
     matrix = read_features(chunk.X)[0] if chunk.X.shape[0] else np.empty(chunk.X.shape)
-    if isinstance(matrix, Storage):  # of small integers, which could not hold the constant
+    if isinstance(matrix, Storage):  # It holds small integers, and so could not hold the constant.
         matrix = np.asarray(chunk.X, float)
     return function(chunk._replace(X=_beside_constant(matrix, value)), *rest)
 

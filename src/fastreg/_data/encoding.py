@@ -65,7 +65,9 @@ def read_frame(X: Any, takes_categories: bool = False) -> EncodedFrame | None:
 
 
 def encode(frame: Frame, encoding: Encoding) -> Floats | sparse.sparray:
-    """The values of a frame that has as many columns as the one that the encoding is from."""
+    """Return the values of a frame that has as many columns as the one that the
+    encoding is from.
+    """
     if not encoding.levels and not encoding.time_units:
         whole = _read_whole(frame)
         if whole is not None:
@@ -80,7 +82,7 @@ def encode(frame: Frame, encoding: Encoding) -> Floats | sparse.sparray:
 
 
 def widths_of(encoding: Encoding, n_columns: int) -> Indices:
-    """The number of features that each column of the frame becomes."""
+    """Return the number of features that each column of the frame becomes."""
     widths = np.ones(n_columns, np.intp)
     for j, levels in encoding.levels.items():
         widths[j] = len(levels)
@@ -88,7 +90,7 @@ def widths_of(encoding: Encoding, n_columns: int) -> Indices:
 
 
 def dummy_names(encoding: Encoding, n_columns: int, names: Names | None) -> Names:
-    """The name of each feature: a column's own, or for a dummy one such as "town_Leeds"."""
+    """Return the name of each feature: a column's own, or for a dummy one such as "town_Leeds"."""
     features = []
     for j in range(n_columns):
         name = f"x{j}" if names is None else names[j]
@@ -108,7 +110,8 @@ def refuse_categories(X: Any, taker: str) -> None:
         refused = compress(X.columns, [dtype.kind in "OSU" for dtype in X.dtypes])
     else:
         return
-    if labels := list(refused):
+    labels = list(refused)
+    if labels:
         raise ValueError(
             f"Column {labels[0]!r} is categorical or text. {taker} must hold numbers: encode it "
             "first, or give a frame in memory to GroupLasso or GroupLassoCV."
@@ -116,7 +119,7 @@ def refuse_categories(X: Any, taker: str) -> None:
 
 
 def _read_whole(frame: Frame) -> Floats | sparse.sparray | None:
-    """The values of a frame of numbers that need not be read column by column."""
+    """Return the values of a frame of numbers that need not be read column by column."""
     values = frame.plain_values()
     if values is None and frame.labels and frame.is_sparse():
         form = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
@@ -129,14 +132,15 @@ def _read_whole(frame: Frame) -> Floats | sparse.sparray | None:
 def _empty_values(frame: Frame) -> Floats:
     values = np.empty((len(frame.native), len(frame.labels)), order="F")
     if not values.size:
-        check_array(values)  # for its error, which callers know from arrays
+        check_array(values)  # This raises the error that callers know from arrays.
     return values
 
 
 def _learn_by_column(
     frame: Frame, takes_categories: bool
 ) -> tuple[Floats | sparse.sparray, Encoding]:
-    values, columns = _empty_values(frame), frame.columns()
+    values = _empty_values(frame)
+    columns = frame.columns()
     time_units: dict[int, TimeUnit] = {}
     levels: dict[int, list[Level]] = {}
     for j, (column, label) in enumerate(zip(columns, frame.labels, strict=True)):
@@ -159,7 +163,7 @@ def _learn_by_column(
 def _read_in_unit(
     column: Column, label: Hashable, position: int, time_units: dict[int, TimeUnit] | None
 ) -> Floats:
-    """A column that is no category, in the unit that it had in the fit if that is known."""
+    """Return a column that is no category, in the unit that it had in the fit if that is known."""
     fitted = None if time_units is None else time_units.get(position)
     if not is_time(column):
         return unit_ratio(label, None, fitted) * read_numbers(column, label)
@@ -170,7 +174,9 @@ def _read_in_unit(
 def _read_codes(
     column: Column, label: Hashable, levels: list[Level] | None = None
 ) -> tuple[Indices, list[Level]]:
-    """Each row's position among the levels, and those levels, which are learnt unless given."""
+    """Return each row's position among the levels, and those levels, which are learnt
+    unless given.
+    """
     is_missing, present = read_values(column)
     if is_missing.any():
         present.append(None)

@@ -25,11 +25,13 @@ class Cells:
     """Disjoint groups of rows that cover the data. `take(with_factor)` gives their moments."""
 
     def __init__(self, schema: Schema, take: Callable[[bool], Sequence[MomentSummary]]) -> None:
-        self.schema, self._take, self._lock = schema, take, RLock()
+        self.schema = schema
+        self._take = take
+        self._lock = RLock()
         self._taken: dict[bool, list[MomentSummary]] = {}
 
     def moments(self, with_factor: bool = False) -> list[MomentSummary]:
-        """Those of the cells that have weight, in the same units."""
+        """Return the moments of the cells that have weight, all in the same units."""
         with self._lock:  # folds are made on several threads
             with_factor |= True in self._taken
             if with_factor not in self._taken:
@@ -52,7 +54,8 @@ class RowCells(Cells):
     def __init__(self, data: Dataset, labels: Indices) -> None:
         # A method of ours here would make a reference cycle, which keeps X alive after the fit.
         super().__init__(data.schema, partial(_measure_cells, data, labels, []))
-        self.data, self.labels = data, labels
+        self.data = data
+        self.labels = labels
         self.sizes = np.bincount(labels)
 
     def rows(self, counts: Indices | None) -> Dataset:
@@ -64,7 +67,10 @@ class RowCells(Cells):
 def _measure_cells(
     data: Dataset, labels: Indices, measured: list[MomentSummary], with_factor: bool
 ) -> list[MomentSummary]:
-    """The moments of each cell. `measured` keeps them, so that factors cost only their own pass."""
+    """Return the moments of each cell.
+
+    `measured` keeps them, so that factors cost only their own pass.
+    """
 
     def cells() -> Iterator[Dataset]:
         for label in range(labels.max() + 1):
@@ -79,7 +85,9 @@ class CellSource(Source):
     """Some cells, each counted so many times, or all of them."""
 
     def __init__(self, cells: Cells, counts: Indices | None) -> None:
-        self.cells, self.counts, self.schema = cells, counts, cells.schema
+        self.cells = cells
+        self.counts = counts
+        self.schema = cells.schema
         self._merged: dict[bool, MomentSummary] = {}
 
     @cached_property
@@ -100,7 +108,8 @@ class CellFolds(Folds):
 
     def __init__(self, partitions: Iterator[tuple[Cells, Iterable[Split]]], count: int) -> None:
         first = next(partitions)
-        self.partitions, self.count = chain([first], partitions), count
+        self.partitions = chain([first], partitions)
+        self.count = count
         self.whole = CellSource(first[0], None)
 
     @classmethod
@@ -121,7 +130,9 @@ class CountedFolds(Folds):
     """Other folds, whose test rows are counted as they go by."""
 
     def __init__(self, folds: Folds) -> None:
-        self._folds, self.whole, self.count = folds, folds.whole, folds.count
+        self._folds = folds
+        self.whole = folds.whole
+        self.count = folds.count
         self._n_tested = 0
 
     def __iter__(self) -> Iterator[Fold]:
@@ -138,39 +149,43 @@ class CountedFolds(Folds):
 
 
 def _count_rows(source: Source) -> int:
-    """The rows with weight, each counted once. It takes no pass over X."""
+    """Count the rows with weight, each once. It takes no pass over X."""
     if isinstance(source, CellSource):
-        sizes, counts = source.cells.sizes, source.counts
+        sizes = source.cells.sizes
+        counts = source.counts
         return int(sizes.sum() if counts is None else sizes[counts > 0].sum())
     return len(source.rows.sample.rows) if source.rows else source.moments().n_samples
 
 
 def summarised(moments: MomentSummary) -> Source:
-    """A source that has only these moments, with their accurate root."""
+    """Return a source that has only these moments, with their accurate root."""
     return CellSource(Cells(moments.schema, lambda _: [moments]), None)
 
 
 def cut_into_cells(data: Dataset, splits: Iterator[Split]) -> Iterator[tuple[Cells, list[Split]]]:
-    """Partitions for runs of consecutive splits. Each costs one pass over X."""
+    """Yield a partition for each run of consecutive splits. Each costs one pass over X."""
     rows = data.sample.rows
     single = np.zeros(len(rows), np.intp)
     labels: Indices = single
-    taken: list[Split] = []  # by cell, so that no split keeps an array as long as the data
+    # Splits are kept by cell, so that none holds an array as long as the data.
+    taken: list[Split] = []
     for train, test in splits:
         role = train[rows] * (test.max() + 1) + test[rows]
         finer = _refined(labels, role)
         if taken and max(int(finer.max()), len(taken)) >= cost.MOST_CELLS:
             yield RowCells(data, labels), taken
-            finer, taken = _refined(single, role), []
+            finer = _refined(single, role)
+            taken = []
         members = np.empty(finer.max() + 1, np.intp)  # one row of each cell
         members[finer] = np.arange(len(rows))
-        parents, labels = labels[members], finer
+        parents = labels[members]
+        labels = finer
         taken = [(earlier[0][parents], earlier[1][parents]) for earlier in taken]
         taken.append((train[rows[members]], test[rows[members]]))
     yield RowCells(data, labels), taken
 
 
 def _refined(labels: Indices, roles: Indices) -> Indices:
-    """Consecutive labels for the distinct pairs of label and role."""
+    """Return consecutive labels for the distinct pairs of label and role."""
     pairs = labels * (roles.max() + 1) + roles
     return (np.cumsum(np.bincount(pairs) > 0) - 1)[pairs]

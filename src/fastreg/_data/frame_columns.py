@@ -40,7 +40,7 @@ def is_time(column: Column) -> bool:
 
 
 def read_numbers(column: Column, label: Hashable) -> Floats:
-    """The column as floats, with NaN for missing values. Text must spell numbers."""
+    """Return the column as floats, with NaN for missing values. Text must spell numbers."""
     dtype = column.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
         if dtype.is_integer() and not column.null_count():
@@ -77,17 +77,22 @@ def read_values(column: Column) -> tuple[Flags, list[Any]]:
 
 
 def read_times(column: Column) -> tuple[Floats, TimeUnit]:
-    """Durations in the column's own unit, or dates as the time since 1970, in UTC if zoned."""
+    """Return durations in the column's own unit, or dates as the time since 1970, in
+    UTC if zoned.
+    """
     dtype = column.dtype
     if dtype == nw.Time:
         counts = [_since_midnight(value) for value in column.to_list()]
         return np.array(counts, float), (TIMES_OF_DAY, "ns")
     if dtype == nw.Duration:
-        kind, base = DURATIONS, "timedelta64"
+        kind = DURATIONS
+        base = "timedelta64"
     elif getattr(dtype, "time_zone", None) is None:
-        kind, base = "dates", "datetime64"
+        kind = "dates"
+        base = "datetime64"
     else:
-        kind, base = "dates with a time zone", "datetime64"
+        kind = "dates with a time zone"
+        base = "datetime64"
     is_missing = column.is_null()
     present = column.filter(~is_missing).to_numpy()
     if present.dtype == object:  # as pandas gives some of Arrow's types
@@ -98,7 +103,7 @@ def read_times(column: Column) -> tuple[Floats, TimeUnit]:
 
 
 def unit_ratio(label: Hashable, given: TimeUnit | None, fitted: TimeUnit | None) -> float:
-    """The factor that takes a column to its unit in the fit. None stands for numbers."""
+    """Return the factor that takes a column to its unit in the fit. None stands for numbers."""
     if given == fitted:
         return 1.0
     if given is None or fitted is None or given[0] != fitted[0]:
@@ -111,7 +116,7 @@ def unit_ratio(label: Hashable, given: TimeUnit | None, fitted: TimeUnit | None)
 
 
 def _since_midnight(value: time | None) -> float:
-    """The time of day in nanoseconds."""
+    """Return the time of day in nanoseconds."""
     if not isinstance(value, time):
         return np.nan
     seconds = 3600 * value.hour + 60 * value.minute + value.second

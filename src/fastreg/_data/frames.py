@@ -24,21 +24,25 @@ class Frame:
     def __init__(self, X: Any) -> None:
         self.labels: list[Hashable]
         if _is_a(X, "pandas", "DataFrame"):
-            self.library, self.labels = "pandas", X.columns.tolist()
+            self.library = "pandas"
+            self.labels = X.columns.tolist()
         elif _is_a(X, "polars", "DataFrame"):
-            self.library, self.labels = "polars", X.columns
+            self.library = "polars"
+            self.labels = X.columns
         elif _is_a(X, "pyarrow", "Table") or _is_a(X, "pyarrow", "RecordBatch"):
-            self.library, self.labels = "pyarrow", X.schema.names
+            self.library = "pyarrow"
+            self.labels = X.schema.names
             X = sys.modules["pyarrow"].table(X)  # narwhals takes no batches
         else:
             wrapped = nw.from_native(X, eager_only=True)
-            self.library, self.labels = str(wrapped.implementation), wrapped.columns
+            self.library = str(wrapped.implementation)
+            self.labels = wrapped.columns
             X = wrapped.to_native()
         self.native = X
         self.names = _names_among(self.labels)
 
     def plain_values(self) -> Floats | None:
-        """The values in one step, if pandas or polars holds them all as plain numbers."""
+        """Return the values in one step, if pandas or polars holds them all as plain numbers."""
         X = self.native
         if self.library == "pandas":
             dtype = _common_float(set(X.dtypes.tolist()))
@@ -73,7 +77,9 @@ def is_frame(X: object) -> bool:
 
 
 def read_plain_series(y: Any) -> Floats | None:
-    """The values of a pandas or polars series of plain numbers, without scikit-learn's checks."""
+    """Return the values of a pandas or polars series of plain numbers, without scikit-learn's
+    checks.
+    """
     dtype = None
     if _is_a(y, "pandas", "Series"):
         dtype = _common_float({y.dtype})
@@ -83,7 +89,7 @@ def read_plain_series(y: Any) -> Floats | None:
 
 
 def count_values(values: Any) -> float:
-    """The size of an array, or of a pandas or polars frame or series. Otherwise infinity."""
+    """Return the size of an array, or of a pandas or polars frame or series. Otherwise infinity."""
     if type(values) is np.ndarray:
         return values.size
     kind = type(values).__name__

@@ -55,7 +55,7 @@ hstack.__module__ = "fastreg"
 
 
 def as_lazy(block: Data) -> LazyMatrix:
-    """Any matrix in memory as a lazy one, once its values are known to be finite."""
+    """Return any matrix in memory as a lazy one, once its values are known to be finite."""
     block = lazy_if_terms(block)
     if isinstance(block, LazyMatrix):
         return block
@@ -82,7 +82,8 @@ class _FrameMatrix(LazyMatrix):
 class _JoinedMatrix(LazyMatrix):
     def __init__(self, parts: Sequence[LazyMatrix], row_labels: RowLabels | None) -> None:
         self._row_labels = row_labels
-        self._parts, self._joined = parts, JoinedStorage([part._storage for part in parts])
+        self._parts = parts
+        self._joined = JoinedStorage([part._storage for part in parts])
         names = [part._names for part in parts if part._names is not None]
         if len(names) == len(parts):
             super().__init__(self._joined, np.concatenate(names))

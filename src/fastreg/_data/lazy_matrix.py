@@ -56,12 +56,14 @@ class LazyMatrix(NDArrayOperatorsMixin):
     ndim = 2
     device = "cpu"
     _row_labels: RowLabels | None = None
-    _time_units: dict[int, TimeUnit] | None = None  # of its dates, if it was a frame
+    _time_units: dict[int, TimeUnit] | None = None  # The units of its dates, if it was a frame.
 
     def __init__(
         self, storage: Storage, names: Names | None = None, namer: Namer | None = None
     ) -> None:
-        self._storage, self._names, self._namer = storage, names, namer
+        self._storage = storage
+        self._names = names
+        self._namer = namer
         self.shape = storage.shape
 
     def __repr__(self) -> str:
@@ -99,7 +101,7 @@ class LazyMatrix(NDArrayOperatorsMixin):
     def take(
         self, indices: ArrayLike, axis: int | None = None, out: None = None, mode: Any = "raise"
     ) -> Any:
-        """As `numpy.take`, which calls this. Rows stay lazy."""
+        """Select as `numpy.take` does, which calls this. Rows stay lazy."""
         if axis in (0, -2) and out is None and mode == "raise":
             return self[np.asarray(indices, np.intp)]
         if axis in (1, -1) and out is None and mode == "raise":
@@ -107,7 +109,10 @@ class LazyMatrix(NDArrayOperatorsMixin):
         return np.take(np.asarray(self), np.asarray(indices, np.intp), axis, out, mode)
 
     def __getitem__(self, key: Any) -> Any:
-        """As in NumPy, where rows and columns are each a position, a slice, positions or a mask."""
+        """Index as NumPy does.
+
+        Rows and columns are each a position, a slice, positions or a mask.
+        """
         rows, columns = _both_axes(key)
         picked = _positions(rows, self.shape[0])
         if isinstance(columns, slice):
@@ -121,17 +126,18 @@ class LazyMatrix(NDArrayOperatorsMixin):
         return self._paired_values(picked, features)
 
     def _paired_values(self, rows: Indices, features: Indices) -> Floats:
-        """The entries at positions that are broadcast against each other."""
-        distinct_rows, distinct_features = np.unique(rows), np.unique(features)
+        """Return the entries at positions that are broadcast against each other."""
+        distinct_rows = np.unique(rows)
+        distinct_features = np.unique(features)
         values = self._values(distinct_rows, distinct_features)
         return values[distinct_rows.searchsorted(rows), distinct_features.searchsorted(features)]
 
     def _leaves(self) -> list["LazyMatrix"]:
-        """The matrices that lie side by side in this one."""
+        """Return the matrices that lie side by side in this one."""
         return [self]
 
     def _locate(self, name: str) -> list[int]:
-        """The positions of all the columns that have this name."""
+        """Return the positions of all the columns that have this name."""
         return self._positions_by_name.get(name, [])
 
     @cached_property

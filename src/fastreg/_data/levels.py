@@ -29,7 +29,7 @@ TRUTH_VALUES = {"true": True, "false": False}
 
 
 def learn_levels(values: Iterable[Any]) -> list[Level]:
-    """The distinct levels among these values, sorted by name."""
+    """Return the distinct levels among these values, sorted by name."""
     levels = set(map(level_of, values))
     # A large CSV file that pandas read in pieces has the same code as text and as a number.
     spelt = {parsed(level) for level in levels if isinstance(level, str)}
@@ -38,7 +38,7 @@ def learn_levels(values: Iterable[Any]) -> list[Level]:
 
 
 def match_levels(values: Iterable[Any], levels: Sequence[Level], label: Hashable) -> list[int]:
-    """The position of each value among the levels, or UNKNOWN. Values should be distinct."""
+    """Return the position of each value among the levels, or UNKNOWN. Values should be distinct."""
     given = list(map(level_of, values))
     positions = {level: code for code, level in enumerate(levels)}
     if all(value in positions and not _is_long_float(value) for value in given):
@@ -50,7 +50,7 @@ def match_levels(values: Iterable[Any], levels: Sequence[Level], label: Hashable
 
 
 def level_of(value: Any) -> Level:
-    """The value in standard types. An interval is a tuple such as ("(", 0, 40, "]")."""
+    """Return the value in standard types. An interval is a tuple such as ("(", 0, 40, "]")."""
     if isinstance(value, str):
         return None if value == MISSING else str(value)
     if value is None or value != value:
@@ -87,13 +87,14 @@ def name_of(level: Level) -> str:
 
 
 def parsed(text: str) -> Level:
-    """The number, truth value, date or interval that the text spells, or else the text."""
+    """Return the number, truth value, date or interval that the text spells, or else the text."""
     bare = text.strip()
     if INTEGER.fullmatch(bare):
         return int(bare)
     if FLOAT.fullmatch(bare):
         return level_of(float(bare))
-    if interval := INTERVAL.fullmatch(bare):
+    interval = INTERVAL.fullmatch(bare)
+    if interval:
         opening, left, right, closing = interval.groups()
         return opening, parsed(left), parsed(right), closing
     if ISO_DATE.match(bare):
@@ -108,7 +109,8 @@ class _LevelIndex:
     """Finds the levels of values that may have come in another type."""
 
     def __init__(self, levels: Sequence[Level], label: Hashable) -> None:
-        self.levels, self.label = levels, label
+        self.levels = levels
+        self.label = label
         self.texts: dict[Level, int] = {}
         self.others: dict[Level, int] = {}
         self.spellings: dict[Level, list[int]] = defaultdict(list)  # the texts that spell a value
@@ -182,14 +184,16 @@ def _is_long_float(level: Level) -> bool:
 
 
 def _without_float32_noise(value: float) -> float:
-    """0.1 for 0.10000000149, which is what float32 makes of it."""
+    """Undo float32's rounding of a decimal, so that 0.10000000149 becomes 0.1."""
     if abs(value) < 2**24 and float(np.float32(value)) == value:
         return float(str(np.float32(value)))
     return value
 
 
 def _plain_date(value: datetime) -> date:
-    """One form for each moment: in UTC if it has a time zone, and a date if it is midnight."""
+    """Return one form for each moment: in UTC if it has a time zone, and a date if it
+    is midnight.
+    """
     plain = datetime.combine(value.date(), value.timetz())
     if plain.tzinfo is not None:
         return plain.astimezone(UTC)

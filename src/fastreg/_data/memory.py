@@ -26,7 +26,8 @@ from fastreg._native.threads import own_threads
 from fastreg._types import Data, Floats, Indices, Metadata, Names, Splitter
 
 HUGE = np.sqrt(np.finfo(float).max)
-PEAK_MATRICES = 2, 14  # covariance matrices held at once: to measure moments, and at worst to fit
+# This many covariance matrices are held at once: to measure moments, and at worst to fit.
+PEAK_MATRICES = 2, 14
 
 
 class RowSource(Source):
@@ -36,7 +37,9 @@ class RowSource(Source):
         """`given` is the user's own X and y, if this is all of their rows."""
         if given is not None and isinstance(given[0], EncodedFrame):
             given = given[0].values, given[1]
-        self.data, self.given, self.schema = data, given, data.schema
+        self.data = data
+        self.given = given
+        self.schema = data.schema
         self._moments: MomentSummary | None = None
 
     @property
@@ -54,7 +57,8 @@ class RowSource(Source):
         assert self.given is not None
         X, y = self.given
         if validated or isinstance(X, Storage):
-            X, y = self.data.storage.as_array(), np.asarray(y)
+            X = self.data.storage.as_array()
+            y = np.asarray(y)
             y = y.ravel() if self.schema.n_targets == 1 else y
         count = splitter.get_n_splits(X, y, metadata.get("groups"))
         is_unshuffled = type(splitter) is KFold and not vars(splitter)["shuffle"]
@@ -70,10 +74,12 @@ class Remainder(RowSource):
 
     def __init__(self, whole: RowSource, counts: Indices) -> None:
         super().__init__(whole.data.subset(counts))
-        self.whole, self.has_repeats = whole, counts.max() > 1
+        self.whole = whole
+        self.has_repeats = counts.max() > 1
 
     def moments(self, with_factor: bool = False) -> MomentSummary:
-        everything, rows = self.whole.data, self.data.sample.rows
+        everything = self.whole.data
+        rows = self.data.sample.rows
         if self.has_repeats or not len(rows) < len(everything.sample.rows) < 2 * len(rows):
             moments = measure(self.data)
         else:
@@ -89,7 +95,9 @@ class RowFolds(Folds):
     def __init__(
         self, whole: RowSource, pairs: Iterable[tuple[ArrayLike, ArrayLike]], count: int
     ) -> None:
-        self.whole, self.pairs, self.count = whole, pairs, count
+        self.whole = whole
+        self.pairs = pairs
+        self.count = count
 
     def __iter__(self) -> Iterator[Fold]:
         for split in self._splits():
@@ -108,7 +116,8 @@ class RowFolds(Folds):
 
     def _splits(self) -> Iterator[Split]:
         sample = self.whole.data.sample
-        rows, weights = np.arange(sample.n_rows), sample.spread(sample.weights)
+        rows = np.arange(sample.n_rows)
+        weights = sample.spread(sample.weights)
         for pair in self.pairs:
             picks = (rows[part] if len(part) else rows[:0] for part in map(np.asarray, pair))
             train, test = (np.bincount(picked, minlength=len(rows)) for picked in picks)
@@ -126,7 +135,7 @@ class LeaveOneOutFolds(RowFolds):
     """Each row with weight is held out in turn, which a search can use without seeing a split."""
 
     def holding_out(self, rows: Indices) -> Folds:
-        """Only the folds of these rows."""
+        """Return only the folds that hold out these rows."""
         every = np.arange(self.whole.data.sample.n_rows)
         pairs = ((np.delete(every, row), [row]) for row in rows)
         return RemainderFolds(self.whole, pairs, len(rows))
@@ -167,7 +176,7 @@ def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset
 def summarise(
     X: Data, y: Data, sample_weight: Data | None, with_factor: bool = True
 ) -> MomentSummary:
-    """The moments of rows in memory. Only if `with_factor` is their `root` accurate."""
+    """Return the moments of rows in memory. Only if `with_factor` is their `root` accurate."""
     moments = _unlabelled(X, y, sample_weight, with_factor)
     schema = replace(moments.schema, feature_labels=labels_of(X), target_labels=labels_of(y))
     return replace(moments, schema=schema)
@@ -176,7 +185,7 @@ def summarise(
 def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool) -> MomentSummary:
     shape = np.shape(X)
     if len(shape) == 2:
-        require_room(shape[1])
+        require_memory_to_factor(shape[1])
         if shape[0] == 0 and np.shape(y)[0] == 0:
             return _nothing(shape[1], np.shape(y), None)
         weights = read_weights(sample_weight, shape[0]) if shape[0] else None
@@ -196,7 +205,7 @@ def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool)
         return replace(moments, precision=data.precision()) if with_factor else moments
 
 
-def require_room(n_features: int) -> None:
+def require_memory_to_factor(n_features: int) -> None:
     if n_features > cost.LARGEST_MOMENTS:
         usual, most = (count * 8e-9 * n_features**2 for count in PEAK_MATRICES)
         raise ValueError(

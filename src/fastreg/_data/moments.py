@@ -111,7 +111,8 @@ class Moments(MomentSummary):
                 f"These Moments were saved in format {state['format']}, but this release of "
                 f"fastreg reads formats up to {PICKLE_FORMAT}. Use a newer release."
             )
-        p, names = state["n_features"], state["feature_names"]
+        p = state["n_features"]
+        names = state["feature_names"]
         if state["format"] == 1:
             state = state | {"target_labels": None, "precision": None}
             state["feature_labels"] = None if names is None else tuple(names)
@@ -155,7 +156,8 @@ def _split_parts(cv: CrossValidation, is_filled: Flags) -> list[Split]:
 
     Empty parts keep their places in what the splitter sees, as a month without sales does.
     """
-    splitter, places = check_cv(cv), np.arange(len(is_filled))
+    splitter = check_cv(cv)
+    places = np.arange(len(is_filled))
     metadata = {}
     if get_routing_for_object(splitter).consumes("split", ["groups"]):
         metadata["groups"] = places

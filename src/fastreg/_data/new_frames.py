@@ -14,7 +14,8 @@ from fastreg._design.finite import require_finite
 from fastreg._design.schema import Encoding
 from fastreg._types import Floats
 
-NOTHING_KNOWN = Encoding("", None, {})  # for a model that was fitted to no frame, or is older
+# This is the encoding of a model that was fitted to no frame, or by an older release.
+NOTHING_KNOWN = Encoding("", None, {})
 
 
 def encoding_of(model: BaseEstimator) -> Encoding:
@@ -23,7 +24,9 @@ def encoding_of(model: BaseEstimator) -> Encoding:
 
 
 def read_new_frame(model: BaseEstimator, X: Any) -> Floats | sparse.sparray:
-    """The frame's values for this fitted model, with its names checked and all of them finite."""
+    """Return the frame's values for this fitted model, with its names checked and all of them
+    finite.
+    """
     frame = Frame(X)
     names = getattr(model, "feature_names_in_", None)
     if names is None or frame.names is None or not np.array_equal(names, frame.names):

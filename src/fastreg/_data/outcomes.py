@@ -1,6 +1,6 @@
 """Labels and counts, as the targets and weights that a likelihood takes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,11 +12,13 @@ from fastreg._data.validation import in_memory, read_target, read_weights, refus
 from fastreg._types import Data, Floats
 
 ClassWeight: TypeAlias = Mapping[object, float] | Literal["balanced"] | None
+# This turns y and the weights, as the user gave them, into those that a loss takes.
+Encode: TypeAlias = Callable[[Data, Data | None], tuple[Floats, Data | None]]
 
 
 class Classes(NamedTuple):
-    labels: np.ndarray  # sorted
-    factors: Floats | None  # of the weights
+    labels: np.ndarray  # The labels are sorted.
+    factors: Floats | None  # Each class's rows have their weights multiplied by its factor.
 
     @classmethod
     def of(cls, labels: np.ndarray, totals: Floats | None, class_weight: ClassWeight) -> "Classes":
@@ -37,13 +39,20 @@ class Classes(NamedTuple):
         return cls(labels, factors)
 
     def encode(self, y: np.ndarray, given: Data | None) -> tuple[Floats, Data | None]:
-        """Indicators of the second class of two, or else of each; and the weights."""
-        codes, count = self.labels.searchsorted(y.ravel()), len(self.labels)
+        """Return indicators of the second class of two, or else of each class, and the weights."""
+        codes = self.labels.searchsorted(y.ravel())
+        count = len(self.labels)
         targets = codes.astype(float) if count == 2 else np.eye(count)[codes]
         if self.factors is None or not len(codes):
             return targets, given
         weights = read_weights(given, len(codes))
         return targets, self.factors[codes] * (1.0 if weights is None else weights)
+
+
+def labels_for(classes: np.ndarray, predictors: Floats) -> np.ndarray:
+    """Return the most probable class of each row of linear predictors."""
+    is_binary = predictors.shape[1] == 1
+    return classes.take(predictors[:, 0] > 0 if is_binary else predictors.argmax(axis=1))
 
 
 def read_labels(y: Data | None) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,8 @@ from fastreg._types import Indices
 
 MAGIC, VARIANT_MAJOR, HEADER_SIZE = b"\x6c\x1b", b"\x01", 3
 CHECKED_VARIANTS = 1000
-LARGEST_CHECKSUMMED = 2**24  # bytes of calls that are read to make or to open a pickle: a few ms
+# Making or opening a pickle reads up to this many bytes of calls, in a few milliseconds.
+LARGEST_CHECKSUMMED = 2**24
 
 
 def read_bed(path: str | os.PathLike[str]) -> LazyMatrix:
@@ -74,7 +75,10 @@ class _BedFile:
 
     @cached_property
     def fingerprint(self) -> tuple[int, ...]:
-        """What tells these genotypes from others. A large file is sampled, and its time counts."""
+        """Return what tells these genotypes from others.
+
+        A large file is sampled, and its time counts.
+        """
         self.require_unchanged()
         step = -(-self.calls.size // LARGEST_CHECKSUMMED)
         checksum = zlib.crc32(np.ascontiguousarray(self.calls[::step]))
@@ -84,8 +88,10 @@ class _BedFile:
         return self.n_samples, len(self.calls), checksum, modified
 
     def _map_calls(self) -> np.ndarray:
-        """A row of bytes for each variant."""
-        n_samples, n_variants, size = self.n_samples, len(self.variants.ids), self._opened.st_size
+        """Return a row of bytes for each variant."""
+        n_samples = self.n_samples
+        n_variants = len(self.variants.ids)
+        size = self._opened.st_size
         expected = HEADER_SIZE + n_variants * ((n_samples + 3) // 4)
         if size != expected:
             cause = "is truncated, or they" if size < expected else "is too long, so they"
@@ -124,7 +130,7 @@ class BedMatrix(LazyMatrix):
 def _reopened(
     path: Path, rows: Indices | None, fingerprint: tuple[int, ...] | None = None
 ) -> LazyMatrix:
-    """The matrix of a pickle. Those of release 0.2.0 have no fingerprint."""
+    """Return the matrix of a pickle. Those of release 0.2.0 have no fingerprint."""
     matrix = read_bed(path)
     assert isinstance(matrix, BedMatrix)
     if fingerprint is not None and fingerprint != matrix._file.fingerprint:

@@ -13,14 +13,16 @@ BIM_LINE = np.dtype(
     [
         ("chromosomes", object),
         ("ids", object),
-        ("centimorgans", "U1"),  # never used, so cut short
+        ("centimorgans", "U1"),  # This field is never used, so it is cut short.
         ("positions", float),
         ("counted_alleles", object),
         ("other_alleles", object),
     ]
 )
-BIM_HEADER = re.compile(r"chr|chrom|chromosome|V1", re.IGNORECASE)  # its first field
-FAM_HEADER = re.compile(rb'"?(iid|sex|gender|V5)"?', re.IGNORECASE)  # any of its fields
+# A header's first field matches this.
+BIM_HEADER = re.compile(r"chr|chrom|chromosome|V1", re.IGNORECASE)
+# Any field of a header may match this.
+FAM_HEADER = re.compile(rb'"?(iid|sex|gender|V5)"?', re.IGNORECASE)
 FAM_WIDTH = 6
 ID_FIELD = 1
 SEX_FIELD = 4
@@ -28,7 +30,7 @@ SEX_CODE = re.compile(rb'"?(-?[\d.]+|[a-z?]?|male|female|unknown|na|nan|none)"?'
 
 
 def count_samples(path: Path) -> int:
-    """The samples of a .fam file. Their names are never used, so lines are read as bytes."""
+    """Count the samples of a .fam file. Their names are never used, so lines are read as bytes."""
     data = path.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", "replace").encode()
@@ -54,7 +56,7 @@ def count_samples(path: Path) -> int:
 
 
 def _fam_fields(line: bytes) -> list[bytes]:
-    """Between tabs, a field may hold spaces or be empty."""
+    """Split a line of a .fam file. Between tabs, a field may hold spaces or be empty."""
     fields = line.split(b"\t")
     return [field.strip() for field in fields] if len(fields) >= FAM_WIDTH else line.split()
 
@@ -75,7 +77,7 @@ def _is_fam_header(fields: list[bytes]) -> bool:
 
 
 def read_variants(path: Path) -> Variants:
-    """The variants of a .bim file."""
+    """Return the variants of a .bim file."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -89,7 +91,7 @@ def read_variants(path: Path) -> Variants:
 
 
 def _read_regular_lines(text: str) -> np.ndarray | None:
-    """The table, if each line is six words. That is several times quicker than a loop."""
+    """Return the table, if each line is six words. That is several times quicker than a loop."""
     if "#" in text or '"' in text or not text.strip():
         return None
     try:
@@ -119,7 +121,10 @@ def _read_line_by_line(text: str, path: Path) -> np.ndarray:
 
 
 def _bim_fields(line: str) -> list[str]:
-    """Between tabs, an ID may hold spaces or be empty. R writes text in quotes."""
+    """Split a line of a .bim file.
+
+    Between tabs, an ID may hold spaces or be empty. R quotes text.
+    """
     fields = line.strip().split("\t")
     if len(fields) != len(BIM_LINE.names or ()):
         fields = line.split()

@@ -1,11 +1,26 @@
-"""Makes a source of the arguments of `fit`. Dask is imported only once its collections arrive."""
+"""Makes a source of whatever the user gave as X, y and the weights."""
 
+from contextlib import AbstractContextManager, nullcontext
+
+from fastreg._data.encoding import read_frame, refuse_categories
+from fastreg._data.frames import count_values, is_frame
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.memory import RowSource, read_dataset
+from fastreg._data.outcomes import Encode
 from fastreg._data.row_labels import require_order_of_stack
 from fastreg._data.source import Source
 from fastreg._data.validation import is_dask
-from fastreg._types import Data
+from fastreg._native.threads import own_threads
+from fastreg._types import Data, Metadata
+
+# On fewer values than this, neither BLAS nor we would start a thread.
+TINY_DATA = 10_000
+
+
+def threads_for(X: Data, y: Data, n_jobs: int | None = None) -> AbstractContextManager[object]:
+    """Return `own_threads`, unless the data is so small that setting it up would show."""
+    is_tiny = count_values(X) + count_values(y) < TINY_DATA
+    return nullcontext() if is_tiny and n_jobs is None else own_threads(n_jobs)
 
 
 def read_source(
@@ -17,6 +32,33 @@ def read_source(
 
         return DaskSource(X, y, sample_weight, allow_empty)
     return read_rows(X, *paired_in_memory(X, y, sample_weight))
+
+
+def read_with_categories(X: Data, y: Data, sample_weight: Data | None) -> Source:
+    """Each category of a frame in memory becomes a set of dummies."""
+    if not is_frame(X):
+        refuse_categories(X, "A Dask frame")
+        return read_source(X, y, sample_weight)
+    y, sample_weight = paired_in_memory(X, y, sample_weight)  # X still has its index here.
+    return read_rows(read_frame(X, takes_categories=True), y, sample_weight)
+
+
+def read_encoded(
+    X: Data, y: Data, sample_weight: Data | None, encode: Encode, may_sieve: bool
+) -> Source:
+    """`encode` checks y and the weights, and turns them into those that a loss takes."""
+    if is_read_in_chunks(X, may_sieve):
+        from fastreg._data.dask.outcomes import EncodedSource
+
+        return EncodedSource(X, y, sample_weight, encode)
+    return read_rows(X, *encode(*paired_in_memory(X, y, sample_weight)))
+
+
+def read_in_memory(X: Data, y: Data, sample_weight: Data | None) -> RowSource:
+    """Read for a method that needs all rows at hand. A Dask X is refused before any work."""
+    if not is_dask(X):
+        y, sample_weight = paired_in_memory(X, y, sample_weight)
+    return RowSource(read_dataset(X, y, sample_weight), (X, y))
 
 
 def is_read_in_chunks(X: Data, may_sieve: bool) -> bool:
@@ -42,7 +84,7 @@ def read_rows(
 def paired_in_memory(
     X: Data, y: Data, sample_weight: Data | None = None
 ) -> tuple[Data, Data | None]:
-    """y and the weights in memory, in the order of X's rows, if X is not read in chunks.
+    """Return y and the weights in memory, in the order of X's rows.
 
     Where none of the three is a Dask collection, rows are matched by position.
     """
@@ -53,3 +95,26 @@ def paired_in_memory(
 
     y, sample_weight = computed_beside(X, {"y": y, "sample_weight": sample_weight})
     return y, sample_weight
+
+
+def paired_for_scoring(X: Data, y: Data, sample_weight: Data | None) -> tuple[Data, Data | None]:
+    """Put y and the weights in the order of X.
+
+    Beside a Dask X they are paired later, chunk by chunk.
+    """
+    return (y, sample_weight) if is_dask(X) else paired_in_memory(X, y, sample_weight)
+
+
+def refuse_routing_on_dask(X: Data, params: Metadata) -> None:
+    if is_dask(X):
+        raise ValueError(f"{sorted(params)} cannot be routed when X is a Dask collection.")
+
+
+def refuse_search_in_chunks(X: Data, may_sieve: bool, search: str, single_fit: str) -> None:
+    """Refuse the folds of a loss that needs the rows. The last two arguments name estimators."""
+    if is_read_in_chunks(X, may_sieve):
+        raise ValueError(
+            f"{search} takes a Dask array only if it is wide and every l1_ratio is above 0: each "
+            "step of each fold would be a pass. Search on a sample in memory, and fit "
+            f"{single_fit} to the whole."
+        )

@@ -9,7 +9,9 @@ from fastreg._types import Data
 
 
 def row_labels_of(values: Data) -> RowLabels | None:
-    """The index of a pandas frame or series, or that which a lazy matrix has from its frames."""
+    """Return the index of a pandas frame or series, or that which a lazy matrix has from its
+    frames.
+    """
     if isinstance(values, LazyMatrix):
         return values._row_labels
     pandas = sys.modules.get("pandas")
@@ -19,7 +21,7 @@ def row_labels_of(values: Data) -> RowLabels | None:
 
 
 def in_one_order(blocks: Sequence[Data]) -> tuple[list[Data], RowLabels | None]:
-    """The blocks with their rows in the order of the first, and the labels of those rows."""
+    """Return the blocks with their rows in the order of the first, and the labels of those rows."""
     labels = [row_labels_of(block) for block in blocks]
     known = [each for each in labels if each is not None]
     if not known:

@@ -11,7 +11,10 @@ from fastreg._design.moments import MomentSummary
 
 
 def with_common_blocks(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
-    """The parts, each remembering the columns of them all. Raises if their variants differ."""
+    """Return the parts, each remembering the columns of them all.
+
+    Raises if their variants differ.
+    """
     known = [part for part in parts if part.schema.column_blocks is not None and part.weight > 0]
     if not known:
         return list(parts)

@@ -24,7 +24,8 @@ class TermMatrix(LazyMatrix):
 
     def __init__(self, storage: Storage, terms: Terms, columns: Names | None) -> None:
         super().__init__(storage, None, partial(terms.names, columns=columns))
-        self._terms, self._columns = terms, columns
+        self._terms = terms
+        self._columns = columns
 
     def _locate(self, name: str) -> list[int]:
         return self._terms.locate(name, self._columns)
@@ -34,7 +35,9 @@ class TermMatrix(LazyMatrix):
 
 
 def sparse_terms(X: sparse.sparray, terms: Terms, columns: Names | None) -> sparse.sparray:
-    """The terms of a CSR or CSC matrix, in its own class, with a note of which terms they are."""
+    """Return the terms of a CSR or CSC matrix, in its own class, with a note of which terms they
+    are.
+    """
     rows = sparse.csr_array(X, copy=True)
     rows.sum_duplicates()
     blocks = [block for degree, block in _by_degree(rows, terms) if degree in terms.degrees]
@@ -44,7 +47,9 @@ def sparse_terms(X: sparse.sparray, terms: Terms, columns: Names | None) -> spar
 
 
 def _by_degree(X: sparse.csr_array, terms: Terms) -> Iterator[tuple[int, sparse.csr_array]]:
-    """The terms of each degree: every entry of the last, times each later entry of X in its row."""
+    """Yield the terms of each degree: every entry of the last, times each later entry of X in its
+    row.
+    """
     block = sparse.csr_array(np.ones((X.shape[0], 1)))
     following = X.indptr[:-1]  # for each entry of the block, the first of X that may multiply it
     yield 0, block
@@ -63,7 +68,10 @@ def _by_degree(X: sparse.csr_array, terms: Terms) -> Iterator[tuple[int, sparse.
 
 
 def lazy_if_terms(X: Data) -> Data:
-    """Sparse terms as a lazy matrix, so that a fit can name and sieve them. Other X is kept."""
+    """Return sparse terms as a lazy matrix, so that a fit can name and sieve them.
+
+    Other X is kept.
+    """
     if not hasattr(X, NOTE) or not sparse.issparse(X):
         return X
     fields, columns = getattr(X, NOTE)

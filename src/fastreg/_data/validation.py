@@ -44,12 +44,12 @@ def is_dask(values: object) -> bool:
 
 
 def in_memory(values: Any) -> Any:
-    """For y and weights beside an X that is in memory, and so larger than they are."""
+    """Compute a lazy y or lazy weights. Their X is in memory, and is larger than they are."""
     return values.compute() if is_dask(values) else values
 
 
 def labels_of(values: Data) -> Labels | None:
-    """The column labels of a frame or the name of a series, as plain Python values."""
+    """Return the column labels of a frame or the name of a series, as plain Python values."""
     labels = getattr(values, "column_names", getattr(values, "columns", None))
     if labels is None:
         name = getattr(values, "name", None) if getattr(values, "shape", ())[1:] == () else None
@@ -83,7 +83,8 @@ def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | N
         if not len(X):
             raise ValueError(f"Found a LazyMatrix with 0 sample(s) (shape={X.shape}).")
         return X._storage, X._names
-    if frame := read_frame(X):
+    frame = read_frame(X)
+    if frame:
         return frame.values, frame.feature_names
     if is_dask(X):
         raise TypeError(
@@ -138,8 +139,20 @@ def read_weights(given: Data | None, n_samples: int) -> Floats | None:
 
 
 def take_rows(values: Any, rows: Indices) -> Data:
-    """By position, and in the caller's own kind of container, which a scorer may rely on."""
+    """Take rows by position, in the caller's own kind of container, which a scorer may rely on."""
     if isinstance(values, Sequence):
         return [values[row] for row in rows]
     takes_rows = hasattr(values, "take") and not isinstance(values, np.ndarray | LazyMatrix)
     return values.take(rows) if takes_rows else values[rows]
+
+
+def dense_coef(model: Any) -> Floats:
+    """Return the model's coefficients as an array, even after `sparsify`."""
+    coef = model.coef_
+    return coef if type(coef) is np.ndarray or not sparse.issparse(coef) else coef.toarray()
+
+
+def as_matrix(X: Data) -> Floats | sparse.sparray:
+    """Return X as an array or a sparse matrix. A lazy one is expanded."""
+    matrix = read_features(X)[0]
+    return np.asarray(X, float) if isinstance(matrix, Storage) else matrix

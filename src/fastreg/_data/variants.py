@@ -14,7 +14,7 @@ from fastreg._types import Flags, Floats, Indices, Names
 NO_ID = ("", ".")
 UNSEEN_ALLELES = ("0", ".")  # PLINK 1 and PLINK 2 write these for an allele that no sample has
 CHROMOSOME_NUMBERS = {"X": "23", "Y": "24", "XY": "25", "MT": "26", "M": "26"}  # PLINK's own
-MOST_LISTED = 5  # variants that an error names
+MOST_LISTED = 5  # An error names at most this many variants.
 
 
 class Variants(NamedTuple):
@@ -45,10 +45,13 @@ def match_variants(
     Variants are numbered through all the files of a side.
     """
     search = _Search(fitted_files, new_files)
-    fitted, new = search.fitted, search.new
+    fitted = search.fitted
+    new = search.new
     places = needed.copy()
     is_swapped = np.zeros(len(needed), bool)
-    lacking, conflicting, ambiguous = [], [], []
+    lacking = []
+    conflicting = []
+    ambiguous = []
 
     for at in np.flatnonzero(~search.is_unchanged(needed)).tolist():
         j = int(needed[at])
@@ -57,7 +60,8 @@ def match_variants(
         if not candidates:
             lacking.append(fitted.label(j))
         elif not best:
-            ours, theirs = "/".join(fitted.alleles(j)), "/".join(new.alleles(candidates[0]))
+            ours = "/".join(fitted.alleles(j))
+            theirs = "/".join(new.alleles(candidates[0]))
             conflicting.append(f"{fitted.label(j)} (was {ours}, is {theirs})")
         elif len(best) > 1:
             ambiguous.append(fitted.label(j))
@@ -80,8 +84,11 @@ def match_variants(
 
 
 def common_variants(ours: Variants, theirs: Variants) -> Variants:
-    """The variants of two files whose rows are summed, with every allele that either has seen."""
-    counted, other = ours.counted_alleles.copy(), ours.other_alleles.copy()
+    """Return the variants of two files whose rows are summed, with every allele that either has
+    seen.
+    """
+    counted = ours.counted_alleles.copy()
+    other = ours.other_alleles.copy()
     is_equal = np.all([one == two for one, two in zip(ours, theirs, strict=True)], axis=0)
     for j in np.flatnonzero(~is_equal).tolist():
         is_named_alike = ours.ids[j] == theirs.ids[j] and ours.ids[j] not in NO_ID
@@ -90,7 +97,8 @@ def common_variants(ours: Variants, theirs: Variants) -> Variants:
                 f"Cannot add Moments whose variants differ: variant {j} is {ours.label(j)} in one "
                 f"and {theirs.label(j)} in the other. Write the files with one list of variants."
             )
-        one, two = ours.alleles(j), theirs.alleles(j)
+        one = ours.alleles(j)
+        two = theirs.alleles(j)
         if _agreement(one, two) < 0 or _is_swapped(one, two):
             raise ValueError(
                 f"Cannot add Moments whose alleles differ: {ours.label(j)} is {'/'.join(one)} in "
@@ -122,8 +130,9 @@ class _Search:
         return is_counted & (self.fitted.other_alleles[needed] == self.new.other_alleles[needed])
 
     def candidates(self, j: int) -> list[int]:
-        """The new variants that have the ID or the locus of a fitted one."""
-        name, new_ids = self.fitted.ids[j], self.new.ids
+        """Return the new variants that have the ID or the locus of a fitted one."""
+        name = self.fitted.ids[j]
+        new_ids = self.new.ids
         if name not in self._fitted_by_unique_id:
             return [k for k in self._at_locus(j) if new_ids[k] not in self._fitted_by_unique_id]
         if name in self._new_by_unique_id:
@@ -132,8 +141,13 @@ class _Search:
         return [k for k in self._at_locus(j) if new_ids[k] not in self._new_by_unique_id]
 
     def best_of(self, candidates: list[int], j: int) -> list[int]:
-        """The candidates whose alleles fit. Each further trait breaks the ties that are left."""
-        fitted, new, alleles = self.fitted, self.new, self.fitted.alleles(j)
+        """Return the candidates whose alleles fit.
+
+        Each further trait breaks the ties that are left.
+        """
+        fitted = self.fitted
+        new = self.new
+        alleles = self.fitted.alleles(j)
         best = [k for k in candidates if _alleles_fit(alleles, new.alleles(k))]
         traits: list[Callable[[int], bool]] = [
             lambda k: new.ids[k] == fitted.ids[j],
@@ -148,11 +162,13 @@ class _Search:
         return best
 
     def _at_locus(self, j: int) -> list[int]:
-        if self.fitted.positions[j] == 0:  # which stands for an unknown position
+        if self.fitted.positions[j] == 0:  # PLINK writes 0 for an unknown position.
             return [j] if self._is_same_list else []
         order, positions = self._new_by_position
-        position, locus = self.fitted.positions[j], self.fitted.locus(j)
-        start, stop = positions.searchsorted(position), positions.searchsorted(position, "right")
+        position = self.fitted.positions[j]
+        locus = self.fitted.locus(j)
+        start = positions.searchsorted(position)
+        stop = positions.searchsorted(position, "right")
         return [k for k in order[start:stop].tolist() if self.new.locus(k) == locus]
 
     @cached_property
@@ -170,7 +186,7 @@ class _Search:
 
 
 def _pooled(files: Sequence[Variants]) -> tuple[Variants, Indices]:
-    """The variants of all the files, and the number of the file that each is from."""
+    """Return the variants of all the files, and the number of the file that each is from."""
     numbers = np.repeat(np.arange(len(files)), [len(file.ids) for file in files])
     if len(files) == 1:
         return files[0], numbers
@@ -178,7 +194,7 @@ def _pooled(files: Sequence[Variants]) -> tuple[Variants, Indices]:
 
 
 def _by_unique_id(ids: Names) -> dict[str, int]:
-    """The place of each variant whose ID no other has."""
+    """Return the place of each variant whose ID no other has."""
     places = dict(zip(ids.tolist(), range(len(ids)), strict=True))
     is_last = np.zeros(len(ids), bool)
     is_last[list(places.values())] = True

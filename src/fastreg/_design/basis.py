@@ -16,12 +16,16 @@ from fastreg._types import Floats, Indices
 
 
 class ChangeOfBasis(NamedTuple):
-    features: Indices  # those that are mixed, in increasing order
-    replaced: Indices  # those of them that give way to a combination
-    mixing: Floats  # a row for each combination. Its columns for `replaced` are lower triangular
+    features: Indices  # The columns that are mixed, in increasing order.
+    replaced: Indices  # The mixed columns that give way to a combination.
+    # There is a row for each combination. Its columns for `replaced` are lower triangular.
+    mixing: Floats
 
     def to_original(self, features: Indices, coefs: Floats) -> tuple[Indices, Floats]:
-        """The same fits on the original columns. The last axis of `coefs` is for `features`."""
+        """Express these fits on the original columns.
+
+        The last axis of `coefs` is for `features`.
+        """
         added = np.setdiff1d(self.features, features)
         features = np.concatenate([features, added])
         coefs = np.concatenate([coefs, np.zeros((*coefs.shape[:-1], len(added)))], axis=-1)
@@ -34,7 +38,10 @@ class ChangeOfBasis(NamedTuple):
         return features, coefs
 
     def from_original(self, coef: Floats) -> Floats:
-        """The same fit in the new basis, for a row of all the design's features per task."""
+        """Express a fit in the new basis.
+
+        `coef` has a row of all the design's features per task.
+        """
         triangle = self.mixing[:, self.features.searchsorted(self.replaced)]
         given = coef[:, self.replaced].T
         with np.errstate(all="ignore"):  # a solver passes over a start that is not finite
@@ -47,7 +54,7 @@ class ChangeOfBasis(NamedTuple):
     def stored(
         self, storage: Storage, sample: Sample, mean: Floats, factors: Floats, columns: Floats
     ) -> Storage:
-        """X with these combinations, each at the mean and in the scale of the column it replaces.
+        """Return X with each combination at the mean and in the scale of the column it replaces.
 
         So the one scaling, `(X - mean) * factors * sample.roots`, serves both bases.
         """

@@ -13,26 +13,28 @@ from fastreg._design.storage import in_place
 from fastreg._design.storage.storage import RoundTrip
 from fastreg._linalg import tiled
 from fastreg._native.threads import parallel_map
-from fastreg._types import Floats, Indices, SingleOrDouble
+from fastreg._types import Floats, Indices
 
-MANY_VECTORS = 48  # from here BLAS on a centred copy of each block of columns beats a scan
+# From this many vectors, BLAS on a centred copy of each block of columns beats a scan.
+MANY_VECTORS = 48
 
 Penalties = TypeVar("Penalties", float, Floats)
 
 
 class CentredRows:
-    """What one pass learns of the columns, and y as weighted rows. No means unless `centred`."""
+    """The columns' means and scales from one pass over X, and y centred and weighted.
+
+    Unless `centred`, the means are zero.
+    """
 
     def __init__(self, data: Dataset, centred: bool, penalty: float = 0.0) -> None:
         """`penalty` is the least that an L2 term will put on the user's coefficients."""
-        self.data, self.storage, self.sample, self.centred = (
-            data,
-            data.storage,
-            data.sample,
-            centred,
-        )
+        self.data = data
+        self.storage = data.storage
+        self.sample = data.sample
+        self.centred = centred
         self.y_mean, deviations = data.centred_targets()
-        if centred:  # again, because a large mean is rounded coarsely
+        if centred:  # Centre a second time, because a large mean is rounded coarsely.
             deviations -= data.sample.weights @ deviations
         else:
             self.y_mean, deviations = 0 * self.y_mean, deviations + self.y_mean
@@ -42,7 +44,8 @@ class CentredRows:
         first_target = deviations[:, 0] / (sum(self.y_squares.tolist()) ** 0.5 or 1.0)
         self.sums = sums = data.storage.column_sums(data.sample, first_target)
         data.require_finite(sums.second)
-        means, variances = sums.shift + sums.first, sums.second - sums.first**2
+        means = sums.shift + sums.first
+        variances = sums.second - sums.first**2
         self.is_flat = flat_in_rows(data, means, variances, penalty)
         variances[self.is_flat] = 0.0
         self.x = Scaling(data.x_unit, means, variances, centred)
@@ -59,17 +62,18 @@ class CentredOperator(CentredRows):
     def __init__(self, data: Dataset, centred: bool, penalty: float = 0.0) -> None:
         super().__init__(data, centred, penalty)
         self.least_penalty = penalty
-        self.x_mean, spread = self.x.mean * data.x_unit, self.x.scale * (self.x.factors > 0)
-        reach = np.maximum(spread * data.x_unit, np.sqrt(penalty))
-        ends = [reach[reach > 0].min(), reach.max()] if reach.any() else [1.0, 1.0]
+        self.x_mean = self.x.mean * data.x_unit
+        spread = self.x.scale * (self.x.factors > 0)
+        sizes = np.maximum(spread * data.x_unit, np.sqrt(penalty))
+        ends = [sizes[sizes > 0].min(), sizes.max()] if sizes.any() else [1.0, 1.0]
         self.size = float(np.ldexp(1.0, np.frexp(ends)[1].sum() // 2))
         self._factors = np.where(spread > 0, data.x_unit / self.size, 0.0)
         self._spreads = spread
-        self.norms = spread * self._factors  # of the columns of A
+        self.norms = spread * self._factors  # These are the norms of the columns of A.
 
     @property
     def magnitudes(self) -> Floats:
-        """The norms before centring."""
+        """The norms of the columns before centring."""
         return np.hypot(self.norms, np.where(self.norms > 0, self.x_mean, 0.0) / self.size)
 
     @cached_property
@@ -81,7 +85,7 @@ class CentredOperator(CentredRows):
         return self.storage.round_trip(self.sample, self.shift)
 
     def scaled(self, penalty: Penalties) -> Penalties:
-        """The penalty on the coefficients of A that equals this one on those of X."""
+        """Convert a penalty on the coefficients of X to the equal one on those of A."""
         with np.errstate(over="ignore"):
             return np.minimum(penalty / self.size / self.size, np.finfo(float).max / 4)
 
@@ -93,11 +97,11 @@ class CentredOperator(CentredRows):
         return tiled.plus_product(vectors, -(vectors @ roots)[:, None], roots[None])
 
     def apply(self, coefs: Floats) -> Floats:
-        """coefs @ A.T"""
+        """Return coefs @ A.T."""
         return self.centre(self._multiply(coefs * self._factors) * self.sample.roots)
 
     def correlate(self, vectors: Floats) -> Floats:
-        """vectors @ A"""
+        """Return vectors @ A."""
         if len(vectors) >= MANY_VECTORS and not self.storage.is_sparse and self._is_wide:
             return self._correlate_many(self.centre(vectors))
         weighted = self.sample.spread(self.centre(vectors) * self.sample.roots)
@@ -108,7 +112,8 @@ class CentredOperator(CentredRows):
         return len(self.sample.rows) <= len(self.norms)
 
     def _correlate_many(self, vectors: Floats) -> Floats:
-        out, features = np.empty((len(vectors), len(self.norms))), np.arange(len(self.norms))
+        out = np.empty((len(vectors), len(self.norms)))
+        features = np.arange(len(self.norms))
 
         def multiply(at: slice) -> None:
             block = self.storage.shifted_columns(self.sample, features[at], self.shift)
@@ -118,40 +123,30 @@ class CentredOperator(CentredRows):
         parallel_map(multiply, tiled.strips(len(features)))
         return out
 
-    def float32_copy(self, scale: Floats) -> SingleOrDouble:
-        """A / scale"""
-        rows, roots, factors = self.sample.rows, self.sample.roots, self._factors / scale
-        out = np.empty((len(rows), len(scale)), np.float32)
-
-        def write(at: slice) -> None:
-            block = np.empty(out[at].shape, order=self.storage.order)
-            self.storage.centred_rows(rows[at], roots[at], self.x.mean, block)
-            np.multiply(block, factors, out=out[at], casting="same_kind")
-
-        tiled.by_rows(write, *out.shape)
-        return out
-
     def round_trip(self, coef: Floats) -> tuple[Floats, Floats]:
-        """A @ coef and A.T @ A @ coef, for one vector."""
+        """Return A @ coef and A.T @ A @ coef, for one vector."""
         image, back = self._round_trip(coef * self._factors)
         if self.centred:
             mean = self.sample.weights @ image
             image -= mean
-            back -= mean * self.sums.first  # the mean that the shift leaves
+            back -= mean * self.sums.first  # The shift is only near the mean, and leaves this much.
         image *= self.sample.roots
         back *= self._factors
         return image, back
 
     def columns(self, features: Indices) -> Floats:
-        """A[:, features].T, for features in increasing order."""
+        """Return A[:, features].T, for features in increasing order."""
         shifted = self.storage.shifted_columns(self.sample, features, self.shift)
         return self.centre((shifted * self._factors[features]).T)
 
     def row_products(
         self, features: Indices, filling: float = 0.0, in_float32: bool = False
     ) -> Floats:
-        """A[:, features] @ A[:, features].T, with the eigenvalue `filling` for centring's zero."""
-        if in_float32:  # about the mean itself, as float32 has no digits to spare for a shift
+        """Return A[:, features] @ A[:, features].T.
+
+        Centring gives that matrix an eigenvalue of zero, which is replaced by `filling`.
+        """
+        if in_float32:  # Shift by the exact mean, as float32 has no digits to spare.
             arguments = self.sample, features, self.x.mean, self._factors
             products = self.storage.dense_row_products(*arguments, np.float32)
         else:
@@ -160,6 +155,7 @@ class CentredOperator(CentredRows):
             roots = self.sample.roots
             along = products @ roots
             along -= roots * ((along @ roots + filling) / 2)
-            left, right = np.column_stack([along, roots]), np.vstack([roots, along])
+            left = np.column_stack([along, roots])
+            right = np.vstack([roots, along])
             tiled.plus_product(products, -left, right, out=products)
         return products

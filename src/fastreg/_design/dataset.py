@@ -12,7 +12,7 @@ from fastreg._design.schema import Schema
 from fastreg._design.storage.storage import Storage
 from fastreg._types import Data, Flags, Floats, Indices
 
-PROBED_COLUMNS = 256  # at a time, to stay in cache
+PROBED_COLUMNS = 256  # The digits of this many columns are examined at a time, to stay in cache.
 
 
 @dataclass(frozen=True)
@@ -26,31 +26,42 @@ class Dataset:
     storage: Storage
     targets: Floats  # (n_samples, n_targets), float64
     weights: Floats | None
-    sample: Sample  # the rows that have weight
+    sample: Sample  # The rows that have weight.
     x_unit: Floats
     y_unit: float
-    # If X is only the candidates that a sieve has gathered: all the columns, in the user's units.
+    # If `storage` holds only the candidates of a sieve, this is all of X, in the user's units.
     sieved: Storage | None = None
-    is_flat: Flags | None = None  # the features that count as constant, if that is settled
+    is_flat: Flags | None = None  # The features that count as constant, once that has been decided.
+
+    @property
+    def is_sieved(self) -> bool:
+        return self.sieved is not None
+
+    @property
+    def all_columns(self) -> Storage:
+        """The whole of X, even if `storage` has only the candidates."""
+        return self.sieved or self.storage
 
     def subset(self, counts: Indices | Flags | Floats) -> "Dataset":
-        """The same data, with each row counted so many times. Some must be left with weight."""
+        """Return the same data with each row counted so many times. Some row must keep weight."""
         weights = counts.astype(float) if self.weights is None else counts * self.weights
         return replace(self, sample=Sample.from_weights(weights))
 
     def narrowed(self, storage: Storage, features: Indices) -> "Dataset":
-        """The same data with only these features, which that storage holds."""
+        """Return the same data with only these features, which the given storage holds."""
         schema = replace(self.schema, n_features=len(features), feature_names=None)
         is_flat = None if self.is_flat is None else self.is_flat[features]
         x_unit = self.x_unit[features]
         return replace(self, schema=schema, storage=storage, x_unit=x_unit, is_flat=is_flat)
 
     def unflattened(self) -> "Dataset":
-        """The same data, in which no spread is taken for rounding."""
+        """Return the same data, with no column treated as constant because of rounding."""
         return replace(self, is_flat=np.zeros(len(self.x_unit), bool))
 
     def thinned(self, n_rows: int) -> "Dataset":
-        """A view of about this many evenly spaced rows, if that is free and X is longer."""
+        """Return a view of about this many evenly spaced rows, if X is longer and a
+        view is free.
+        """
         step = self.sample.n_rows // n_rows
         if step < 2 or self.weights is not None or not (storage := self.storage.every(step)):
             return self
@@ -58,8 +69,9 @@ class Dataset:
         return replace(self, storage=storage, targets=self.targets[::step], sample=sample)
 
     def precision(self, columns: Flags | None = None) -> Precision:
-        """That of these columns of X, or of all, judged by a few rows."""
-        rows, n_probed = self.sample.rows, min(PROBED_ROWS, len(self.sample.rows))
+        """Estimate from a few rows how finely these columns of X, or all of them, are rounded."""
+        rows = self.sample.rows
+        n_probed = min(PROBED_ROWS, len(self.sample.rows))
         probe = rows[np.arange(n_probed) * len(rows) // n_probed]
         features = np.arange(len(self.x_unit)) if columns is None else np.flatnonzero(columns)
         blocks = np.array_split(features, 1 + len(features) // PROBED_COLUMNS)
@@ -67,7 +79,10 @@ class Dataset:
         return Precision(*map(np.concatenate, zip(*parts, strict=True)))
 
     def centred_targets(self) -> tuple[Floats, Floats]:
-        """The mean of y over the sample, and y less that mean. A constant y leaves exact zeros."""
+        """Return the mean of y over the sample, and y less that mean.
+
+        A constant y leaves exact zeros.
+        """
         sample = self.sample
         origin = self.targets[sample.pilot[0]]
         whole = len(sample.rows) == sample.n_rows
@@ -77,18 +92,18 @@ class Dataset:
         return mean, deviations
 
     def require_finite_unweighted_rows(self) -> None:
-        """For passes that skip the rows without weight, in which NaN is still an error."""
+        """Check the rows without weight, which passes skip but in which NaN is still an error."""
         if len(self.sample.rows) < self.sample.n_rows:
             self.require_finite(self.storage.column_sums(self.sample, self.sample.weights).second)
 
     def require_finite(self, sums: Floats) -> None:
-        """Raise the error that explains it, if these sums over X are not finite."""
+        """If these sums over X are not finite, raise an error that names the cause."""
         if not np.isfinite(sums).all():
             refuse_non_finite(self.storage.as_array(), "X")
 
 
 def refuse_non_finite(values: Data, name: str) -> None:
-    """Say why a sum over these values was not finite."""
+    """Raise an error that says why a sum over these values was not finite."""
     with np.errstate(all="ignore"), config_context(assume_finite=False):
         assert_all_finite(values, input_name=name)
     raise ValueError(

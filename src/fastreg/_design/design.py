@@ -30,49 +30,55 @@ class Design(ABC):
     x: Scaling
     y_unit: float
     y_mean: Floats
-    y_scale: float  # shared by all tasks, and 1 if y is constant
-    task_squares: Floats  # each task's part of |y|^2
-    squared_target: float  # |y|^2: 1, or 0 if y is constant
-    correlations: Floats  # y'Z, of shape (n_tasks, n_features)
-    target: Floats  # y, of shape (n_tasks, n_rows), in a design that has rows
-    scan_work: float  # 0 where a panel holds every feature from the start
-    basis: ChangeOfBasis | None = None  # which has replaced some columns of X, if any has
+    y_scale: float  # All tasks share this scale of y. It is 1 if y is constant.
+    task_squares: Floats  # Each task's part of |y|^2.
+    squared_target: float  # This is |y|^2, which is 1, or 0 if y is constant.
+    correlations: Floats  # This is y'Z, of shape (n_tasks, n_features).
+    target: Floats  # This is y, of shape (n_tasks, n_rows). Only a design that has rows has it.
+    scan_work: float  # The work of one pass over Z. It is 0 if a panel holds every feature already.
+    # If some columns of X were replaced by combinations, this says how.
+    basis: ChangeOfBasis | None = None
 
     @property
     def is_sieved(self) -> bool:
-        """Whether these are only some candidates, and other columns may yet enter."""
+        """Whether the design holds only a sieve's candidates, so that other columns may
+        yet enter.
+        """
         return False
 
     @abstractmethod
     def panel(self) -> Panel:
-        """A new working set."""
+        """Return an empty panel, which will hold the columns of a working set."""
 
     @abstractmethod
     def gradient_at(self, features: Indices, coef: Floats) -> Floats:
-        """R'Z for all features."""
+        """Return R'Z for all features, where R is the residual of this solution."""
 
     @abstractmethod
     def times_gram(self, features: Indices, coefs: Floats) -> Floats:
-        """coefs @ Z'Z, within these features."""
+        """Return coefs @ Z'Z, restricted to these features."""
 
     def squared_residuals(self, features: Indices, coefs: Floats) -> Floats:
-        """Of each solution and task, for `coefs` of shape (n_solutions, n_tasks, len(features))."""
+        """Return the residual sum of squares of each solution and task.
+
+        `coefs` has the shape (n_solutions, n_tasks, len(features)).
+        """
         flat = coefs.reshape(coefs.shape[0] * coefs.shape[1], -1)
         products = self.times_gram(features, flat).reshape(coefs.shape)
         products -= 2 * self.correlations[:, features]
         return np.maximum(self.task_squares + np.einsum("ijk,ijk->ij", coefs, products), 0.0)
 
     def columns(self, features: Indices) -> Floats | None:
-        """Z[:, features].T, in a design that has rows."""
+        """Return Z[:, features].T, or None if the design has no rows."""
         return None
 
     @property
     def y_spread(self) -> float:
-        """The user's y that is 1 to the solver."""
+        """The value of the user's y that is 1 to the solver."""
         return self.y_scale * self.y_unit
 
     def task(self, index: int) -> Self:
-        """The design of one target on its own, which shares all that is known of X."""
+        """Return the design of one target on its own, which shares all that is known of X."""
         single = copy(self)
         single.y_mean = self.y_mean[[index]]
         single._scale_target(self.task_squares[[index]] * self.y_scale**2)
@@ -88,8 +94,10 @@ class Design(ABC):
 
     def _scale_target(self, mean_squares: Floats) -> None:
         total = sum(mean_squares.tolist())
-        self.squared_target, total = float(total > 0), total or 1.0
-        self.y_scale, self.task_squares = total**0.5, mean_squares / total
+        self.squared_target = float(total > 0)
+        total = total or 1.0
+        self.y_scale = total**0.5
+        self.task_squares = mean_squares / total
 
 
 class RowDesign(CentredRows, Design):
@@ -98,12 +106,14 @@ class RowDesign(CentredRows, Design):
     def __init__(self, data: Dataset, centred: bool, whole: "RowDesign | None" = None) -> None:
         """`whole` is a design on all rows, with which this one may share scans."""
         super().__init__(data, centred)
-        self.n_samples, self.scan_work = len(data.sample.rows), data.storage.pass_work
-        self.scanned = data.storage  # X before any change of basis
-        self.y_unit, self.total_weight = data.y_unit, data.sample.total_weight
+        self.n_samples = len(data.sample.rows)
+        self.scan_work = data.storage.pass_work
+        self.scanned = data.storage  # This is X before any change of basis.
+        self.y_unit = data.y_unit
+        self.total_weight = data.sample.total_weight
         self._scale_target(self.y_squares)
         self.target = self.targets = self.targets / self.y_scale
-        if whole:  # centred residuals sum to zero, so any shift near the mean serves all folds
+        if whole:  # Centred residuals sum to zero, so any shift near the mean serves all folds.
             self.shift = whole.shift
         if len(self.y_mean) == 1:
             unshifted = 0.0 if centred else self.sums.shift * (self.target[0] @ self.sample.roots)
@@ -114,7 +124,7 @@ class RowDesign(CentredRows, Design):
 
     @property
     def is_sieved(self) -> bool:
-        return self.data.sieved is not None
+        return self.data.is_sieved
 
     def panel(self) -> Panel:
         x = self.x
@@ -131,42 +141,48 @@ class RowDesign(CentredRows, Design):
         return scan([self], [self.fitted(features, coefs)])[0][:, features]
 
     def squared_residuals(self, features: Indices, coefs: Floats) -> Floats:
-        step, parts = max(MOST_RESIDUALS // self.target.size, 1), []
+        step = max(MOST_RESIDUALS // self.target.size, 1)
+        parts = []
         for some in np.split(coefs, range(step, len(coefs), step)):
             parts.append(((self.fitted_each(features, some) - self.target) ** 2).sum(axis=2))
         return np.vstack(parts)
 
     def fitted(self, features: Indices, coefs: Floats) -> Floats:
-        """coefs @ Z[:, features].T"""
-        x, order = self.x, features.argsort()  # as a storage needs them
+        """Return coefs @ Z[:, features].T."""
+        x, order = self.x, features.argsort()  # A storage needs its features in increasing order.
         return self.storage.project(
             self.sample, features[order], x.mean, x.factors, coefs[:, order]
         )
 
     def fitted_each(self, features: Indices, coefs: Floats) -> Floats:
-        """By solution, task and row, for `coefs` of shape (n_solutions, n_tasks, len(features))."""
+        """Return the fitted values by solution, task and row.
+
+        `coefs` has the shape (n_solutions, n_tasks, len(features)).
+        """
         length, n_tasks, size = coefs.shape
         fitted = self.fitted(features, coefs.reshape(length * n_tasks, size))
         return fitted.reshape(length, *self.target.shape)
 
     def combine(self, features: Indices, coefs: Floats) -> Floats:
-        """As `fitted`, but centred again: the means' rounding may exceed a sum that cancels."""
+        """Return `fitted`, centred again because the means' rounding may exceed a sum
+        that cancels.
+        """
         fitted = self.fitted(features, coefs)
         if not self.centred:
             return fitted
         return fitted - np.outer(fitted @ self.sample.roots, self.sample.roots)
 
     def correlate(self, vectors: Floats) -> Floats:
-        """vectors @ Z, for vectors that are centred if Z is."""
+        """Return vectors @ Z, for vectors that are centred if Z is."""
         return scan([self], [vectors])[0]
 
     def gradient_from_scan(self, products: Floats, residuals: Floats) -> Floats:
-        """R'Z, given the residuals' products with the scanned X, which are overwritten."""
+        """Return R'Z, given the residuals' products with the scanned X, which are overwritten."""
         return np.multiply(products, self.x.factors, out=products)
 
 
 def scan(designs: Sequence[RowDesign], residuals: Sequence[Floats]) -> list[Floats]:
-    """R'Z for each design's residuals, from one pass over the X that they share."""
+    """Return R'Z for each design's residuals, from one pass over the X that they share."""
     stacked = [
         design.sample.spread(rows * design.sample.roots)
         for design, rows in zip(designs, residuals, strict=True)
@@ -174,7 +190,8 @@ def scan(designs: Sequence[RowDesign], residuals: Sequence[Floats]) -> list[Floa
     products = designs[0].scanned.scan(np.concatenate(stacked), designs[0].shift)
     gradients = []
     for design, rows in zip(designs, residuals, strict=True):
-        own, products = products[: len(rows)], products[len(rows) :]
+        own = products[: len(rows)]
+        products = products[len(rows) :]
         gradients.append(design.gradient_from_scan(own, rows))
     return gradients
 
@@ -186,15 +203,19 @@ class MomentDesign(Design):
 
     def __init__(self, moments: MomentSummary, centred: bool) -> None:
         moments = flattened(moments)
-        self.n_samples, p = moments.n_samples, moments.schema.n_features
-        mean, second, self.total_weight = moments.mean, moments.covariance, moments.weight
+        self.n_samples = moments.n_samples
+        p = moments.schema.n_features
+        mean = moments.mean
+        second = moments.covariance
+        self.total_weight = moments.weight
         if not centred:
             with np.errstate(over="ignore"):
                 second = moments.second_moments(centred)
             if not np.isfinite(second.diagonal()).all():
                 refuse_non_finite(mean, "X")
         self.x = Scaling(moments.unit[:p], mean[:p], moments.covariance.diagonal()[:p], centred)
-        self.y_unit, self.y_mean = float(moments.unit[p]), centred * mean[p:]
+        self.y_unit = float(moments.unit[p])
+        self.y_mean = centred * mean[p:]
         self._scale_target(np.maximum(second.diagonal()[p:], 0.0))
         factors = self.x.factors
         self.gram = second[:p, :p] * factors
@@ -203,7 +224,7 @@ class MomentDesign(Design):
 
     @classmethod
     def from_gram(cls, rows: RowDesign, gram: Floats) -> Self:
-        """The same problem as `rows`, given Z'Z."""
+        """Build the same problem as `rows`, given its Z'Z."""
         design = cls.__new__(cls)
         design._copy_statistics(rows)
         design.gram = np.ascontiguousarray(gram)
@@ -211,12 +232,13 @@ class MomentDesign(Design):
 
     @classmethod
     def from_rows(cls, rows: RowDesign) -> Self:
-        """With no products of one target and another, which moments would hold."""
+        """Measure Z'Z on the rows. Unlike full moments, this skips the products between targets."""
         data = rows.data
         one_target = replace(
             data, schema=replace(data.schema, n_targets=1), targets=data.targets[:, :1]
         )
-        moments, factors = measure(one_target), rows.x.factors
+        moments = measure(one_target)
+        factors = rows.x.factors
         gram = moments.covariance[:-1, :-1] * factors * factors[:, None]
         if not rows.centred:
             gram += np.outer(means := moments.mean[:-1] * factors, means)
@@ -241,7 +263,8 @@ class RootDesign(MomentDesign):
     def __init__(self, moments: MomentSummary, centred: bool) -> None:
         super().__init__(moments, centred)
         features, targets = np.split(flattened(moments).root(centred).T, [moments.n_features])
-        self._columns, self.target = features * self.x.factors[:, None], targets / self.y_scale
+        self._columns = features * self.x.factors[:, None]
+        self.target = targets / self.y_scale
 
     def panel(self) -> Panel:
         def write(features: Indices, slots: Indices, out: Floats) -> None:
@@ -253,11 +276,11 @@ class RootDesign(MomentDesign):
         return self._columns[features]
 
     def combine(self, features: Indices, coefs: Floats) -> Floats:
-        """coefs @ Z[:, features].T"""
+        """Return coefs @ Z[:, features].T."""
         return coefs @ self._columns[features]
 
     def correlate(self, vectors: Floats) -> Floats:
-        """vectors @ Z"""
+        """Return vectors @ Z."""
         return vectors @ self._columns.T
 
     def gradient_at(self, features: Indices, coef: Floats) -> Floats:

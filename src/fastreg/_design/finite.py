@@ -22,9 +22,11 @@ def require_finite(values: Any, labels: ColumnLabels, name: str = "X") -> None:
         sizes = _largest_by_column(values)
         is_nan = np.isnan(sizes)
         if is_nan.any():
-            column, problem = is_nan.argmax(), "a missing value"
+            column = is_nan.argmax()
+            problem = "a missing value"
         else:
-            column, problem = sizes.argmax(), "an infinite value"
+            column = sizes.argmax()
+            problem = "an infinite value"
         raise ValueError(
             f"Column {labels[int(column)]!r} has {problem}. Drop such rows, or fill them in. "
             f"{error}"
@@ -32,17 +34,20 @@ def require_finite(values: Any, labels: ColumnLabels, name: str = "X") -> None:
 
 
 def largest_column(values: Any, labels: ColumnLabels, name: str) -> str:
-    """What a message calls the column with the largest value, or the whole if it has no labels."""
+    """Name the column with the largest value for a message, or the whole input if it
+    has no labels.
+    """
     if labels is None:
         return name
     return f"Column {labels[int(_largest_by_column(values).argmax())]!r} of {name}"
 
 
 def _largest_by_column(values: Any) -> np.ndarray:
-    """The largest absolute value in each column, or NaN if it has one."""
+    """Return the largest absolute value in each column, or NaN for a column that holds NaN."""
     with np.errstate(invalid="ignore"):
         if sparse.issparse(values):
-            entries, sizes = values.tocoo(), np.zeros(values.shape[1])
+            entries = values.tocoo()
+            sizes = np.zeros(values.shape[1])
             np.maximum.at(sizes, entries.col, np.abs(entries.data))
             return sizes
         values = values.reshape(len(values), -1)

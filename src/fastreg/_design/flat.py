@@ -16,7 +16,7 @@ from fastreg._types import Flags, Floats, Indices
 
 
 def flattened(moments: MomentSummary) -> MomentSummary:
-    """These moments, with their flat features made constant."""
+    """Return these moments with their flat features made constant."""
     is_flat = flat_in_moments(moments)
     if not is_flat.any():
         return moments
@@ -27,7 +27,10 @@ def flattened(moments: MomentSummary) -> MomentSummary:
 
 
 def flat_in_moments(moments: MomentSummary, penalty: float = 0.0) -> Flags:
-    """`penalty` is that of an L2 term on the user's coefficients, beside a mean squared error."""
+    """Find the flat features from the moments.
+
+    `penalty` is that of an L2 term on the user's coefficients, beside a mean squared error.
+    """
     if moments.is_flat is not None:
         return moments.is_flat
     p = moments.n_features
@@ -35,7 +38,8 @@ def flat_in_moments(moments: MomentSummary, penalty: float = 0.0) -> Flags:
     def precision_of(columns: Flags) -> Precision:
         return (moments.precision or Precision.unknown(p)).take(columns)
 
-    means, variances = moments.mean[:p], moments.covariance.diagonal()[:p]
+    means = moments.mean[:p]
+    variances = moments.covariance.diagonal()[:p]
     is_suspect = within_rounding(means, variances, moments.n_samples, precision_of)
     if is_suspect.any():
         is_suspect &= ~_is_held_by(penalty, means * moments.unit[:p])
@@ -45,10 +49,11 @@ def flat_in_moments(moments: MomentSummary, penalty: float = 0.0) -> Flags:
 
 
 def flat_in_rows(data: Dataset, means: Floats, variances: Floats, penalty: float = 0.0) -> Flags:
-    """As `flat_in_moments`, given the means and variances of the columns."""
+    """Find the flat features from the rows, given the means and variances of the columns."""
     if data.is_flat is not None:
         return data.is_flat
-    n_rows, p = len(data.sample.rows), len(means)
+    n_rows = len(data.sample.rows)
+    p = len(means)
     is_suspect = within_rounding(means, variances, n_rows, data.precision)
     if is_suspect.any():
         is_suspect &= ~_is_held_by(penalty, means * data.x_unit)
@@ -57,30 +62,39 @@ def flat_in_rows(data: Dataset, means: Floats, variances: Floats, penalty: float
     if p + data.targets.shape[1] <= min(n_rows, MOST_ACCOUNTED):
         regression, features = _regression_of_moments(measure(data), is_suspect)
     else:
-        regression, features = _regression_of_rows(data, means, variances), np.arange(p)
+        regression = _regression_of_rows(data, means, variances)
+        features = np.arange(p)
     return _without_signal(is_suspect, variances, regression, features)
 
 
 def _is_held_by(penalty: float, means: Floats) -> Flags:
-    """An L2 penalty keeps a coefficient small, unless it is under the column's own last bit."""
+    """Whether an L2 penalty keeps each coefficient small.
+
+    It does not if it is below the last bit of the column's values.
+    """
     return np.sqrt(penalty) > EPSILON * np.abs(means)
 
 
 def _without_signal(
     is_suspect: Flags, variances: Floats, regression: Regression, features: Indices
 ) -> Flags:
-    """The suspects that do not explain y. The regression's columns are these features."""
+    """Mark the suspect columns that do not explain y. The regression is on `features`."""
     suspects = np.flatnonzero(is_suspect[features])
     others = np.flatnonzero((~is_suspect & (variances > 0))[features])
     is_flat = np.zeros(len(is_suspect), bool)
-    if len(suspects) < regression.rows.n_rows - 1:  # any more could fit every y, and allow no test
+    # Any more suspects could fit every y, and would allow no test.
+    if len(suspects) < regression.rows.n_rows - 1:
         is_flat[is_suspect] = ~regression.signal_among(regression.columns(suspects), others)
     return is_flat
 
 
 def _regression_of_moments(moments: MomentSummary, is_suspect: Flags) -> tuple[Regression, Indices]:
-    """On the suspects, and the other features that correlate most with y. With all of those."""
-    p, covariance = moments.n_features, moments.covariance
+    """Regress y on the suspects and on the other features that correlate most with it.
+
+    The features of the regression are returned with it.
+    """
+    p = moments.n_features
+    covariance = moments.covariance
     variances = covariance.diagonal()[:p]
     others = np.flatnonzero(~is_suspect & (variances > 0))
     slopes = np.abs(covariance[others, p:]).max(axis=1) / np.sqrt(variances[others])
@@ -93,7 +107,8 @@ def _regression_of_moments(moments: MomentSummary, is_suspect: Flags) -> tuple[R
 
 
 def _regression_of_rows(data: Dataset, means: Floats, variances: Floats) -> Regression:
-    storage, sample = data.storage, data.sample
+    storage = data.storage
+    sample = data.sample
     factors = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
     shift = storage.column_sums(sample, sample.weights).shift
 

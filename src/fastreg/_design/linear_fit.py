@@ -21,14 +21,17 @@ class LinearFit:
     """Predicts `(X - x_mean) @ coef.T + y_mean`. Everything is float64, in the user's units."""
 
     coef: Floats  # (n_targets, n_features)
-    x_mean: Floats  # both means are zero without an intercept
-    y_mean: Floats  # for other losses than the squared one, each solution has its own
-    x_spread: Floats  # root mean square about the mean
+    x_mean: Floats  # Both means are zero without an intercept.
+    y_mean: Floats  # With another loss than the squared one, each solution has its own.
+    x_spread: Floats  # Each column's root mean square about its mean.
     y_spread: float
 
     def rounded(self, dtype: np.dtype) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts in `dtype`, or in float64 where that would lose the fit."""
-        if np.count_nonzero(np.isfinite(self.coef)) < self.coef.size:  # quicker than all()
+        """Return the coefficients and intercepts in `dtype`, or in float64 if rounding would spoil
+        the fit.
+        """
+        # Counting is quicker than all().
+        if np.count_nonzero(np.isfinite(self.coef)) < self.coef.size:
             raise ValueError(OVERFLOW)
         coef = self.rounded_coef(dtype)
         if coef.dtype == np.float64:
@@ -59,5 +62,5 @@ class LinearFit:
                 loss = np.max(np.abs(narrow[at] - values[at]) * effect, initial=0.0)
             return bool(loss <= FLOAT32_LOSS * self.y_spread)
 
-        # A few rows at a time, or many targets would take thrice their memory.
+        # Check a few rows at a time, or many targets would take three times their memory.
         return narrow if all(tiled.by_rows(is_faithful, len(values), values[0].size)) else values

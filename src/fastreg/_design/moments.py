@@ -31,10 +31,14 @@ class MomentSummary:
     origin: Floats
     offset: Floats
     covariance: Floats
-    factor: Floats | None = None  # see `root`; kept only where the covariance has lost it
-    precision: Precision | None = None  # of X, if it was looked at
-    n_effective: float | None = None  # see `effective_rows`; None if the weights were not seen
-    is_flat: Flags | None = None  # the features that count as constant, if that is settled
+    # A triangular factor for `root`, kept only if the covariance is too ill-conditioned to give
+    # one.
+    factor: Floats | None = None
+    # How finely the columns of X are rounded, if their digits were examined.
+    precision: Precision | None = None
+    # See `effective_rows`. It is None if the weights were not seen.
+    n_effective: float | None = None
+    is_flat: Flags | None = None  # The features that count as constant, once that has been decided.
 
     @property
     def n_features(self) -> int:
@@ -42,7 +46,9 @@ class MomentSummary:
 
     @property
     def effective_rows(self) -> float:
-        """sum(w)^2 / sum(w^2): as many rows of equal weight give as precise a mean (Kish, 1965)."""
+        """The number of equally weighted rows with as precise a mean: sum(w)^2 / sum(w^2) (Kish,
+        1965).
+        """
         return self.n_samples if self.n_effective is None else self.n_effective
 
     @property
@@ -50,13 +56,15 @@ class MomentSummary:
         return self.origin + self.offset
 
     def second_moments(self, centred: bool) -> Floats:
-        """The weighted mean cross-products of [X, y], about the mean or about zero."""
+        """Return the weighted mean cross-products of [X, y], about the mean or about zero."""
         if centred:
             return self.covariance
         return tiled.plus_product(self.covariance, self.mean[:, None], self.mean[None])
 
     def root(self, centred: bool = True) -> Floats:
-        """A few rows whose cross-products are the second moments, as accurate as the data."""
+        """Return a few rows whose cross-products are the second moments, as accurate as
+        the data.
+        """
         if not centred:
             return np.vstack([self.mean, self.root()])
         if self.factor is not None:
@@ -71,19 +79,21 @@ class MomentSummary:
         rest = (vectors * np.sqrt(np.maximum(values, 0.0))).T
         root = np.zeros(self.covariance.shape)
         np.multiply(features.upper, features.scale * varies, out=root[:p, :p])
-        root[:p, p:], root[p:, p:] = explained, rest
+        root[:p, p:] = explained
+        root[p:, p:] = rest
         return root
 
 
 def comparable(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
-    """The parts in the same units and under the same names, if their columns match."""
+    """Bring the parts to the same units and names, or raise an error if their columns differ."""
     schema = _common_schema([part.schema for part in parts])
     return [replace(part, schema=schema) for part in _in_one_unit(parts)]
 
 
 def measure(data: Dataset) -> MomentSummary:
-    """The moments of the sample, in one pass."""
-    sample, (y_mean, deviations) = data.sample, data.centred_targets()
+    """Compute the moments of the sample in one pass."""
+    sample = data.sample
+    (y_mean, deviations) = data.centred_targets()
     extra = np.column_stack([deviations, np.ones(len(deviations))])
     shift, products = data.storage.cross_products(sample, extra)
     data.require_finite(products.diagonal())
@@ -106,13 +116,15 @@ def measure(data: Dataset) -> MomentSummary:
 
 
 def add_factor(moments: MomentSummary, data: Dataset) -> MomentSummary:
-    """The measured moments with an accurate `root`, at the cost of a second pass if need be."""
+    """Give the measured moments an accurate `root`, at the cost of a second pass if need be."""
     if _keeps_the_answer(moments):
         return moments
-    p, sample = moments.n_features, data.sample
+    p = moments.n_features
+    sample = data.sample
 
     def read(at: slice) -> Floats:
-        rows, roots = sample.rows[at], sample.roots[at]
+        rows = sample.rows[at]
+        roots = sample.roots[at]
         block = np.empty((len(rows), len(moments.unit) + 1), order=data.storage.order)
         data.storage.centred_rows(rows, roots, moments.origin[:p], block[:, 1 : p + 1])
         block[:, 0] = roots
@@ -126,7 +138,10 @@ def add_factor(moments: MomentSummary, data: Dataset) -> MomentSummary:
 
 
 def merge(parts: Sequence[MomentSummary], with_factor: bool = True) -> MomentSummary:
-    """The moments of all parts together. `with_factor`, they and it have an accurate `root`."""
+    """Return the moments of all parts together.
+
+    With `with_factor`, the parts and the result have an accurate `root`.
+    """
     schema = _common_schema([part.schema for part in parts])
     parts = [part for part in parts if part.weight] or parts[:1]
     if len(parts) == 1:
@@ -145,7 +160,9 @@ def merge(parts: Sequence[MomentSummary], with_factor: bool = True) -> MomentSum
 
 
 def _pooled(parts: Sequence[MomentSummary]) -> tuple[MomentSummary, Floats]:
-    """The whole, and rows whose cross-products are the covariance of the parts' means."""
+    """Return the moments of all parts, and rows whose cross-products are the covariance of the
+    parts' means.
+    """
     weights = np.array([part.weight for part in parts])
     shares = weights / weights.sum()
     anchor = parts[int(shares.argmax())]
@@ -194,7 +211,7 @@ def _in_one_unit(parts: Sequence[MomentSummary]) -> Sequence[MomentSummary]:
     units = [part.unit * ((part.mean != 0) | (part.covariance.diagonal() > 0)) for part in parts]
     unit = np.max(units, axis=0)
     p = parts[0].n_features
-    unit[p:] = unit[p:].max()  # the targets share one
+    unit[p:] = unit[p:].max()  # The targets share one unit.
     unit[unit == 0] = 1.0
     return [
         replace(

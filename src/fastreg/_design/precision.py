@@ -14,25 +14,32 @@ from fastreg._types import Flags, Floats
 
 EPSILON = np.finfo(np.float64).eps
 FLOAT32_EPSILON = np.finfo(np.float32).eps
-PROBED_ROWS = 64  # show a grid beyond doubt
+PROBED_ROWS = 64  # This many rows show beyond doubt whether values lie on a decimal grid.
 ALL_DIGITS = 15  # a value that needs this many is on no decimal grid
-FINE_GRID = 3e-5  # of the spread. Coarser steps, like those of integers, may be the data's own
-FEW_PLACES, MANY_PLACES = 3, 6  # decimals that are surely meant, and that are surely a format's
-MOST_ROUNDING = 1e-4  # of a column's spread or mean: any more counts as signal
+# A grid is fine if its step is below this share of the spread. Coarser steps, like those of
+# integers, may be the data's own.
+FINE_GRID = 3e-5
+# Up to FEW_PLACES decimals are surely meant, and from MANY_PLACES they surely come from a format.
+FEW_PLACES, MANY_PLACES = 3, 6
+# Rounding is at most this share of a column's spread or mean. Any more counts as signal.
+MOST_ROUNDING = 1e-4
 
 
 class Precision(NamedTuple):
-    """What some values of each column show. Zeros show nothing."""
+    """The digits that a sample of each column's values shows. Zeros show nothing."""
 
     digits: Floats  # the most significant decimal digits that a value needs
     places: Floats  # the most decimal places
-    is_float32: Flags  # exactly, or as printed
-    last_bit: Floats  # the mean exponent of the lowest set bit, in values with many places; or NaN
-    is_varied: Flags  # there are more distinct values than rounding makes of one
+    is_float32: Flags  # Whether the values are float32, exactly or as printed.
+    # The mean exponent of the lowest set bit in the values with many places, or NaN if there are
+    # none.
+    last_bit: Floats
+    # Whether there are too many distinct values to be one constant plus rounding error.
+    is_varied: Flags
 
     @classmethod
     def of(cls, columns: Floats) -> "Precision":
-        """From one row of values per column."""
+        """Examine an array that has one row of values for each column."""
         is_shown = columns != 0
         sizes = np.where(is_shown, np.abs(columns), 1.0)
         decades = np.floor(np.log10(sizes))
@@ -54,7 +61,8 @@ class Precision(NamedTuple):
 
     @classmethod
     def unknown(cls, n_columns: int) -> "Precision":
-        digits, no = np.full(n_columns, float(ALL_DIGITS)), np.zeros(n_columns, bool)
+        digits = np.full(n_columns, float(ALL_DIGITS))
+        no = np.zeros(n_columns, bool)
         return cls(digits, digits, no, np.full(n_columns, np.nan), no)
 
     @classmethod
@@ -67,7 +75,10 @@ class Precision(NamedTuple):
         return Precision(*(values[columns] for values in self))  # type: ignore[arg-type]
 
     def steps(self, magnitudes: Floats) -> Floats:
-        """The spacing of the grid that holds values of this size. 0 for integers and float64."""
+        """Return the spacing of the grid that holds values of this size.
+
+        It is 0 for integers and float64.
+        """
         decades = np.floor(np.log10(np.where(magnitudes > 0, magnitudes, 1.0)))
         decimal = 10.0 ** np.maximum(-self.places, decades + 1 - self.digits)
         decimal *= (self.digits < ALL_DIGITS) & (self.places > 0)
@@ -75,7 +86,7 @@ class Precision(NamedTuple):
         return np.maximum(decimal, is_binary * FLOAT32_EPSILON * magnitudes)
 
     def rounding(self, magnitudes: Floats, spreads: Floats) -> tuple[Flags, Floats]:
-        """The columns that may depend on each other but for rounding, and each one's error.
+        """Mark the columns that may be dependent but for rounding, and give each one's error.
 
         They are the integers and the finely rounded. Any other column may have been computed from
         these after they were rounded, as powers are, and then their rounding is no error at all.
@@ -93,11 +104,13 @@ def may_be_flat(means: Floats, variances: Floats) -> Flags:
 def within_rounding(
     means: Floats, variances: Floats, n_rows: int, precision_of: Callable[[Flags], Precision]
 ) -> Flags:
-    """The columns whose whole spread may be rounding, such as steps of evenly spaced times."""
+    """Mark the columns whose whole spread may be rounding, such as steps of evenly spaced times."""
     is_flat = may_be_flat(means, variances)
     if is_flat.any():
-        precision, sizes = precision_of(is_flat), np.abs(means[is_flat])
-        # A difference keeps the last bit of its operands. For other sums there is the bound of
+        precision = precision_of(is_flat)
+        sizes = np.abs(means[is_flat])
+        # A column made by subtraction is only as precise as the last bit of its operands.
+        # For other nearly constant columns there is the bound on the variance's error of
         # Chan, Golub and LeVeque (1983), which StandardScaler uses too.
         errors = np.fmax(2 * np.exp2(precision.last_bit), precision.steps(sizes))
         errors = np.maximum(errors, ~precision.is_varied * n_rows * EPSILON * sizes)
@@ -107,13 +120,16 @@ def within_rounding(
 
 
 def _mean(values: Floats, weights: Floats | Flags, axis: int) -> Floats:
-    """NaN where there is no weight."""
+    """Return the weighted mean, or NaN where there is no weight."""
     with np.errstate(invalid="ignore"):
         return np.where(weights, values * weights, 0.0).sum(axis) / weights.sum(axis)
 
 
 def _significant_digits(mantissas: Floats) -> Floats:
-    """By bisection, for values from 1 to 10. A parser or a product may be a few bits off."""
+    """Count the digits of values from 1 to 10 by bisection.
+
+    A parser or a product may be a few bits off.
+    """
     too_few = np.zeros(mantissas.shape)
     for more in (8, 4, 2, 1):
         shifted = mantissas * 10.0 ** (too_few + more - 1)

@@ -8,11 +8,11 @@ from fastreg._design.basis import ChangeOfBasis
 from fastreg._design.design import RootDesign, RowDesign
 from fastreg._types import Floats
 
-ExactDesign = RowDesign | RootDesign  # those that have columns, and not only their products
+ExactDesign = RowDesign | RootDesign  # These designs have columns, and not only their products.
 
 
 def rebased(design: ExactDesign, basis: ChangeOfBasis) -> ExactDesign:
-    """The design in this basis. Its own `basis` is rescaled, to give columns of norm one."""
+    """Return the design in this basis. Its own `basis` is rescaled, to give columns of norm one."""
     columns = design.combine(basis.features, basis.mixing)
     norms = np.linalg.norm(columns, axis=1, keepdims=True)
     basis = basis._replace(mixing=basis.mixing / norms)
@@ -28,7 +28,7 @@ def _correlations(design: ExactDesign, basis: ChangeOfBasis, columns: Floats) ->
 
 
 class RebasedRows(RowDesign):
-    """Folds have bases of their own, so they share scans of the original X."""
+    """Rows in a new basis. Each fold has its own basis, so folds share scans of the original X."""
 
     basis: ChangeOfBasis
 

@@ -17,16 +17,19 @@ from fastreg._design.moments import MomentSummary, measure
 from fastreg._design.precision import may_be_flat
 from fastreg._types import Indices
 
-LEAST_KEPT = 1 / 16  # of a sum, after taking some rows from it: so at most four bits cancel
+# A sum must keep this share when some rows are taken from it, so at most four bits cancel.
+LEAST_KEPT = 1 / 16
 
 
 def remainder(whole: MomentSummary, others: Dataset, data: Dataset) -> MomentSummary:
-    """The moments of `data`, which with `others` makes up the whole."""
-    p, kept = whole.n_features, data.sample.total_weight / whole.weight
+    """Return the moments of `data`, which with `others` makes up the whole."""
+    p = whole.n_features
+    kept = data.sample.total_weight / whole.weight
     if kept < LEAST_KEPT:
         return measure(data)
     part = measure(others)
-    share, covariance = part.weight / whole.weight, part.covariance
+    share = part.weight / whole.weight
+    covariance = part.covariance
     drift = (part.origin - whole.origin) + (part.offset - whole.offset)
     covariance += np.outer(drift, drift / kept)
     covariance *= -share
@@ -51,14 +54,17 @@ def remainder(whole: MomentSummary, others: Dataset, data: Dataset) -> MomentSum
 
 
 def _measure_columns(data: Dataset, features: Indices, moments: MomentSummary) -> None:
-    """Overwrite all that the moments say of these features."""
-    storage, sample = data.storage, data.sample
+    """Measure these features on the rows, and overwrite all that the moments say of them."""
+    storage = data.storage
+    sample = data.sample
     shift = storage.column_sums(sample, sample.weights).shift
     columns = storage.shifted_columns(sample, features, shift).T
-    moments.origin[features], moments.offset[features] = shift[features], columns @ sample.roots
+    moments.origin[features] = shift[features]
+    moments.offset[features] = columns @ sample.roots
     columns -= np.outer(moments.offset[features], sample.roots)
     weighted = columns * sample.roots
     with_features = storage.scan(sample.spread(weighted), shift)
     with_features[:, features] = columns @ columns.T
     products = np.hstack([with_features, weighted @ data.centred_targets()[1]])
-    moments.covariance[features], moments.covariance[:, features] = products, products.T
+    moments.covariance[features] = products
+    moments.covariance[:, features] = products.T

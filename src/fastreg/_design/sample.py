@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from fastreg._types import Floats, Indices
 
-PILOT_ROWS = 8  # their mean is within a spread or so of the true one, which is all a shift needs
+# The mean of this many rows is within a spread or so of the true one, which is all that a shift
+# needs.
+PILOT_ROWS = 8
 
 
 class Sample:
     """Some rows of the data, in order, with positive weights that sum to one."""
 
     def __init__(self, n_rows: int, rows: Indices, weights: Floats | None = None) -> None:
-        self.n_rows = n_rows  # of the whole data
+        self.n_rows = n_rows  # This counts the rows of the whole data.
         self.rows = rows
         self.is_uniform = weights is None
         if weights is None:
@@ -31,7 +33,9 @@ class Sample:
 
     @property
     def effective_rows(self) -> float:
-        """sum(w)^2 / sum(w^2): as many rows of equal weight give as precise a mean (Kish, 1965)."""
+        """The number of equally weighted rows with as precise a mean: sum(w)^2 / sum(w^2) (Kish,
+        1965).
+        """
         if self.is_uniform:
             return len(self.rows)
         relative = self.weights / self.weights.max()  # so that equal weights count exactly
@@ -43,7 +47,7 @@ class Sample:
 
     @cached_property
     def pilot(self) -> Indices:
-        """A few rows, spread evenly by weight."""
+        """A few rows, spread evenly by weight, from which to estimate a mean."""
         if self.is_uniform:
             step = -(-len(self.rows) // PILOT_ROWS)
             return self.rows[step // 2 :: step].copy()

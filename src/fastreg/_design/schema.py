@@ -8,8 +8,9 @@ import numpy as np
 
 from fastreg._types import Labels, Namer, Names
 
-ColumnBlocks: TypeAlias = list[dict[str, Any]]  # the frames and files that a lazy X consists of
-TimeUnit: TypeAlias = tuple[str, str]  # what a column holds and NumPy's unit: ("dates", "us")
+ColumnBlocks: TypeAlias = list[dict[str, Any]]  # The frames and files that a lazy X consists of.
+# What a column of times holds, and NumPy's unit for it: ("dates", "us").
+TimeUnit: TypeAlias = tuple[str, str]
 Level: TypeAlias = Hashable  # a category's value, made of standard types. None is a missing one
 
 
@@ -19,9 +20,9 @@ class Encoding(NamedTuple):
     Models and `Moments` store it as a dict, so that their pickles hold only standard types.
     """
 
-    library: str  # that of the frame it was learnt from
+    library: str  # The library of the frame from which the encoding was learnt.
     time_units: dict[int, TimeUnit] | None  # None in older fits, which did not record them
-    levels: dict[int, list[Level]]  # of each category, in the order of its dummies
+    levels: dict[int, list[Level]]  # The levels of each category, in the order of its dummies.
 
 
 class FrameColumns(NamedTuple):
@@ -39,23 +40,32 @@ class Schema:
     n_features: int
     n_targets: int
     y_ndim: int
-    dtype: np.dtype  # of X: float32 or float64
+    dtype: np.dtype  # The dtype of X, which is float32 or float64.
     feature_names: Names | None = None
-    # Those of frames, of any type. Only `Moments` keep them, to compare chunks by.
+    # The column labels of frames, of any type. Only `Moments` keep them, to compare chunks by.
     feature_labels: Labels | None = None
     target_labels: Labels | None = None
-    is_lazy: bool = False  # X is never expanded, so paths are kept sparse
-    namer: Namer | None = None  # for columns that are too many to name all
-    locate: Callable[[str], list[int]] | None = None  # a lazy X's columns that have this name
-    column_blocks: ColumnBlocks | None = None  # if X was lazy
-    frame: FrameColumns | None = None  # if X was a frame
+    is_lazy: bool = False  # A lazy X is never expanded, so its paths are kept sparse.
+    namer: Namer | None = None  # Names columns on demand, where they are too many to list.
+    # Finds the columns of a lazy X that have a name.
+    locate: Callable[[str], list[int]] | None = None
+    column_blocks: ColumnBlocks | None = None  # This is set if X was lazy.
+    frame: FrameColumns | None = None  # This is set if X was a frame.
 
     @property
     def has_categories(self) -> bool:
         return self.frame is not None and bool(self.frame.encoding.levels)
 
+    @property
+    def n_dense_coefs(self) -> int:
+        """The number of values that one solution takes in a stored path.
+
+        A lazy X has a sparse path.
+        """
+        return 0 if self.is_lazy else self.n_targets * self.n_features
+
     def input_columns(self) -> tuple[int, Names | None]:
-        """The number and the names of the columns as the user gave them."""
+        """Return the number and the names of the columns as the user gave them."""
         if self.frame is not None and self.has_categories:
             return len(self.frame.labels), self.frame.names
         return self.n_features, self.feature_names
@@ -69,7 +79,9 @@ class Schema:
 
 
 def common_frame(schemas: Sequence[Schema]) -> FrameColumns | None:
-    """The columns of those chunks that were frames, which must count time in the same units."""
+    """Return the columns of the chunks that were frames, which must count time in the
+    same units.
+    """
     frames = [schema.frame for schema in schemas if schema.frame is not None]
     if not frames:
         return None

@@ -26,7 +26,8 @@ class SparseMomentDesign(Design):
     def __init__(self, rows: RowDesign) -> None:
         assert isinstance(rows.storage, SparseStorage)
         self._copy_statistics(rows)
-        self.rows, features = rows, np.arange(rows.storage.shape[1])
+        self.rows = rows
+        features = np.arange(rows.storage.shape[1])
         *arrays, self.offsets = rows.storage.entries(
             rows.sample, features, self.x.mean, self.x.factors
         )

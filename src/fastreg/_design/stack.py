@@ -20,9 +20,9 @@ from fastreg._types import Flags, Floats, Indices
 
 
 class DesignStack(NamedTuple):
-    """As in `Design`, with one more axis in front. Designs may share their X."""
+    """The attributes of several `Design`s, each with one more axis in front. They may share X."""
 
-    x: Scaling  # the features of one design after those of another
+    x: Scaling  # The features of one design follow those of another.
     grams: Floats
     correlations: Floats
     y_scale: Floats
@@ -40,8 +40,10 @@ class LeftOutRows:
     """Some rows, each to be left out in turn. `at` gives their positions in the sample."""
 
     def __init__(self, data: Dataset, moments: MomentSummary, centred: bool, at: Indices) -> None:
-        self.moments, self.centred = flattened(moments), centred
-        rows, p = data.sample.rows[at], moments.n_features
+        self.moments = flattened(moments)
+        self.centred = centred
+        rows = data.sample.rows[at]
+        p = moments.n_features
         self.shares = data.sample.weights[at, None]
         self.deviations = np.empty((len(rows), len(moments.unit)))
         data.storage.centred_rows(
@@ -52,14 +54,22 @@ class LeftOutRows:
         self.deviations *= self.moments.covariance.diagonal() > 0
 
     def have_high_leverage(self) -> Flags:
-        """Whether each holds nearly all the weight, or nearly all the variance of some column."""
-        kept, variances = 1 - self.shares, self.moments.covariance.diagonal()
+        """Whether each row holds nearly all the weight, or nearly all the variance of
+        some column.
+        """
+        kept = 1 - self.shares
+        variances = self.moments.covariance.diagonal()
         dominates = self.shares * self.deviations**2 > (1 - LEAST_KEPT) * kept * variances
         return dominates.any(axis=1) | (kept[:, 0] < LEAST_KEPT)
 
     def designs(self) -> DesignStack:
-        """Those of the other rows. None that is left out may have high leverage."""
-        moments, p, kept = self.moments, self.moments.n_features, 1 - self.shares
+        """Return for each row the design of all the others.
+
+        None of the rows may have high leverage.
+        """
+        moments = self.moments
+        p = self.moments.n_features
+        kept = 1 - self.shares
         taken = self.deviations * np.sqrt(self.shares / kept)
         means = moments.mean - self.deviations * (self.shares / kept)
         variances = (moments.covariance.diagonal() - taken**2) / kept
@@ -68,7 +78,8 @@ class LeftOutRows:
         y_scale = _root_or_one(y_squares.sum(axis=1))
 
         factors = np.empty_like(means)
-        factors[:, :p], factors[:, p:] = x.factors.reshape(-1, p), 1 / y_scale[:, None]
+        factors[:, :p] = x.factors.reshape(-1, p)
+        factors[:, p:] = 1 / y_scale[:, None]
         scales = factors / np.sqrt(kept)
 
         def products(of: slice) -> Floats:
@@ -80,11 +91,14 @@ class LeftOutRows:
                 out += _outer((means * factors)[:, of], (means * factors)[:, :p])
             return out
 
-        grams, correlations = products(slice(p)), products(slice(p, None))
+        grams = products(slice(p))
+        correlations = products(slice(p, None))
         return DesignStack(x, grams, correlations, y_scale, float(moments.unit[p]))
 
     def squared_errors(self, designs: DesignStack, coefs: Floats) -> Floats:
-        """On each row, for the solutions of its design: (n_rows, n_solutions, n_targets)."""
+        """Return each row's errors under its own design's solutions: (n_rows, n_solutions,
+        n_targets).
+        """
         p = self.moments.n_features
         rows = (
             self.deviations / (1 - self.shares)

@@ -18,17 +18,18 @@ from scipy import special
 from fastreg._types import Flags, Indices, Names
 
 
-class Level(NamedTuple):
-    """For each prefix of the terms of one degree."""
+class Prefixes(NamedTuple):
+    """The prefixes of the terms of one degree. Each array has an entry for each prefix."""
 
-    firsts: Indices  # the first column that may follow it
-    starts: Indices  # the number of its first term within the degree; and the total, at the end
+    firsts: Indices  # The first column that may follow the prefix.
+    # The number of the prefix's first term within the degree. A last entry holds the total.
+    starts: Indices
 
 
 @dataclass(frozen=True)
 class Terms:
     n_columns: int
-    degrees: tuple[int, ...]  # increasing; 0 is the constant
+    degrees: tuple[int, ...]  # The degrees increase, and 0 stands for the constant.
     interaction_only: bool
 
     def count(self, degree: int) -> int:
@@ -39,7 +40,9 @@ class Terms:
         return sum(map(self.count, self.degrees))
 
     def count_nonzero(self, row_counts: Indices) -> float:
-        """How many terms are not 0, in all, of rows that have so many entries that are not."""
+        """Count the terms that are not 0 in all the rows, given each row's count of
+        such entries.
+        """
         counts, n_rows = np.unique(row_counts, return_counts=True)
         repeats = not self.interaction_only
         per_row = [
@@ -52,31 +55,34 @@ class Terms:
         return sum(self.count(lower) for lower in self.degrees if lower < degree)
 
     @cached_property
-    def levels(self) -> dict[int, Level]:
-        firsts, levels = np.zeros(1, np.intp), {}
+    def levels(self) -> dict[int, Prefixes]:
+        firsts = np.zeros(1, np.intp)
+        levels = {}
         for degree in range(1, self.degrees[-1] + 1):
             counts = self.n_columns - firsts
             starts = np.append(0, counts.cumsum())
-            levels[degree] = Level(firsts, starts)
+            levels[degree] = Prefixes(firsts, starts)
             if degree < self.degrees[-1]:
                 lasts = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts)
                 firsts = lasts + self.interaction_only
         return levels
 
     def factors(self, degree: int, numbers: Indices) -> Indices:
-        """The columns of these terms of one degree, in a row for each factor."""
+        """Return the columns that make these terms of one degree, in a row for each factor."""
         columns = np.empty((degree, len(numbers)), np.intp)
         for place in range(degree, 0, -1):
             firsts, starts = self.levels[place]
             prefixes = starts.searchsorted(numbers, side="right") - 1
-            columns[place - 1], numbers = firsts[prefixes] + numbers - starts[prefixes], prefixes
+            columns[place - 1] = firsts[prefixes] + numbers - starts[prefixes]
+            numbers = prefixes
         return columns
 
     def by_degree(self, features: Indices) -> Iterator[tuple[Flags, Indices]]:
-        """For each degree among these terms: which they are, and their factors."""
+        """For each degree among these terms, yield a mask of its terms, and their factors."""
         for degree in self.degrees:
             numbers = features - self.start_of(degree)
-            if (is_own := (numbers >= 0) & (numbers < self.count(degree))).any():
+            is_own = (numbers >= 0) & (numbers < self.count(degree))
+            if is_own.any():
                 yield is_own, self.factors(degree, numbers[is_own])
 
     def names(self, features: Indices, columns: Names | None) -> list[str]:
@@ -92,7 +98,7 @@ class Terms:
         return names.tolist()
 
     def locate(self, name: str, columns: Names | None) -> list[int]:
-        """The positions of the terms that `names` calls so, found without listing the terms."""
+        """Return the positions of the terms that have this name, without listing all the terms."""
         if name == "1" and self.degrees[0] == 0:
             return [0]
         numbers = defaultdict(list)
@@ -106,7 +112,9 @@ class Terms:
         return len(factors) in self.degrees and not (self.interaction_only and is_repeated)
 
     def _position(self, factors: list[int]) -> int:
-        """The inverse of `factors`, for one term, counted from the first term of any degree."""
+        """Return the position of the term with these factors, counted from the first term of any
+        degree.
+        """
         number = 0
         for degree, column in enumerate(factors, 1):
             firsts, starts = self.levels[degree]
@@ -120,7 +128,7 @@ class Terms:
 def _readings(
     name: str, numbers: dict[str, list[int]], first: int, highest_degree: int
 ) -> Iterator[list[int]]:
-    """Each way to read a name as increasing factors, from column `first` on.
+    """Yield each way to read a name as increasing factors, from column `first` on.
 
     There can be several, since the name of a column may itself hold spaces or a power.
     """

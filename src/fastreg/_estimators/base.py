@@ -1,186 +1,73 @@
-"""What every estimator shares: parameter checks, storing a fit, and prediction."""
+"""`LinearModel`, the base of every estimator: parameters to a `Model`, and a fit to attributes."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from typing import ClassVar, Self, TypeVar
+import inspect
+from collections import Counter
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from fastreg._data.frames import count_values, is_frame
-from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.moments import Moments, read_moments
-from fastreg._data.new_frames import read_dummies, read_new_frame
-from fastreg._data.reading import paired_in_memory, read_source
+from fastreg._data.prediction import predict_linear
+from fastreg._data.reading import read_source, threads_for
 from fastreg._data.source import Source
-from fastreg._data.validation import is_dask, is_plain, is_small_integers, refuse_masked
+from fastreg._data.validation import dense_coef
 from fastreg._design.schema import Schema
-from fastreg._estimators.lazy_prediction import multiply_used_columns
-from fastreg._estimators.parameters import Rule
+from fastreg._estimators.feature_options import FeatureOptions, read_penalty
+from fastreg._estimators.parameter_rules import Rule
+from fastreg._estimators.solver_options import Selection, read_solver_options, read_start
+from fastreg._loss.loss import Loss
+from fastreg._loss.squared import Squared
 from fastreg._native.threads import own_threads
-from fastreg._selection.scores import QUADRATIC_SCORES, HeldOut
-from fastreg._types import Data, Floats, Metadata, Response
+from fastreg._path.model import Model
+from fastreg._path.solutions import Solutions, Start, scatter
+from fastreg._penalty.spec import ElasticNetSpec, PenaltySpec
+from fastreg._selection.model_scores import r2_of
+from fastreg._solver.results import SolverOptions
+from fastreg._types import Bounds, Data, Floats, Indices, Names, PerFeature, Seed
 
-TINY_DATA = 10_000  # values, on which neither BLAS nor we would start a thread
-
-Public = TypeVar("Public")
-
-# Those that only some fits set. Any other attribute may be a subclass's own.
+# Only some fits set these attributes, so a refit removes them. Any other may be a subclass's own.
 OPTIONAL_ATTRIBUTES = frozenset(
     [
         *("feature_names_in_", "rank_", "singular_", "cv_results_", "score_path_", "gamma_"),
-        *("coef_path_", "intercept_path_", "dual_gap_path_", "_used_names", "_encoding"),
-        "_column_blocks",
-        *("coefs_paths_", "C_min_", "C_1se_", "dual_gap_", "_by_alpha", "_deviations"),
+        *("coef_path_", "intercept_path_", "dual_gap_path_", "coefs_paths_", "dual_gap_"),
+        *("_used_names", "_encoding", "_column_blocks", "_deviations", "_cv_result"),
     ]
 )
 
 
-def public(item: Public) -> Public:
-    """Make pickles name `fastreg.Name`, so that moving a private module never breaks them."""
-    item.__module__ = "fastreg"
-    return item
+class LinearModel(BaseEstimator):
+    """A subclass writes `_fit`, and states how its model differs from the elastic net."""
 
+    # The `declared` decorator gives each class the rules of its own parameters.
+    _rules: ClassVar[dict[str, Rule]] = {}
+    _loss: ClassVar[Loss] = Squared()
+    _penalty_type: ClassVar[type[PenaltySpec]] = ElasticNetSpec
+    # Whether a fit needs only a few of the columns at once, and so can sieve a wide Dask array.
+    _may_sieve: ClassVar[bool] = True
 
-def unchanged(predictors: Floats) -> Floats:
-    return predictors
-
-
-def routing_enabled() -> bool:
-    return bool(get_config()["enable_metadata_routing"])
-
-
-def threads_for(X: Data, y: Data, n_jobs: int | None = None) -> AbstractContextManager[object]:
-    """`own_threads`, unless the data is so small that setting it up would show."""
-    is_tiny = count_values(X) + count_values(y) < TINY_DATA
-    return nullcontext() if is_tiny and n_jobs is None else own_threads(n_jobs)
-
-
-class LinearPredictor(BaseEstimator):
-    _rules: ClassVar[Mapping[str, Rule]] = {}
-    _may_sieve: ClassVar = False  # whether a fit needs only a few of the columns at once
+    fit_intercept: bool
+    tol: float
+    max_iter: Any
+    # A class that lacks one of these parameters behaves as if it had this value.
+    penalty_factor: PerFeature = None
+    standardize: Any = False
+    bounds: Bounds = None
+    positive: bool = False
+    max_features: int | None = None
+    selection: Selection = "cyclic"
+    random_state: Seed = None
+    warm_start: bool = False
+    verbose: bool | int = False
+    n_jobs: int | None = None
 
     coef_: Floats
-    intercept_: Floats | float
-    fit_intercept: bool
-    n_jobs: int | None = None
+    intercept_: Any
     n_features_in_: int
-
-    def _respond(self, X: Data, respond: Response = unchanged) -> Floats:
-        """`respond(X @ coef_.T + intercept_)`, which is lazy if X is a Dask collection."""
-        fitted = vars(self)
-        if "coef_" not in fitted:
-            check_is_fitted(self)
-        width = None if "feature_names_in_" in fitted else fitted.get("n_features_in_")
-        if "_encoding" in fitted and fitted["_encoding"]["levels"] and not is_frame(X):
-            products: Floats = read_dummies(self, X) @ self.coef_.T
-        elif is_plain(X, 2) and X.shape[1] == width:
-            with np.errstate(all="ignore"):  # BLAS sums faster than NumPy does
-                if not np.isfinite(np.add.reduce(X @ np.ones(X.shape[1], X.dtype))):
-                    assert_all_finite(X, input_name="X")
-            products = X @ self.coef_.T
-        elif isinstance(X, LazyMatrix) or (is_small_integers(X) and X.shape[1] == width):
-            products = multiply_used_columns(self, X)
-        elif is_dask(X):
-            from fastreg._data.dask.prediction import predict_lazily
-
-            return predict_lazily(self, X, respond)
-        elif is_frame(X) and "_column_blocks" in fitted:  # the fit was to stacked frames or files
-            products = multiply_used_columns(self, X)
-        elif is_frame(X):
-            products = read_new_frame(self, X) @ self.coef_.T
-        else:
-            refuse_masked(X=X)
-            form = ("csr", "csc", "coo")
-            products = validate_data(self, X, accept_sparse=form, reset=False) @ self.coef_.T
-        if getattr(self.intercept_, "dtype", None) == np.float64:  # NumPy 1 would round it
-            products = products.astype(float, copy=False)
-        return respond(products + self.intercept_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.array_api_support = True, False
-        return tags
-
-    def _check_parameters(self) -> None:
-        for name, rule in self._rules.items():
-            if not rule.accepts(value := getattr(self, name)):  # spares a call for each
-                rule.require(type(self).__name__, name, value)
-
-    def _check_metadata(self, X: Data, params: Metadata, method: str = "fit") -> None:
-        if params and not routing_enabled():
-            raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only "
-                "supported if enable_metadata_routing=True, which you can set using "
-                f"`sklearn.set_config`. Extra parameters passed are: {set(params)}"
-            )
-        if params and is_dask(X):
-            raise ValueError(f"{sorted(params)} cannot be routed when X is a Dask collection.")
-
-    def _store(self, schema: Schema, **attributes: object) -> Self:
-        """Replace the previous fit. Call it last, so that an error leaves the model as it was."""
-        n_columns, names = schema.input_columns()
-        attributes["n_features_in_"] = n_columns
-        if names is not None:
-            attributes["feature_names_in_"] = names
-        if schema.frame is not None:
-            attributes["_encoding"] = schema.frame.encoding._asdict()
-        if schema.column_blocks is not None:
-            attributes["_column_blocks"] = schema.column_blocks
-        return self._replace_fit(attributes)
-
-    def _replace_fit(self, attributes: Mapping[str, object]) -> Self:
-        for name in OPTIONAL_ATTRIBUTES.intersection(self.__dict__):
-            delattr(self, name)
-        for name, value in attributes.items():
-            setattr(self, name, value)
-        return self
-
-
-class LinearModel(LinearPredictor, RegressorMixin, BaseEstimator):
-    def predict(self, X: Data) -> Floats:
-        """Predict with the linear model.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, LazyMatrix, Dask collection}
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_targets)
-            Lazy if X is: a Dask array for an array, and a Dask Series or frame for a frame.
-        """
-        return self._respond(X)
-
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
-        """The R² of the predictions, averaged over targets.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, LazyMatrix, Dask collection}
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-        sample_weight : array-like of shape (n_samples,), optional
-
-        Returns
-        -------
-        float
-        """
-        if is_dask(X):
-            from fastreg._data.dask.prediction import residual_squares
-
-            check_is_fitted(self)
-            held_out = HeldOut(*residual_squares(self, X, y, sample_weight), unit=1.0)
-            return float(QUADRATIC_SCORES["r2"](held_out)[0])
-        y, sample_weight = paired_in_memory(X, y, sample_weight)
-        refuse_masked(y=y, sample_weight=sample_weight)
-        return super().score(X, y, sample_weight)
-
-
-class SingleFit(LinearModel):
-    """A model that is fitted once, to any source."""
+    # The features that the fit or its path uses, and their standard deviations.
+    _deviations: tuple[Indices, Floats]
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Fit the model.
@@ -197,7 +84,7 @@ class SingleFit(LinearModel):
         """
         self._check_parameters()
         with threads_for(X, y, self.n_jobs):
-            return self._fit(read_source(X, y, sample_weight, may_sieve=self._may_sieve))
+            return self._fit(self._read(X, y, sample_weight))
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the model to the rows that these `Moments` summarise, and return it."""
@@ -205,5 +92,191 @@ class SingleFit(LinearModel):
         with own_threads(self.n_jobs):
             return self._fit(read_moments(moments))
 
+    def predict(self, X: Data) -> Floats:
+        """Predict with the linear model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, LazyMatrix, Dask collection}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            Lazy if X is: a Dask array for an array, and a Dask Series or frame for a frame.
+        """
+        return predict_linear(self, X)
+
+    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+        """Return the R² of the predictions, averaged over targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, LazyMatrix, Dask collection}
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        return r2_of(self, X, y, sample_weight)
+
+    @property
+    def nonzero_coef_(self) -> dict[str, float | Floats]:
+        """The non-zero coefficients by feature name, or else as "x0", "x1", ..., in column order.
+
+        With several targets, or over two classes, each value has an entry for each.
+        """
+        check_is_fitted(self)
+        features = self._support()
+        values = dense_coef(self)[..., features].T
+        if values.ndim == 2 and not self._has_several_outputs:
+            values = values[:, 0]
+        listed = values.tolist() if values.ndim == 1 else list(values)
+        return dict(zip(self._names_of(features), listed, strict=True))
+
+    @property
+    def standardized_coef_(self) -> Floats:
+        """`coef_` times the weighted standard deviation of each column."""
+        check_is_fitted(self)
+        coef = dense_coef(self)
+        features = self._support()
+        return scatter(
+            coef[..., features] * self._deviations_of(features), features, coef.shape[-1]
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.array_api_support = False
+        tags.target_tags.single_output = not self._penalty_type.couples_targets
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that an earlier release lacked takes its default."""
+        parameters = inspect.signature(type(self).__init__).parameters
+        defaults = {name: parameters[name].default for name in self._rules if name in parameters}
+        super().__setstate__(self._migrated(defaults | state))
+
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Bring the state that an earlier release pickled up to date."""
+        return state
+
+    def _check_parameters(self) -> None:
+        for name, rule in self._rules.items():
+            value = getattr(self, name)
+            if not rule.accepts(value):  # This test spares small fits a call for each parameter.
+                rule.require(type(self).__name__, name, value)
+
+    def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
+        return read_source(X, y, sample_weight, may_sieve=self._may_sieve)
+
     def _fit(self, source: Source) -> Self:
         raise NotImplementedError
+
+    def _model(self, schema: Schema, l1_ratio: float) -> Model:
+        options = FeatureOptions(self.penalty_factor, self.bounds, self.positive)
+        penalty = read_penalty(self._penalty_type, schema, options, l1_ratio)
+        return Model(self._loss, penalty, bool(self.fit_intercept), bool(self.standardize))
+
+    def _solver_options(self) -> SolverOptions:
+        options = read_solver_options(
+            self.tol, self.max_iter, self.selection, self.random_state, self.verbose
+        )
+        return options.with_max_features(self.max_features)
+
+    def _start(self, schema: Schema) -> Start | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        return read_start(dense_coef(self), schema, "The coef_ that warm_start=True starts from")
+
+    @property
+    def _outputs(self) -> int | slice:
+        """The index that picks a solution's rows for `coef_`. With 0, `coef_` is a vector."""
+        return slice(None) if self._penalty_type.couples_targets else 0
+
+    @property
+    def _has_several_outputs(self) -> bool:
+        """Whether each row of a two-dimensional `coef_` is an output of its own."""
+        return True
+
+    def _fit_attributes(
+        self, schema: Schema, solution: Solutions, outputs: int | slice | None = None
+    ) -> dict[str, Any]:
+        """Return the attributes that describe one solution."""
+        outputs = self._outputs if outputs is None else outputs
+        coef, intercept = solution.fit.rounded(schema.dtype)
+        return {
+            "coef_": scatter(coef[0, outputs], solution.features, schema.n_features),
+            "intercept_": intercept[0, outputs] if self.fit_intercept else 0.0,
+            "dual_gap_": solution.gaps[0],
+            "n_iter_": int(solution.n_iter[0]),
+            "_deviations": (solution.features, solution.deviations),
+        }
+
+    def _store(self, schema: Schema, **attributes: Any) -> Self:
+        """Replace the previous fit. Call it last, so that an error leaves the model as it was."""
+        attributes["n_features_in_"], names = schema.input_columns()
+        if names is not None:
+            attributes["feature_names_in_"] = names
+        if schema.frame is not None:
+            attributes["_encoding"] = schema.frame.encoding._asdict()
+        if schema.column_blocks is not None:
+            attributes["_column_blocks"] = schema.column_blocks
+        if schema.namer is not None and "_deviations" in attributes:
+            used = attributes["_deviations"][0]
+            attributes["_used_names"] = dict(zip(used.tolist(), schema.namer(used), strict=True))
+        for name in OPTIONAL_ATTRIBUTES.intersection(self.__dict__):
+            delattr(self, name)
+        for name, value in attributes.items():
+            setattr(self, name, value)
+        return self
+
+    def _support(self) -> Indices:
+        return np.flatnonzero(np.atleast_2d(dense_coef(self)).any(axis=0))
+
+    def _deviations_of(self, features: Indices) -> Floats:
+        if not hasattr(self, "_deviations"):
+            raise AttributeError(
+                "Standardized coefficients need the spreads of the columns, which this model did "
+                "not keep: it is from an earlier release of fastreg. Refit it."
+            )
+        known, deviations = self._deviations
+        order = known.argsort()
+        return deviations[order[known.searchsorted(features, sorter=order)]]
+
+    def _names_of(self, features: Indices) -> list[str]:
+        """A name that several of them share, as "." is in genotypes, gets their positions
+        added.
+        """
+        known = self._coef_names()
+        if known is None:
+            used = getattr(self, "_used_names", {})
+            names = [used.get(j, f"x{j}") for j in features.tolist()]
+        else:
+            names = known[features].tolist()
+        counts = Counter(names)
+        return [
+            name if counts[name] == 1 else f"{name} (x{j})"
+            for name, j in zip(names, features, strict=True)
+        ]
+
+    def _coef_names(self) -> Names | None:
+        """Return a name for each coefficient, if X had names."""
+        return getattr(self, "feature_names_in_", None)
+
+
+def without_moments(reason: str) -> Any:
+    """Return what stands in the place of `fit_moments`, in a class that needs the rows."""
+
+    def fit_moments(self: LinearModel) -> NoReturn:
+        """Not available: this model needs the rows."""
+        raise AttributeError(f"{type(self).__name__} has no fit_moments: {reason}")
+
+    return property(fit_moments)
+
+
+LOSS_NEEDS_ROWS = without_moments(
+    "Moments determine only the squared loss. For data that is larger than memory, give fit a "
+    "Dask collection or a LazyMatrix."
+)

@@ -26,7 +26,9 @@ from fastreg._types import Names
 def column_transformer(
     encoding: Encoding, n_columns: int, names: Names | None
 ) -> ColumnTransformer:
-    """A fitted transformer that gives the same features, for frames of the encoding's library."""
+    """Return a fitted transformer that gives the same features, for frames of the encoding's
+    library.
+    """
     time_units = {
         j: unit for j, unit in (encoding.time_units or {}).items() if unit[0] != TIMES_OF_DAY
     }
@@ -51,7 +53,10 @@ def column_transformer(
 
 
 def encoding_from(transformer: ColumnTransformer, library: str) -> Encoding:
-    """The encoding of the transformer that release 0.2.0 stored. It kept every level as text."""
+    """Return the encoding of the transformer that release 0.2.0 stored.
+
+    It kept every level as text.
+    """
     levels: dict[int, list[Level]] = {}
     for _, steps, positions in transformer.transformers_:
         if isinstance(steps, Pipeline) and isinstance(steps[-1], OneHotEncoder):
@@ -93,7 +98,7 @@ def _level_steps(levels: list[Level], library: str) -> Pipeline:
 
 
 def _names_by_value(levels: list[Level], library: str) -> dict[Hashable, str]:
-    """The name of each level, under each of the forms in which a frame may hold it."""
+    """Return the name of each level, under each of the forms in which a frame may hold it."""
     table: dict[Hashable, str] = {}
     for level in levels:
         meaning = parsed(level) if isinstance(level, str) else level

@@ -14,15 +14,16 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fastreg._estimators.responses import decisions, labels_for, probabilities
+from fastreg._data.outcomes import labels_for
+from fastreg._estimators.responses import decisions, probabilities
 from fastreg._estimators.sklearn_version import SCORES_CLASS_CODES
 from fastreg._types import Data, Floats, Scorer
 
 UNKNOWN_ARGUMENT = "argument_that_no_metric_takes"
 
 
-class ClassEcho(ClassifierMixin, BaseEstimator):
-    """Lets a scorer judge linear predictors that are already made."""
+class FixedPredictors(ClassifierMixin, BaseEstimator):
+    """A classifier whose input is its linear predictors, so that a scorer can judge those."""
 
     def __init__(self, labels: np.ndarray) -> None:
         self.labels = self.classes_ = labels
@@ -38,11 +39,14 @@ class ClassEcho(ClassifierMixin, BaseEstimator):
 
 
 def with_classes(scorer: Scorer, classes: np.ndarray) -> Scorer:
-    """The scorer, with the classes and the positive label passed to its metric on every call."""
+    """Return the scorer, with the classes and the positive label passed to its metric on every
+    call.
+    """
     if not hasattr(scorer, "set_score_request"):  # a plain function has no metric to tell
         return scorer
     codes = np.arange(len(classes))
-    has_labels, has_positive = _was_made_with(scorer, "labels"), _was_made_with(scorer, "pos_label")
+    has_labels = _was_made_with(scorer, "labels")
+    has_positive = _was_made_with(scorer, "pos_label")
     probe_classes = classes if has_positive else codes
     needs_labels = not has_labels and _metric_takes(scorer, "labels", probe_classes)
     needs_positive = (
@@ -106,11 +110,11 @@ def _has_default_positive(scorer: Scorer) -> bool:
 def _error_of_call(
     scorer: Scorer, classes: np.ndarray, arguments: dict[str, None]
 ) -> Exception | None:
-    """What the scorer raises on one row of each class, given these arguments."""
+    """Return what the scorer raises on one row of each class, given these arguments."""
     predictors = np.zeros((len(classes), 1 if len(classes) == 2 else len(classes)))
     try:
         with config_context(enable_metadata_routing=True):
-            scorer(ClassEcho(classes), predictors, classes, **arguments)
+            scorer(FixedPredictors(classes), predictors, classes, **arguments)
     except Exception as error:  # a metric that takes any argument runs, and may raise anything
-        return error.with_traceback(None)  # whose frames would keep the data in a cycle
+        return error.with_traceback(None)  # The traceback's frames would keep the data in a cycle.
     return None

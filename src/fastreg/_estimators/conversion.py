@@ -9,11 +9,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from fastreg._estimators.base import LinearPredictor, public
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.declaration import public
 from fastreg._estimators.equivalents import logistic_parameters, poisson_parameters
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.path_models import CriterionPath
-from fastreg._estimators.poisson import CountModel
+from fastreg._estimators.poisson import CountsMixin
 from fastreg._estimators.polynomial_features import PolynomialFeatures
 from fastreg._estimators.sklearn_version import reveal_stored_attributes
 
@@ -49,29 +50,34 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     """
     check_is_fitted(model)
     copies: dict[int, object] = {}
-    result = deepcopy(model, copies)  # which finds every estimator, however it is held
+    result = deepcopy(model, copies)  # A deep copy finds every estimator, however it is held.
     for part in list(copies.values()):
         if isinstance(part, np.ma.MaskedArray) and part.dtype == object:  # as in `cv_results_`
             part.data[...] = deepcopy(part.data, copies)  # its own copy shares the elements
     parts = list(copies.values())
     pipelines = [part for part in parts if isinstance(part, Pipeline)]
     for part in parts:
-        if isinstance(part, LinearPredictor):
+        if isinstance(part, LinearModel):
             _convert_model(part)
         elif type(part) is PolynomialFeatures:
             _convert_terms(part, pipelines)
     return result
 
 
-def _convert_model(model: LinearPredictor) -> None:
-    """In place, so that whatever holds it holds the new one. In a search's grid it has no fit."""
+def _convert_model(model: LinearModel) -> None:
+    """Convert in place, so that whatever holds the model holds the new one. It may be unfitted."""
     if type(model).__module__ != "fastreg":
         raise TypeError(
             f"{type(model).__name__} is a subclass of one of fastreg's estimators, and may predict "
             "in its own way. to_sklearn converts only fastreg's own classes."
         )
     if isinstance(model, CriterionPath):
-        _become(model, model.at("min") if hasattr(model, "coef_") else model._plain(1.0, None))
+        _become(
+            model,
+            model.at("min")
+            if hasattr(model, "coef_")
+            else model._plain(1.0, getattr(model, "l1_ratio", 1.0)),
+        )
     parameters = model.get_params(deep=False)
     fitted = {
         name: value
@@ -79,7 +85,7 @@ def _convert_model(model: LinearPredictor) -> None:
         if name not in parameters and not name.startswith("_") and name != "encoder_"
     }
     plain = getattr(linear_model, type(model).__name__, linear_model.LinearRegression)()
-    if isinstance(model, CountModel):
+    if isinstance(model, CountsMixin):
         parameters |= poisson_parameters(model)
         plain = linear_model.PoissonRegressor()
         if fitted:  # scikit-learn's class learns its link only in a fit
@@ -117,7 +123,8 @@ def _convert_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> None
     for pipeline in pipelines:
         for place, (name, step) in enumerate(pipeline.steps):
             if step is terms:  # the other steps keep their names, which a search's grid uses
-                before, after = pipeline.steps[:place], pipeline.steps[place:]
+                before = pipeline.steps[:place]
+                after = pipeline.steps[place:]
                 pipeline.steps = [*before, (f"float64_for_{name}", cast), *after]
                 return
     _become(terms, make_pipeline(cast, copy(terms)))

@@ -1,27 +1,28 @@
 """`ElasticNet`, `Lasso` and their multi-task forms."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config, linear_model
 
-from fastreg._data.reading import read_source
+from fastreg._data.reading import threads_for
+from fastreg._data.source import Source
 from fastreg._design.schema import Schema
-from fastreg._estimators.base import SingleFit, public, threads_for
-from fastreg._estimators.docstrings import document
-from fastreg._estimators.parameters import ARRAY, BOOLEAN, L1_RATIO, LASSO_RULES, either, real
+from fastreg._estimators import parameters
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.declaration import declared
 from fastreg._estimators.path_functions import enet_path
-from fastreg._estimators.penalised_fit import PenalisedFit
-from fastreg._estimators.solver_options import Precompute, Selection
-from fastreg._path.instance import Instance
+from fastreg._estimators.solver_options import Precompute, Selection, read_gram, warn_of_zero_alpha
+from fastreg._path.fit import fit_path
+from fastreg._path.grid import GivenGrid
 from fastreg._path.solutions import Solutions
+from fastreg._penalty.spec import MultiTaskSpec
 from fastreg._types import Bounds, Data, PerFeature, Seed
 
 
-@public
-@document
-class ElasticNet(PenalisedFit, linear_model.ElasticNet):
+@declared(parameters.SINGLE_FIT)
+class ElasticNet(LinearModel, linear_model.ElasticNet):
     """Linear regression with an L1 and an L2 penalty.
 
     Minimises, for each target on its own::
@@ -39,12 +40,6 @@ class ElasticNet(PenalisedFit, linear_model.ElasticNet):
     [1.4]
     """
 
-    _rules = LASSO_RULES | {
-        "l1_ratio": L1_RATIO,
-        "alpha": real(),
-        "warm_start": BOOLEAN,
-        "precompute": either(BOOLEAN, ARRAY),
-    }
     path = staticmethod(enet_path)
 
     def __init__(
@@ -65,11 +60,20 @@ class ElasticNet(PenalisedFit, linear_model.ElasticNet):
         standardize: bool = False,
         bounds: Bounds = None,
     ) -> None:
-        self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
-        self.precompute, self.max_iter, self.copy_X, self.tol = precompute, max_iter, copy_X, tol
-        self.warm_start, self.positive, self.random_state = warm_start, positive, random_state
-        self.selection, self.penalty_factor = selection, penalty_factor
-        self.standardize, self.bounds = standardize, bounds
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.copy_X = copy_X
+        self.tol = tol
+        self.warm_start = warm_start
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
 
     def fit(
         self, X: Data, y: Data, sample_weight: Data | None = None, check_input: bool = True
@@ -87,7 +91,7 @@ class ElasticNet(PenalisedFit, linear_model.ElasticNet):
         """
         self._check_parameters()
         with threads_for(X, y):
-            return self._fit(read_source(X, y, sample_weight, may_sieve=True), check_input)
+            return self._fit(self._read(X, y, sample_weight), check_input)
 
     @property
     def sparse_coef_(self) -> sparse.csr_array | sparse.csr_matrix:
@@ -95,9 +99,34 @@ class ElasticNet(PenalisedFit, linear_model.ElasticNet):
         as_array = get_config().get("sparse_interface") == "sparray"
         return (sparse.csr_array if as_array else sparse.csr_matrix)(np.atleast_2d(self.coef_))
 
+    def _fit(self, source: Source, check_input: bool = True) -> Self:
+        schema = source.schema
+        gram = read_gram(self.precompute, check_input)
+        self._check_target(schema)
+        solution = fit_path(
+            source,
+            self._model(schema, self.l1_ratio),
+            GivenGrid.of_one(self.alpha),
+            self._solver_options(),
+            self._start(schema),
+            gram,
+        )
+        return self._store(schema, **self._attributes_for_targets(schema, solution))
 
-@public
-@document
+    def _check_target(self, schema: Schema) -> None:
+        warn_of_zero_alpha(self.alpha)
+
+    def _attributes_for_targets(self, schema: Schema, solution: Solutions) -> dict[str, Any]:
+        """The attributes have scikit-learn's shapes, which follow that of y."""
+        if schema.y_ndim == 1:
+            return self._fit_attributes(schema, solution)
+        attributes = self._fit_attributes(schema, solution, outputs=slice(None))
+        if schema.n_targets == 1:
+            return attributes | {"coef_": attributes["coef_"][0]}
+        return attributes | {"dual_gap_": solution.gaps, "n_iter_": solution.n_iter.tolist()}
+
+
+@declared(parameters.SINGLE_FIT)
 class Lasso(ElasticNet, linear_model.Lasso):
     """Linear regression with an L1 penalty.
 
@@ -133,15 +162,23 @@ class Lasso(ElasticNet, linear_model.Lasso):
         standardize: bool = False,
         bounds: Bounds = None,
     ) -> None:
-        self.alpha, self.fit_intercept, self.precompute = alpha, fit_intercept, precompute
-        self.copy_X, self.max_iter, self.tol, self.warm_start = copy_X, max_iter, tol, warm_start
-        self.positive, self.random_state, self.selection = positive, random_state, selection
-        self.penalty_factor, self.standardize, self.bounds = penalty_factor, standardize, bounds
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
         self.l1_ratio = 1.0
 
 
-@public
-@document
+@declared(parameters.SINGLE_FIT)
 class MultiTaskElasticNet(ElasticNet, linear_model.MultiTaskElasticNet):
     """An elastic net for several targets, which selects the same features for all of them.
 
@@ -161,7 +198,8 @@ class MultiTaskElasticNet(ElasticNet, linear_model.MultiTaskElasticNet):
     [[1.2], [1.6]]
     """
 
-    _is_joint = True
+    _penalty_type = MultiTaskSpec
+    precompute = False
 
     def __init__(
         self,
@@ -178,25 +216,30 @@ class MultiTaskElasticNet(ElasticNet, linear_model.MultiTaskElasticNet):
         penalty_factor: PerFeature = None,
         standardize: bool = False,
     ) -> None:
-        self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
-        self.copy_X, self.max_iter, self.tol, self.warm_start = copy_X, max_iter, tol, warm_start
-        self.random_state, self.selection = random_state, selection
-        self.penalty_factor, self.standardize = penalty_factor, standardize
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
 
-    fit = SingleFit.fit  # type: ignore[assignment]
+    fit = LinearModel.fit  # type: ignore[assignment]
 
     def _check_target(self, schema: Schema) -> None:
         if schema.y_ndim == 1:
             single = "Lasso" if isinstance(self, MultiTaskLasso) else "ElasticNet"
             raise ValueError(f"For mono-task outputs, use {single}")
 
-    def _progress(self, instance: Instance, fit: Solutions) -> dict[str, object]:
-        eps = self.tol * instance.mean_square_of_y * instance.design.n_samples
-        return super()._progress(instance, fit) | {"eps_": eps}
+    def _attributes_for_targets(self, schema: Schema, solution: Solutions) -> dict[str, Any]:
+        return self._fit_attributes(schema, solution) | {"eps_": self.tol * solution.total_squares}
 
 
-@public
-@document
+@declared(parameters.SINGLE_FIT)
 class MultiTaskLasso(MultiTaskElasticNet, linear_model.MultiTaskLasso):
     """A lasso for several targets, which selects the same features for all of them.
 
@@ -229,8 +272,14 @@ class MultiTaskLasso(MultiTaskElasticNet, linear_model.MultiTaskLasso):
         penalty_factor: PerFeature = None,
         standardize: bool = False,
     ) -> None:
-        self.alpha, self.fit_intercept, self.copy_X = alpha, fit_intercept, copy_X
-        self.max_iter, self.tol, self.warm_start = max_iter, tol, warm_start
-        self.random_state, self.selection = random_state, selection
-        self.penalty_factor, self.standardize = penalty_factor, standardize
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
         self.l1_ratio = 1.0

@@ -3,18 +3,19 @@
 from numpy.typing import ArrayLike
 from sklearn import linear_model
 
-from fastreg._estimators.base import public
-from fastreg._estimators.docstrings import document
-from fastreg._estimators.grid_search import AlphaRule
+from fastreg._estimators import parameters
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.elastic_net import ElasticNet, Lasso, MultiTaskElasticNet, MultiTaskLasso
 from fastreg._estimators.path_functions import enet_path, lasso_path
-from fastreg._estimators.search_base import AlphaSearch
+from fastreg._estimators.search import Search
 from fastreg._estimators.solver_options import Eps, Precompute, Selection
+from fastreg._penalty.spec import MultiTaskSpec
+from fastreg._selection.rules import AlphaRule
 from fastreg._types import Bounds, CrossValidation, PerFeature, Scorer, Seed
 
 
-@public
-@document
-class LassoCV(AlphaSearch, linear_model.LassoCV):
+@declared(parameters.SEARCH)
+class LassoCV(Search, linear_model.LassoCV):
     """`Lasso` with alpha chosen by cross-validation.
 
     Each fit minimises::
@@ -35,6 +36,7 @@ class LassoCV(AlphaSearch, linear_model.LassoCV):
     [2.0, 0.0, 0.0, 0.0]
     """
 
+    _plain_type = Lasso
     path = staticmethod(lasso_path)
 
     def __init__(
@@ -63,19 +65,32 @@ class LassoCV(AlphaSearch, linear_model.LassoCV):
         relax: bool | ArrayLike = False,
         alpha_per_target: bool = False,
     ) -> None:
-        self.eps, self.alphas, self.fit_intercept = eps, alphas, fit_intercept
-        self.precompute, self.max_iter, self.tol, self.copy_X = precompute, max_iter, tol, copy_X
-        self.cv, self.verbose, self.n_jobs, self.positive = cv, verbose, n_jobs, positive
-        self.random_state, self.selection = random_state, selection
-        self.penalty_factor, self.standardize, self.bounds = penalty_factor, standardize, bounds
-        self.alpha_rule, self.store_path = alpha_rule, store_path
-        self.scoring, self.max_features = scoring, max_features
-        self.relax, self.alpha_per_target = relax, alpha_per_target
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
+        self.alpha_rule = alpha_rule
+        self.store_path = store_path
+        self.scoring = scoring
+        self.max_features = max_features
+        self.relax = relax
+        self.alpha_per_target = alpha_per_target
 
 
-@public
-@document
-class ElasticNetCV(AlphaSearch, linear_model.ElasticNetCV):
+@declared(parameters.SEARCH)
+class ElasticNetCV(Search, linear_model.ElasticNetCV):
     """`ElasticNet` with alpha and l1_ratio chosen by cross-validation.
 
     Each fit minimises::
@@ -96,6 +111,7 @@ class ElasticNetCV(AlphaSearch, linear_model.ElasticNetCV):
     [2.0, 0.0, 0.0, 0.0]
     """
 
+    _plain_type = ElasticNet
     path = staticmethod(enet_path)
 
     def __init__(
@@ -125,19 +141,33 @@ class ElasticNetCV(AlphaSearch, linear_model.ElasticNetCV):
         relax: bool | ArrayLike = False,
         alpha_per_target: bool = False,
     ) -> None:
-        self.l1_ratio, self.eps, self.alphas = l1_ratio, eps, alphas
-        self.fit_intercept, self.precompute, self.max_iter = fit_intercept, precompute, max_iter
-        self.tol, self.copy_X, self.cv, self.verbose, self.n_jobs = tol, copy_X, cv, verbose, n_jobs
-        self.positive, self.random_state, self.selection = positive, random_state, selection
-        self.penalty_factor, self.standardize, self.bounds = penalty_factor, standardize, bounds
-        self.alpha_rule, self.store_path = alpha_rule, store_path
-        self.scoring, self.max_features = scoring, max_features
-        self.relax, self.alpha_per_target = relax, alpha_per_target
+        self.l1_ratio = l1_ratio
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
+        self.alpha_rule = alpha_rule
+        self.store_path = store_path
+        self.scoring = scoring
+        self.max_features = max_features
+        self.relax = relax
+        self.alpha_per_target = alpha_per_target
 
 
-@public
-@document
-class MultiTaskLassoCV(AlphaSearch, linear_model.MultiTaskLassoCV):
+@declared(parameters.SEARCH)
+class MultiTaskLassoCV(Search, linear_model.MultiTaskLassoCV):
     """`MultiTaskLasso` with alpha chosen by cross-validation.
 
     With W_j the coefficients of feature j across the tasks, each fit minimises::
@@ -158,7 +188,8 @@ class MultiTaskLassoCV(AlphaSearch, linear_model.MultiTaskLassoCV):
     [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0]]
     """
 
-    _is_joint = True
+    _penalty_type = MultiTaskSpec
+    _plain_type = MultiTaskLasso
     path = staticmethod(lasso_path)
 
     def __init__(
@@ -182,17 +213,27 @@ class MultiTaskLassoCV(AlphaSearch, linear_model.MultiTaskLassoCV):
         scoring: str | Scorer | None = None,
         max_features: int | None = None,
     ) -> None:
-        self.eps, self.alphas, self.fit_intercept = eps, alphas, fit_intercept
-        self.max_iter, self.tol, self.copy_X, self.cv = max_iter, tol, copy_X, cv
-        self.verbose, self.n_jobs, self.random_state = verbose, n_jobs, random_state
-        self.selection, self.penalty_factor = selection, penalty_factor
-        self.standardize, self.alpha_rule, self.store_path = standardize, alpha_rule, store_path
-        self.scoring, self.max_features = scoring, max_features
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.alpha_rule = alpha_rule
+        self.store_path = store_path
+        self.scoring = scoring
+        self.max_features = max_features
 
 
-@public
-@document
-class MultiTaskElasticNetCV(AlphaSearch, linear_model.MultiTaskElasticNetCV):
+@declared(parameters.SEARCH)
+class MultiTaskElasticNetCV(Search, linear_model.MultiTaskElasticNetCV):
     """`MultiTaskElasticNet` with alpha and l1_ratio chosen by cross-validation.
 
     With W_j the coefficients of feature j across the tasks, each fit minimises::
@@ -213,7 +254,8 @@ class MultiTaskElasticNetCV(AlphaSearch, linear_model.MultiTaskElasticNetCV):
     [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0]]
     """
 
-    _is_joint = True
+    _penalty_type = MultiTaskSpec
+    _plain_type = MultiTaskElasticNet
     path = staticmethod(enet_path)
 
     def __init__(
@@ -238,10 +280,21 @@ class MultiTaskElasticNetCV(AlphaSearch, linear_model.MultiTaskElasticNetCV):
         scoring: str | Scorer | None = None,
         max_features: int | None = None,
     ) -> None:
-        self.l1_ratio, self.eps, self.alphas = l1_ratio, eps, alphas
-        self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
-        self.copy_X, self.cv, self.verbose, self.n_jobs = copy_X, cv, verbose, n_jobs
-        self.random_state, self.selection = random_state, selection
-        self.penalty_factor, self.standardize = penalty_factor, standardize
-        self.alpha_rule, self.store_path = alpha_rule, store_path
-        self.scoring, self.max_features = scoring, max_features
+        self.l1_ratio = l1_ratio
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.alpha_rule = alpha_rule
+        self.store_path = store_path
+        self.scoring = scoring
+        self.max_features = max_features

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._estimators.classifier import Cs_of, is_unset
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.logistic_cv import LogisticRegressionCV
-from fastreg._estimators.poisson import CountModel
+from fastreg._estimators.logistic_grid import has_default_ratios, has_given_ratios
+from fastreg._estimators.logistic_parameters import Cs_of
+from fastreg._estimators.parameter_rules import is_unset
+from fastreg._estimators.poisson import CountsMixin
 from fastreg._estimators.sklearn_version import HAS_ALPHA, NEEDS_PENALTY
 from fastreg._estimators.solver_names import COORDINATE_SOLVERS
 from fastreg._types import Floats
@@ -15,7 +17,7 @@ from fastreg._types import Floats
 Parameters = dict[str, Any]
 
 
-def poisson_parameters(model: CountModel) -> Parameters:
+def poisson_parameters(model: CountsMixin) -> Parameters:
     """A fitted search gives the parameters that it chose."""
     state = vars(model)
     l1_ratio = float(np.ravel(state.get("l1_ratio_", state["l1_ratio"]))[0])
@@ -29,12 +31,15 @@ def poisson_parameters(model: CountModel) -> Parameters:
 
 
 def logistic_parameters(model: LogisticRegression) -> Parameters:
-    """Those that must differ from the model's own. Some may be unknown to this scikit-learn."""
+    """Return the parameters that must differ from the model's own.
+
+    This scikit-learn may lack some.
+    """
     if isinstance(model, LogisticRegressionCV):
         ratios = model._l1_ratios()
         parameters = _search_parameters(model, ratios)
     else:
-        alpha, l1_ratio = model._penalty()
+        alpha, l1_ratio = model._alpha_and_ratio()
         ratios = np.array([l1_ratio])
         parameters = _single_parameters(model, alpha, l1_ratio)
     parameters["solver"] = _logistic_solver(model.solver, ratios)
@@ -68,12 +73,12 @@ def _search_parameters(model: LogisticRegressionCV, ratios: Floats) -> Parameter
     else:
         parameters[name] = grid
     if HAS_ALPHA:
-        if not (is_unset(model.penalty) and model._has_ratios) or model._has_default_ratios:
+        if not (is_unset(model.penalty) and has_given_ratios(model)) or has_default_ratios(model):
             parameters["l1_ratios"] = tuple(ratios.tolist())
         if model.use_legacy_attributes == "warn":
             parameters["use_legacy_attributes"] = True
         return parameters
-    if model._has_default_ratios:
+    if has_default_ratios(model):
         parameters["l1_ratios"] = "warn"
     if is_unset(model.use_legacy_attributes):
         parameters["use_legacy_attributes"] = "warn"
@@ -83,7 +88,7 @@ def _search_parameters(model: LogisticRegressionCV, ratios: Floats) -> Parameter
 
 
 def _logistic_solver(solver: str, ratios: Floats) -> str:
-    """The same one if scikit-learn has it for these ratios, and else one that it has."""
+    """Return this solver if scikit-learn has it for these ratios, and else one that it has."""
     penalty = _penalty_name(ratios)
     if solver == "saga" or (solver == "liblinear" and penalty != "elasticnet"):
         return solver

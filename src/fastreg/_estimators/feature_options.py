@@ -6,21 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastreg._design.schema import Schema
-from fastreg._path.objective import Objective
+from fastreg._penalty.spec import PenaltySpec
 from fastreg._types import Bounds, Flags, Floats, PerFeature
 
 
 class FeatureOptions(NamedTuple):
     penalty_factor: PerFeature
-    standardize: bool
     bounds: Bounds
     positive: bool
 
 
-def read_objective(
-    schema: Schema, options: FeatureOptions, l1_ratio: float, centred: bool
-) -> Objective:
-    given_factors, standardize, bounds, positive = options
+def read_penalty(
+    penalty_type: type[PenaltySpec], schema: Schema, options: FeatureOptions, l1_ratio: float
+) -> PenaltySpec:
+    given_factors, bounds, positive = options
     given_lower, given_upper = (None, None) if bounds is None else bounds
     factors = _per_feature(given_factors, 1.0, "penalty_factor", schema)
     lower = _per_feature(given_lower, -np.inf, "The lower bound", schema)
@@ -50,13 +49,13 @@ def read_objective(
         )
         if excluded.any():
             factors = np.where(excluded, 1.0, factors)
-            lower, upper = np.where(excluded, 0.0, lower), np.where(excluded, 0.0, upper)
-    factors, lower, upper = (_for_all(each, schema.n_features) for each in (factors, lower, upper))
-    return Objective(float(l1_ratio), bool(centred), bool(standardize), factors, lower, upper)
+            lower = np.where(excluded, 0.0, lower)
+            upper = np.where(excluded, 0.0, upper)
+    return penalty_type(l1_ratio=float(l1_ratio), factors=factors, lower=lower, upper=upper)
 
 
 def _per_feature(given: PerFeature, default: float, option: str, schema: Schema) -> Floats:
-    """One value, if all features have the same."""
+    """Return a value for each feature, or a single one that holds for them all."""
     n_features = schema.n_features
     if given is None:
         return np.array([default])
@@ -74,13 +73,8 @@ def _per_feature(given: PerFeature, default: float, option: str, schema: Schema)
     return values
 
 
-def _for_all(values: Floats, count: int) -> Floats:
-    """One value is repeated without taking memory. np.broadcast_to would show in a small fit."""
-    return values if len(values) > 1 else np.ndarray(count, float, values, strides=(0,))
-
-
 def positions_by_name(names: Iterable[Hashable] | None) -> dict[Hashable, list[int]]:
-    """Every position of each name, since several columns may share one."""
+    """Return every position of each name, since several columns may share one."""
     positions: dict[Hashable, list[int]] = {}
     for position, name in enumerate(() if names is None else names):
         positions.setdefault(name, []).append(position)
@@ -88,10 +82,10 @@ def positions_by_name(names: Iterable[Hashable] | None) -> dict[Hashable, list[i
 
 
 def read_by_name(given: Any, option: str) -> dict[Hashable, Any]:
-    """A dict or a Series as a dict. A Series may repeat a name only with the same value."""
+    """Return a dict or a Series as a dict. A Series may repeat a name only with the same value."""
     by_name: dict[Hashable, Any] = {}
     for name, value in given.items():
-        if name in by_name and str(by_name[name]) != str(value):  # as text, NaN equals itself
+        if name in by_name and str(by_name[name]) != str(value):  # As text, NaN equals itself.
             raise ValueError(
                 f"{option} gives {name!r} both {by_name[name]} and {value}. A name stands for all "
                 "the columns that share it. To tell them apart, give one entry per column."
@@ -101,7 +95,7 @@ def read_by_name(given: Any, option: str) -> dict[Hashable, Any]:
 
 
 def _is_by_name(given: Any, schema: Schema) -> bool:
-    """A dict, or a Series whose labels are names, in another order than the columns."""
+    """Whether this is a dict, or a Series of names in another order than the columns'."""
     if isinstance(given, Mapping):
         return True
     names = schema.feature_names

@@ -1,52 +1,25 @@
-"""`GroupLasso`, `GroupLassoCV` and `group_lasso_path`."""
+"""`GroupLasso` and `GroupLassoCV`."""
 
-from typing import Any, ClassVar, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
 
-from fastreg._data.encoding import refuse_categories
-from fastreg._design.schema import Schema
-from fastreg._estimators.base import public
-from fastreg._estimators.docstrings import document
-from fastreg._estimators.feature_options import FeatureOptions
-from fastreg._estimators.grid_search import AlphaRule
-from fastreg._estimators.group_model import (
-    GROUP_RULES,
-    GroupModel,
-    Standardize,
-    encoded_rows,
-    group_objective,
-    grouping_of,
-)
-from fastreg._estimators.grouping import GroupSpec, GroupWeights
-from fastreg._estimators.parameters import (
-    BOOLEAN,
-    GRID_RULES,
-    L1_RATIO,
-    LASSO_RULES,
-    SEARCH_RULES,
-    real,
-)
-from fastreg._estimators.path_functions import SOLVER_PARAMS, PathResults
-from fastreg._estimators.penalised_fit import PenalisedFit
-from fastreg._estimators.plain_path import PathRequest, solve_path
-from fastreg._estimators.search_base import AlphaSearch
-from fastreg._estimators.solver_options import (
-    Eps,
-    Selection,
-    SolverOptions,
-    read_grid,
-    warn_of_column_y,
-)
-from fastreg._path.objective import Objective
-from fastreg._types import CrossValidation, Data, Scorer, Seed
-
-FIT_RULES = {name: rule for name, rule in LASSO_RULES.items() if name != "copy_X"} | GROUP_RULES
+from fastreg._data.source import Source
+from fastreg._estimators import parameters
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.grouping import Groups, GroupWeights
+from fastreg._estimators.groups_mixin import GroupsMixin, Standardize
+from fastreg._estimators.search import Search
+from fastreg._estimators.solver_options import Eps, Selection
+from fastreg._path.fit import fit_path
+from fastreg._path.grid import GivenGrid
+from fastreg._selection.rules import AlphaRule
+from fastreg._types import CrossValidation, Scorer, Seed
 
 
-@public
-@document
-class GroupLasso(GroupModel, PenalisedFit):
+@declared(parameters.GROUPS)
+class GroupLasso(GroupsMixin, RegressorMixin, BaseEstimator):
     """Linear regression that keeps or drops whole groups of features.
 
     With v_g the weight of group g, it minimises::
@@ -70,13 +43,11 @@ class GroupLasso(GroupModel, PenalisedFit):
     ['b']
     """
 
-    _rules = FIT_RULES | {"l1_ratio": L1_RATIO, "alpha": real(), "warm_start": BOOLEAN}
-
     def __init__(
         self,
         alpha: float = 1.0,
         *,
-        groups: GroupSpec = None,
+        groups: Groups = None,
         l1_ratio: float = 0.0,
         group_weights: GroupWeights = None,
         fit_intercept: bool = True,
@@ -88,38 +59,30 @@ class GroupLasso(GroupModel, PenalisedFit):
         standardize: Standardize = "auto",
         warm_start: bool = False,
     ) -> None:
-        self.alpha, self.warm_start = alpha, warm_start
-        self.groups, self.l1_ratio, self.group_weights = groups, l1_ratio, group_weights
-        self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
-        self.positive, self.random_state, self.selection = positive, random_state, selection
+        self.alpha = alpha
+        self.warm_start = warm_start
+        self.groups = groups
+        self.l1_ratio = l1_ratio
+        self.group_weights = group_weights
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
         self.standardize = standardize
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : {array-like, frame, sparse matrix, LazyMatrix, Dask collection}
-        y : array-like of shape (n_samples,)
-        sample_weight : float or array-like of shape (n_samples,), default=None
-
-        Returns
-        -------
-        self
-        """
-        return super().fit(*encoded_rows(X, y, sample_weight))
-
-    def _check_target(self, schema: Schema) -> None:
-        if schema.y_ndim == 2 and schema.n_targets == 1:
-            warn_of_column_y()
-
-    def _fitted(self, schema: Schema, fit: Any, tasks: int | slice) -> dict[str, object]:
-        return super()._fitted(schema, fit, 0)
+    def _fit(self, source: Source) -> Self:
+        schema = source.schema
+        self._check_target(schema)
+        model = self._model(schema, self.l1_ratio)
+        grid = GivenGrid.of_one(self.alpha)
+        solution = fit_path(source, model, grid, self._solver_options(), self._start(schema))
+        return self._store(schema, **self._fit_attributes(schema, solution))
 
 
-@public
-@document
-class GroupLassoCV(GroupModel, AlphaSearch):
+@declared(parameters.GROUP_SEARCH)
+class GroupLassoCV(GroupsMixin, Search, RegressorMixin, BaseEstimator):
     """`GroupLasso` with alpha and l1_ratio chosen by cross-validation.
 
     With v_g the weight of group g, each fit minimises::
@@ -140,13 +103,12 @@ class GroupLassoCV(GroupModel, AlphaSearch):
     [1]
     """
 
-    _rules = {name: rule for name, rule in SEARCH_RULES.items() if name != "copy_X"} | GROUP_RULES
-    _inherited: ClassVar = AlphaSearch._inherited | {"_encoding", "_group_of", "_group_names"}
+    _plain_type = GroupLasso
 
     def __init__(
         self,
         *,
-        groups: GroupSpec = None,
+        groups: Groups = None,
         l1_ratio: float | ArrayLike = 0.0,
         group_weights: GroupWeights = None,
         eps: Eps = 1e-3,
@@ -167,91 +129,23 @@ class GroupLassoCV(GroupModel, AlphaSearch):
         max_features: int | None = None,
         relax: bool | ArrayLike = False,
     ) -> None:
-        self.groups, self.l1_ratio, self.group_weights = groups, l1_ratio, group_weights
-        self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
-        self.positive, self.random_state, self.selection = positive, random_state, selection
+        self.groups = groups
+        self.l1_ratio = l1_ratio
+        self.group_weights = group_weights
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
         self.standardize = standardize
-        self.eps, self.alphas, self.cv, self.verbose, self.n_jobs = eps, alphas, cv, verbose, n_jobs
-        self.alpha_rule, self.store_path, self.scoring = alpha_rule, store_path, scoring
-        self.max_features, self.relax = max_features, relax
-
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
-        """Choose alpha by cross-validation, and fit the model to all the data with it.
-
-        Parameters
-        ----------
-        X : {array-like, frame, sparse matrix, LazyMatrix, Dask collection}
-        y : array-like of shape (n_samples,)
-        sample_weight : float or array-like of shape (n_samples,), default=None
-        **params : dict
-            For the splitter or the scorer. They need metadata routing.
-
-        Returns
-        -------
-        self
-        """
-        X, y, sample_weight = encoded_rows(X, y, sample_weight)
-        return super().fit(X, y, sample_weight, **params)
-
-    def _check_target(self, schema: Schema) -> bool:
-        return schema.n_targets == 1 and super()._check_target(schema)  # the objective refuses more
-
-    def _plain_class(self) -> type[PenalisedFit]:
-        return GroupLasso
-
-
-@public
-@document
-def group_lasso_path(
-    X: Data,
-    y: Data,
-    *,
-    groups: GroupSpec = None,
-    l1_ratio: float = 0.0,
-    group_weights: GroupWeights = None,
-    eps: float = 1e-3,
-    alphas: int | ArrayLike = 100,
-    coef_init: ArrayLike | None = None,
-    verbose: bool | int = False,
-    return_n_iter: bool = False,
-    positive: bool = False,
-    standardize: bool = False,
-    **params: Any,
-) -> PathResults:
-    """Solve the problem of `GroupLasso` for a decreasing series of alphas, with no intercept.
-
-    {parameters}
-
-    {path_returns}
-
-    Examples
-    --------
-    >>> from fastreg import group_lasso_path
-    >>> alphas, coefs, gaps = group_lasso_path(
-    ...     [[1, 0], [0, 1]], [3, 4], groups=2, group_weights=[1], alphas=[2.5, 0.5]
-    ... )
-    >>> coefs.round(2).tolist()
-    [[0.0, 2.4], [0.0, 3.2]]
-    """
-    refuse_categories(X, "The X of group_lasso_path")
-    sample_weight = params.pop("sample_weight", None)
-    if unexpected := params.keys() - SOLVER_PARAMS:
-        raise ValueError(f"Unexpected parameters in params: {sorted(unexpected)}")
-    solver, options = (
-        SolverOptions(verbose=verbose, **params),
-        FeatureOptions(None, standardize, None, positive),
-    )
-    given = {"groups": groups, "l1_ratio": l1_ratio, "group_weights": group_weights}
-    rules = FIT_RULES | GRID_RULES | {"l1_ratio": L1_RATIO, "standardize": BOOLEAN}
-    for name, value in (
-        given | {"eps": eps, "alphas": alphas} | solver._asdict() | options._asdict()
-    ).items():
-        rules[name].require("group_lasso_path", name, value)
-
-    def objective_of(schema: Schema) -> Objective:
-        grouping = grouping_of(groups, schema)
-        return group_objective(schema, grouping, group_weights, options, False).with_ratio(l1_ratio)
-
-    request = PathRequest(read_grid(alphas, eps), solver, coef_init)
-    results = solve_path(X, y, sample_weight, objective_of, request)
-    return results if return_n_iter else results[:3]
+        self.eps = eps
+        self.alphas = alphas
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.alpha_rule = alpha_rule
+        self.store_path = store_path
+        self.scoring = scoring
+        self.max_features = max_features
+        self.relax = relax

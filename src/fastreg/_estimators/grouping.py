@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg._estimators.feature_options import positions_by_name, read_by_name
-from fastreg._estimators.parameters import ARRAY
+from fastreg._estimators.parameter_rules import ARRAY
 from fastreg._types import Floats, Indices, Names
 
-GroupSpec: TypeAlias = int | ArrayLike | Sequence[Sequence[int | str]] | Mapping[Any, Any] | None
+Groups: TypeAlias = int | ArrayLike | Sequence[Sequence[int | str]] | Mapping[Any, Any] | None
 GroupWeights: TypeAlias = ArrayLike | Mapping[Any, float] | None
 
 
@@ -22,11 +22,13 @@ class Grouping(NamedTuple):
 
 
 def read_groups(groups: Any, n_columns: int, columns: Names | None) -> Grouping:
-    labels, names = np.full(n_columns, -1), list[Hashable]()
+    labels = np.full(n_columns, -1)
+    names = list[Hashable]()
     if isinstance(groups, Integral):
         if n_columns % int(groups):
             raise ValueError(f"groups={groups} does not divide the {n_columns} columns of X.")
-        labels, names = np.arange(n_columns) // int(groups), list(range(n_columns // int(groups)))
+        labels = np.arange(n_columns) // int(groups)
+        names = list(range(n_columns // int(groups)))
     elif isinstance(groups, Mapping):
         names = _sorted(groups)
         _assign(labels, [(name, groups[name]) for name in names], columns)
@@ -38,7 +40,8 @@ def read_groups(groups: Any, n_columns: int, columns: Names | None) -> Grouping:
     alone = np.flatnonzero(labels < 0)
     labels[alone] = len(names) + np.arange(len(alone))
     own = [f"x{j}" for j in alone] if columns is None else columns[alone].tolist()
-    if twice := set(own) and set(names) & set(own):
+    twice = set(own) and set(names) & set(own)
+    if twice:
         raise ValueError(f"{twice.pop()!r} names both a group and a column that is in no group.")
     return Grouping(labels, names + own, len(names))
 
@@ -60,7 +63,8 @@ def _read_labels(
             f"groups has {len(groups)} labels, but X has {n_columns} columns. Give one per column, "
             "or a list of lists of columns."
         )
-    if isinstance(groups, np.ndarray) and groups.dtype.kind in "iu":  # without a loop in Python
+    # Integers need no loop in Python.
+    if isinstance(groups, np.ndarray) and groups.dtype.kind in "iu":
         distinct, labels = np.unique(groups, return_inverse=True)
         return labels, distinct.tolist()
     given = groups.tolist() if hasattr(groups, "tolist") else list(groups)
@@ -106,7 +110,7 @@ def _assign(labels: Indices, groups: list[tuple[Hashable, Any]], columns: Names 
 
 
 def read_group_weights(given: Any, grouping: Grouping) -> Floats:
-    """One for each group: by default the root of its size."""
+    """Return a weight for each group, which by default is the root of its size."""
     names = grouping.names
     weights = np.sqrt(np.bincount(grouping.labels, minlength=len(names)))
     if hasattr(given, "reindex") and set(given.index) <= set(names):
@@ -125,7 +129,8 @@ def read_group_weights(given: Any, grouping: Grouping) -> Floats:
                 "one for each, in sorted order of their labels, or a dict by group."
             )
         weights[: len(values)] = values
-    if (is_wrong := ~(weights >= 0)).any():
+    is_wrong = ~(weights >= 0)
+    if is_wrong.any():
         at = int(is_wrong.argmax())
         raise ValueError(
             f"group_weights must be 0 or more, but is {weights[at]} for {names[at]!r}."

@@ -1,37 +1,29 @@
 """Ordinary least squares."""
 
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from sklearn import linear_model
 from sklearn.utils import Tags
 
 from fastreg._data.source import Source
-from fastreg._estimators.base import SingleFit, public
-from fastreg._estimators.parameters import BOOLEAN, N_JOBS, real
-from fastreg._estimators.quadratic import QuadraticModel
+from fastreg._estimators import parameters
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.ridge_results import ridge_attributes, solve_system
 from fastreg._ridge.forms import RidgeOptions
 from fastreg._ridge.system import DirectSystem
 
 
-@public
-class LinearRegression(QuadraticModel, SingleFit, linear_model.LinearRegression):
+@declared(parameters.RIDGE)
+class LinearRegression(LinearModel, linear_model.LinearRegression):
     """Least squares, whatever the units of the columns.
 
     Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2)`. Where columns depend on each
-    other to within rounding, the coefficients are those of least norm.
+    other to within rounding, the coefficients are those of least norm. `positive` needs
+    dense X.
 
-    Parameters
-    ----------
-    fit_intercept : bool, default=True
-    copy_X : bool, default=True
-        X is never changed, whatever this says.
-    tol : float, default=1e-6
-        The accuracy of the iterative solver for large sparse X. It plays no part in the rank.
-    n_jobs : int, optional
-        The number of threads. By default, as many as BLAS may use.
-    positive : bool, default=False
-        Keep the coefficients from being negative. Needs dense X.
+    {parameters}
 
     Attributes
     ----------
@@ -52,14 +44,7 @@ class LinearRegression(QuadraticModel, SingleFit, linear_model.LinearRegression)
     array([1., 2.])
     """
 
-    _flattens_one_target = False
-    _rules: ClassVar = {
-        "fit_intercept": BOOLEAN,
-        "copy_X": BOOLEAN,
-        "tol": real(),
-        "n_jobs": N_JOBS,
-        "positive": BOOLEAN,
-    }
+    _may_sieve = False
 
     def __init__(
         self,
@@ -70,7 +55,10 @@ class LinearRegression(QuadraticModel, SingleFit, linear_model.LinearRegression)
         n_jobs: int | None = None,
         positive: bool = False,
     ) -> None:
-        self.fit_intercept, self.copy_X, self.tol, self.n_jobs = fit_intercept, copy_X, tol, n_jobs
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
         self.positive = positive
 
     def __sklearn_tags__(self) -> Tags:
@@ -79,23 +67,21 @@ class LinearRegression(QuadraticModel, SingleFit, linear_model.LinearRegression)
         return tags
 
     def _fit(self, source: Source) -> Self:
-        schema, data = source.schema, source.rows
-        is_sparse = data and data.storage.is_sparse
-        if is_sparse and self.positive:
+        schema = source.schema
+        if source.is_sparse and self.positive:
             raise TypeError(
                 "Sparse data was passed for X, but dense data is required when positive=True. "
                 "Use '.toarray()', or Ridge(alpha=0, positive=True)."
             )
-        system = RidgeOptions(self.fit_intercept, positive=self.positive, tol=self.tol).system(
-            source
-        )
-        fit = self._fit_system(system, np.zeros(schema.n_targets))
-        if self.positive or is_sparse:
-            return self._store_fit(schema, fit)
+        options = RidgeOptions(self.fit_intercept, positive=self.positive, tol=self.tol)
+        system = options.system(source)
+        fit = solve_system(system, np.zeros(schema.n_targets))
+        attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=False)
+        if self.positive or source.is_sparse:
+            return self._store(schema, **attributes)
         assert isinstance(system, DirectSystem)
         rank, values = system.rank_and_singular_values()
-        singular = np.zeros(
-            min(len(data.targets) if data else system.n_rows, schema.n_features), schema.dtype
-        )
+        n_rows = system.n_rows if source.weights is None else len(source.weights)
+        singular = np.zeros(min(n_rows, schema.n_features), schema.dtype)
         singular[: len(values)] = values[: len(singular)]
-        return self._store_fit(schema, fit, rank_=rank, singular_=singular)
+        return self._store(schema, **attributes, rank_=rank, singular_=singular)

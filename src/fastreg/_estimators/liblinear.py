@@ -6,7 +6,7 @@ fitted one against the rest.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,44 +15,39 @@ from fastreg._data.outcomes import Classes
 from fastreg._data.source import Source
 from fastreg._data.validation import read_weights
 from fastreg._estimators.sklearn_version import LIBLINEAR_FITS_ONE_VS_REST
-from fastreg._path.objective import Objective
+from fastreg._path.model import Model
 from fastreg._path.solutions import Solutions
-from fastreg._solver.glm.chunks import Chunked
 from fastreg._types import Data, Floats
 
 
-def penalise_intercept(
-    source: Source, objective: Objective, scaling: float
-) -> tuple[Source, Objective]:
-    """The same problem with the intercept as one more feature, the last."""
-    source = with_constant_column(source, scaling)
-    likelihood = objective.likelihood
-    if likelihood and likelihood.chunks:
-        likelihood = likelihood._replace(chunks=cast(Chunked, source))
-    return source, objective._replace(
-        centred=False,
-        factors=appended(objective.factors, 1.0),
-        lower=appended(objective.lower, -np.inf),
-        upper=appended(objective.upper, np.inf),
-        likelihood=likelihood,
+def penalise_intercept(source: Source, model: Model, scaling: float) -> tuple[Source, Model]:
+    """Return the same problem with the intercept as one more feature, the last."""
+    penalty = model.penalty.for_features(source.schema.n_features)
+    wider = replace(
+        penalty,
+        factors=appended(penalty.factors, 1.0),
+        lower=appended(penalty.lower, -np.inf),
+        upper=appended(penalty.upper, np.inf),
     )
+    return with_constant_column(source, scaling), model._replace(penalty=wider, fit_intercept=False)
 
 
-def recover_intercept(fit: Solutions, n_features: int, scaling: float) -> Solutions:
-    """Solutions on the user's own `n_features` columns, with the constant's part as intercept."""
-    is_own = fit.features < n_features
+def recover_intercept(solutions: Solutions, n_features: int, scaling: float) -> Solutions:
+    """Return solutions on the user's own columns, with the constant's part as the intercept."""
+    is_own = solutions.features < n_features
     if is_own.all():
-        return fit
-    model = fit.model
-    model = replace(
-        model,
-        coef=model.coef[..., is_own],
-        x_mean=model.x_mean[is_own],
-        x_spread=model.x_spread[is_own],
-        y_mean=scaling * model.coef[..., ~is_own].sum(axis=-1),
+        return solutions
+    fit = solutions.fit
+    own_fit = replace(
+        fit,
+        coef=fit.coef[..., is_own],
+        x_mean=fit.x_mean[is_own],
+        x_spread=fit.x_spread[is_own],
+        y_mean=scaling * fit.coef[..., ~is_own].sum(axis=-1),
     )
-    features = fit.features[is_own]
-    return fit._replace(features=features, model=model, deviations=fit.deviations[is_own])
+    return solutions._replace(
+        features=solutions.features[is_own], fit=own_fit, deviations=solutions.deviations[is_own]
+    )
 
 
 class OneAgainstRest(NamedTuple):
@@ -60,7 +55,7 @@ class OneAgainstRest(NamedTuple):
 
     label: object
     labels: np.ndarray
-    factors: Floats | None  # of the weights, for each of the labels
+    factors: Floats | None  # What the weights of each label are multiplied by.
 
     def encode(self, y: np.ndarray, given: Data | None) -> tuple[Floats, Data | None]:
         y = y.ravel()
@@ -73,7 +68,7 @@ class OneAgainstRest(NamedTuple):
 
 
 def one_against_rest(classes: Classes, weighs_rest: bool) -> list[OneAgainstRest]:
-    """A problem for each class.
+    """Return a problem for each class.
 
     In a single fit liblinear gives the rest no class weights, but in a search it `weighs_rest`.
     """
@@ -92,7 +87,7 @@ def one_against_rest(classes: Classes, weighs_rest: bool) -> list[OneAgainstRest
 
 
 def stack_classes(fits: list[dict[str, Any]]) -> dict[str, Any]:
-    """The attributes of a one-vs-rest model, from those of each class's binary model."""
+    """Return the attributes of a one-vs-rest model, from those of each class's binary model."""
     features = np.concatenate([fit["_deviations"][0] for fit in fits])
     deviations = np.concatenate([fit["_deviations"][1] for fit in fits])
     features, first = np.unique(features, return_index=True)

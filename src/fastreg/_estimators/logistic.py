@@ -1,52 +1,51 @@
 """`LogisticRegression`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn import linear_model
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from fastreg._data.outcomes import Classes, ClassWeight
-from fastreg._data.reading import is_read_in_chunks, paired_in_memory, read_rows
+from fastreg._data.labelled import read_labelled
+from fastreg._data.outcomes import Classes, ClassWeight, labels_for
+from fastreg._data.prediction import predict_linear
+from fastreg._data.reading import threads_for
 from fastreg._data.source import Source
-from fastreg._estimators.base import public, threads_for
-from fastreg._estimators.classifier import (
-    RATIOS,
-    UNUSED_RATIO,
-    Classifier,
-    alphas_of,
-    is_unset,
-    likelihood_of,
-    warn_of_penalty,
+from fastreg._design.schema import Schema
+from fastreg._estimators import parameters, pickles, responses
+from fastreg._estimators.base import LOSS_NEEDS_ROWS, LinearModel
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.liblinear import (
+    one_against_rest,
+    penalise_intercept,
+    recover_intercept,
+    stack_classes,
 )
-from fastreg._estimators.liblinear import one_against_rest, stack_classes
-from fastreg._estimators.likelihood_docstrings import document_logistic
-from fastreg._estimators.parameters import (
-    BOOLEAN,
-    DEPRECATED,
-    L1_RATIO,
-    LOGISTIC_RULES,
-    NONE,
-    POSITIVE,
-    either,
-    one_of,
-    real,
-)
-from fastreg._estimators.pickles import migrate_logistic
+from fastreg._estimators.logistic_parameters import RATIOS, alphas_of, warn_of_retired_parameters
+from fastreg._estimators.parameter_rules import is_unset
+from fastreg._estimators.routing import check_metadata
 from fastreg._estimators.sklearn_version import (
+    LIBLINEAR_FITS_ONE_VS_REST,
     fit_between_callbacks,
     metadata_for_callbacks,
-    warn_of_deprecation,
+    register_callbacks,
 )
-from fastreg._path.likelihood import Likelihood
-from fastreg._solver.glm.family import Binomial
-from fastreg._types import Data, PerFeature, Seed
-from fastreg._warnings import warn
+from fastreg._estimators.solver_names import reported_solver
+from fastreg._loss.binomial import Binomial
+from fastreg._loss.multinomial import Multinomial
+from fastreg._path.fit import fit_path
+from fastreg._path.grid import GivenGrid
+from fastreg._path.model import Model
+from fastreg._path.solutions import Solutions
+from fastreg._selection.model_scores import accuracy_of
+from fastreg._types import Data, Floats, PerFeature, Seed
 
 
-@public
-@document_logistic
-class LogisticRegression(Classifier, linear_model.LogisticRegression):
+@declared(parameters.LOGISTIC)
+class LogisticRegression(LinearModel, linear_model.LogisticRegression):
     """Binary or multinomial logistic regression, with an elastic-net penalty.
 
     With p the probability that it gives to a row's own class, it minimises::
@@ -65,14 +64,11 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
     ['no', 'yes']
     """
 
-    _rules = LOGISTIC_RULES | {
-        "alpha": real(),
-        "C": either(POSITIVE, DEPRECATED),
-        "l1_ratio": either(L1_RATIO, NONE),
-        "penalty": either(one_of("l1", "l2", "elasticnet", "deprecated"), NONE),
-        "warm_start": BOOLEAN,
-    }
-    _migrate = staticmethod(migrate_logistic)
+    fit_moments = LOSS_NEEDS_ROWS
+
+    classes_: np.ndarray
+    # Whether each of three or more classes has a binary model of its own.
+    _is_one_vs_rest = False
 
     def __init__(
         self,
@@ -96,11 +92,22 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
         standardize: bool = False,
     ) -> None:
         self.alpha = alpha
-        self.penalty, self.C, self.l1_ratio, self.dual, self.tol = penalty, C, l1_ratio, dual, tol
-        self.fit_intercept, self.intercept_scaling = fit_intercept, intercept_scaling
-        self.class_weight, self.random_state, self.solver = class_weight, random_state, solver
-        self.max_iter, self.verbose, self.warm_start = max_iter, verbose, warm_start
-        self.n_jobs, self.penalty_factor, self.standardize = n_jobs, penalty_factor, standardize
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
         """Fit the model.
@@ -116,101 +123,135 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
             For callbacks. They need metadata routing, and scikit-learn 1.10.
         """
         self._check_parameters()
-        self._check_metadata(X, params)
-        self._warn_of_changes()
+        check_metadata(self, X, params)
+        warn_of_retired_parameters(self)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
-        fit = partial(self._fit, X, y, sample_weight)
+        fit = partial(self._fit_labels, X, y, sample_weight)
         fit_between_callbacks(self, fit, X, y, metadata_for_callbacks(self, params))
         return self
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(self._migrate(state))
+    def decision_function(self, X: Data) -> Floats:
+        """Return `X @ coef_.T + intercept_`: for two classes, the log odds of the second."""
+        return predict_linear(self, X, responses.decisions)
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data | None) -> None:
-        alpha, ratio = self._penalty()
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the most probable labels. Like all predictions, they are lazy if X is Dask's."""
+        if not hasattr(self, "classes_"):
+            check_is_fitted(self)
+        return predict_linear(self, X, partial(labels_for, self.classes_))
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Return the probabilities, with a column for each of `classes_`."""
+        if self._is_one_vs_rest:
+            return predict_linear(self, X, responses.one_vs_rest_probabilities)
+        return predict_linear(self, X, responses.probabilities)
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Return the logarithms of the probabilities, which stay finite where those underflow."""
+        if self._is_one_vs_rest:
+            return predict_linear(self, X, responses.one_vs_rest_log_probabilities)
+        return predict_linear(self, X, responses.log_probabilities)
+
+    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+        """Return the share of the labels that are predicted rightly."""
+        return accuracy_of(self, X, y, sample_weight)
+
+    def set_callbacks(self, *callbacks: object) -> Self:
+        """Set scikit-learn callbacks, to be called when a fit begins and when it ends."""
+        register_callbacks(self, callbacks)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.solver != "liblinear" or LIBLINEAR_FITS_ONE_VS_REST
+        return tags
+
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        return pickles.with_solver(state)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.dual and not is_unset(self.dual) and self.solver != "liblinear":
+            raise ValueError(f"Solver {self.solver} supports only dual=False, got dual=True")
+
+    def _fit_labels(self, X: Data, y: Data, sample_weight: Data | None) -> None:
+        alpha, l1_ratio = self._alpha_and_ratio()
         with threads_for(X, y):
-            source: Source
-            if is_read_in_chunks(X, may_sieve=alpha * ratio > 0):
-                from fastreg._data.dask.outcomes import EncodedSource
-
-                source = chunks = EncodedSource(X, y, sample_weight)
-                classes = chunks.find_classes(self.class_weight)
-                if not self._fits_one_vs_rest(classes):
-                    source = chunks.collected_if_smaller()
-                likelihood = likelihood_of(classes)._replace(chunks=chunks)
-            else:
-                y, sample_weight = paired_in_memory(X, y, sample_weight)
-                y, classes = self._read_classes(y, sample_weight)
-                source = read_rows(X, *classes.encode(y, sample_weight))
-                likelihood = likelihood_of(classes)
+            labelled = read_labelled(X, y, sample_weight, self.class_weight, alpha * l1_ratio > 0)
+            classes = labelled.classes
             if self._fits_one_vs_rest(classes):
-                results = self._solve_each_class(X, y, sample_weight, classes)
+                fits = []
+                for problem in one_against_rest(classes, weighs_rest=False):
+                    source = labelled.source(problem.encode)
+                    fits.append(self._solve(source))
+                n_iter = np.concatenate([fit["n_iter_"] for fit in fits])
+                attributes = stack_classes(fits) | {"n_iter_": n_iter}
             else:
-                results = self._solve(source, likelihood, alpha, ratio)
-        results["n_iter_"] = np.array(results["n_iter_"], np.int32, ndmin=1)
-        self._store(source.schema, classes_=classes.labels, **results)
+                source = labelled.source(classes.encode)
+                attributes = self._solve(source)
+        self._store(source.schema, classes_=classes.labels, **attributes)
 
-    def _solve_each_class(
-        self, X: Data, y: Data, sample_weight: Data | None, classes: Classes
-    ) -> dict[str, object]:
-        alpha, ratio = self._penalty()
-        fits = []
-        for problem in one_against_rest(classes, weighs_rest=False):
-            likelihood = Likelihood(Binomial, is_summed=True)
-            source: Source
-            if is_read_in_chunks(X, may_sieve=alpha * ratio > 0):
-                from fastreg._data.dask.outcomes import EncodedSource
+    def _solve(self, source: Source) -> dict[str, Any]:
+        schema = source.schema
+        alpha, l1_ratio = self._alpha_and_ratio()
+        solver = reported_solver(self.solver, alpha * l1_ratio > 0, source.is_wide)
+        start = None if self.solver == "liblinear" else self._start(schema)
+        model = self._model(schema, l1_ratio if alpha > 0 else 0.0)
+        if alpha > 0:
+            source, model = self._as_solved(source, model)
+        solution = fit_path(source, model, GivenGrid.of_one(alpha), self._solver_options(), start)
+        return self._fit_attributes(schema, solution) | {"solver_": solver}
 
-                source = chunks = EncodedSource(X, y, sample_weight, problem.encode)
-                likelihood = likelihood._replace(chunks=chunks)
-            else:
-                source = read_rows(X, *problem.encode(np.asarray(y), sample_weight))
-            fits.append(self._solve(source, likelihood, alpha, ratio))
-        return stack_classes(fits) | {"n_iter_": [fit["n_iter_"] for fit in fits]}
-
-    def _penalty(self) -> tuple[float, float]:
-        """Alpha and the L1 ratio. The older `C` and `penalty` prevail where they are set."""
-        alpha = float(self.alpha if is_unset(self.C) else alphas_of(float(self.C)))
+    def _alpha_and_ratio(self) -> tuple[float, float]:
+        """The older `C` and `penalty` prevail where they are set."""
         if self.penalty is None:
             return 0.0, 0.0
+        alpha = float(self.alpha if is_unset(self.C) else alphas_of(float(self.C)))
         return alpha, RATIOS.get(self.penalty, self.l1_ratio or 0.0)
 
-    def _warn_of_changes(self) -> None:
-        """scikit-learn's warnings of what it is retiring, and its errors for a mixture."""
-        self._warn_of_liblinear()
-        if not is_unset(self.C):
-            if self.alpha != 1:
-                raise ValueError(
-                    "You must set either 'alpha' or the deprecated 'C', but not both. To use "
-                    "alpha, set C='deprecated'."
-                )
-            warn_of_deprecation("'C'", "alpha=1/C gives the same model.")
-        if self.n_jobs is not None:
-            warn(
-                "'n_jobs' has no effect since 1.8, and scikit-learn 1.10 has removed it. A fit "
-                "uses as many threads as BLAS may.",
-                FutureWarning,
-            )
-        if not is_unset(self.penalty):
-            self._warn_of_older_penalty()
-        elif self.l1_ratio is None:
-            warn(
-                "'l1_ratio=None' was deprecated in version 1.8 of scikit-learn. Use 0.",
-                FutureWarning,
-            )
+    def _model(self, schema: Schema, l1_ratio: float) -> Model:
+        loss = Binomial() if schema.n_targets == 1 else Multinomial()
+        return super()._model(schema, l1_ratio)._replace(loss=loss, sums_loss=True)
 
-    def _warn_of_older_penalty(self) -> None:
-        penalty, ratio = self.penalty, self.l1_ratio
-        warn_of_penalty("l1_ratio", "alpha")
-        if penalty == "elasticnet":
-            if ratio is None:
-                raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
-            return
-        if ratio is not None and 0 < ratio < 1:
-            warn(UNUSED_RATIO.format("l1_ratio", penalty))
-        if penalty is None:
-            if self.alpha != 1 or self.C not in (1, "deprecated"):
-                warn("Setting penalty=None will ignore the C and l1_ratio parameters, and alpha.")
-        elif ratio != RATIOS[penalty]:
-            warn(f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}, which yields.")
+    @property
+    def _outputs(self) -> slice:
+        return slice(None)
+
+    @property
+    def _has_several_outputs(self) -> bool:
+        return len(self.classes_) > 2
+
+    def _fit_attributes(
+        self, schema: Schema, solution: Solutions, outputs: int | slice | None = None
+    ) -> dict[str, Any]:
+        schema = self._result_schema(schema)
+        attributes = super()._fit_attributes(schema, self._on_own_columns(schema, solution))
+        attributes["n_iter_"] = solution.n_iter.astype(np.int32)
+        attributes["_is_one_vs_rest"] = False
+        if not self.fit_intercept:
+            attributes["intercept_"] = np.zeros(schema.n_targets, schema.dtype)
+        return attributes
+
+    @property
+    def _intercept_scaling(self) -> float:
+        return 1.0 if is_unset(self.intercept_scaling) else float(self.intercept_scaling)
+
+    def _fits_one_vs_rest(self, classes: Classes) -> bool:
+        return self.solver == "liblinear" and len(classes.labels) > 2
+
+    def _as_solved(self, source: Source, model: Model) -> tuple[Source, Model]:
+        """Return the problem that the solver is given. Only liblinear's differs from the user's."""
+        if self.fit_intercept and self.solver == "liblinear":
+            return penalise_intercept(source, model, self._intercept_scaling)
+        return source, model
+
+    def _on_own_columns(self, schema: Schema, solutions: Solutions) -> Solutions:
+        """Take solutions of the problem `_as_solved` back to the user's columns."""
+        if self.solver != "liblinear":
+            return solutions
+        return recover_intercept(solutions, schema.n_features, self._intercept_scaling)
+
+    def _result_schema(self, schema: Schema) -> Schema:
+        """As in scikit-learn, liblinear's coefficients are float64 whatever X is."""
+        return replace(schema, dtype=np.dtype(float)) if self.solver == "liblinear" else schema

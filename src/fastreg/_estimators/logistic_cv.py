@@ -1,42 +1,37 @@
 """`LogisticRegressionCV`. The search itself runs over alpha = 1 / C."""
 
-from copy import copy
 from functools import partial
-from numbers import Integral
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import linear_model
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routing
 
+from fastreg._data.labelled import LabelledRows
 from fastreg._data.outcomes import Classes, ClassWeight
-from fastreg._data.reading import paired_in_memory, read_rows
-from fastreg._data.validation import is_dask
+from fastreg._data.reading import paired_for_scoring, read_rows
+from fastreg._data.source import Source
+from fastreg._data.validation import read_weights
 from fastreg._design.schema import Schema
-from fastreg._estimators.base import public, routing_enabled
-from fastreg._estimators.classifier import (
-    RATIOS,
-    UNUSED_RATIO,
-    Classifier,
-    Cs_of,
-    alphas_of,
-    is_unset,
-    likelihood_of,
-    warn_of_penalty,
-)
-from fastreg._estimators.grid_model import deviations_of
-from fastreg._estimators.grid_search import AlphaRule
-from fastreg._estimators.grid_warning import check_end_of_grid
-from fastreg._estimators.lasso_model import LassoModel
-from fastreg._estimators.liblinear import OneAgainstRest, one_against_rest, stack_classes
-from fastreg._estimators.likelihood_docstrings import document_logistic
-from fastreg._estimators.likelihood_model import LikelihoodSearch
-from fastreg._estimators.likelihood_scoring import LikelihoodScoring
+from fastreg._estimators import parameters, pickles, stored_path
+from fastreg._estimators.base import LOSS_NEEDS_ROWS, LinearModel
+from fastreg._estimators.class_scoring import ClassScoring
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.liblinear import one_against_rest, stack_classes
 from fastreg._estimators.logistic import LogisticRegression
+from fastreg._estimators.logistic_grid import (
+    DEFAULT_RATIOS,
+    USUAL_GRID_SIZE,
+    LogisticGrid,
+    has_alphas,
+    has_given_ratios,
+    has_legacy_layout,
+    read_l1_ratios,
+    warn_of_search_parameters,
+)
 from fastreg._estimators.logistic_layout import (
     fold_coefs,
     fold_steps,
@@ -44,77 +39,28 @@ from fastreg._estimators.logistic_layout import (
     legacy_layout_by_class,
     mean_of,
 )
-from fastreg._estimators.parameters import (
-    ARRAY,
-    BOOLEAN,
-    DEPRECATED,
-    L1_RATIO,
-    LIKELIHOOD_SEARCH_RULES,
-    LOGISTIC_RULES,
-    NONE,
-    POSITIVE,
-    either,
-    integer,
-    one_of,
-    real,
-)
+from fastreg._estimators.logistic_parameters import Cs_of, alphas_of
+from fastreg._estimators.parameter_rules import POSITIVE, is_unset, real
 from fastreg._estimators.path_layout import reordered
-from fastreg._estimators.pickles import migrate_logistic_search
-from fastreg._estimators.sklearn_version import (
-    HAS_LEGACY_LAYOUT,
-    StoredAttribute,
-    fit_between_callbacks,
-    warn_of_deprecation,
-)
+from fastreg._estimators.routing import Routed, check_metadata, is_routing_enabled, route, router_of
+from fastreg._estimators.search import Search
+from fastreg._estimators.sklearn_version import StoredAttribute, fit_between_callbacks
+from fastreg._estimators.solver_names import reported_solver
 from fastreg._native.threads import own_threads
-from fastreg._path.curve import Judging
-from fastreg._path.grid import USUAL_EPS, AutomaticGrid
-from fastreg._path.selection import Choice
 from fastreg._path.solutions import Solutions
-from fastreg._selection.rules import first_best
-from fastreg._types import (
-    CrossValidation,
-    Data,
-    Floats,
-    Indices,
-    Metadata,
-    PerFeature,
-    Scorer,
-    Seed,
-)
-from fastreg._warnings import warn
+from fastreg._selection.cross_validation import cross_validate
+from fastreg._selection.model_scores import accuracy_of
+from fastreg._selection.options import CVOptions
+from fastreg._selection.result import CVResult
+from fastreg._selection.rules import AlphaRule, first_best
+from fastreg._types import CrossValidation, Data, Floats, Metadata, PerFeature, Scorer, Seed
 
-OPEN_GRID = AutomaticGrid(USUAL_EPS, n_spanning=61, is_open=True)  # 20 to a decade
-LEAST_CLASS_WEIGHT = 1e-100  # so that the rows of a class with none are still scored
-USUAL_GRID_SIZE = 10
-# It equals scikit-learn's default. Its type tells it from a (0.0,) that the user gave, also after
-# cloning and pickling: before 1.10, only given ratios add an axis to the fitted attributes.
-DEFAULT_RATIOS = (np.float64(0.0),)
-CHANGING_RATIOS = (
-    "The default value for l1_ratios will change to (0.0,) in scikit-learn 1.10, which adds an "
-    "axis to some attributes. Set l1_ratios=(0,) to silence this."
-)
-CHANGING_SCORING = (
-    "The default value of the parameter 'scoring' will change from accuracy to 'neg_log_loss' in "
-    "scikit-learn 1.11. Set either to silence this."
-)
-CHANGING_LAYOUT = (
-    "The fitted attributes of LogisticRegressionCV will be simplified in scikit-learn 1.10. The "
-    "default value of use_legacy_attributes will change from True to False. Set either to silence "
-    "this."
-)
+# A class with no weight gets this much, so that its rows are still scored.
+LEAST_CLASS_WEIGHT = 1e-100
 
 
-class Strengths(NamedTuple):
-    """The penalties of a search in the user's order, in both forms. The given form is exact."""
-
-    alphas: Floats
-    Cs: Floats
-
-
-@public
-@document_logistic
-class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.LogisticRegressionCV):
+@declared(parameters.LOGISTIC_SEARCH)
+class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegressionCV):
     """`LogisticRegression`, with alpha and the L1 ratio chosen on folds.
 
     {parameters}
@@ -133,24 +79,12 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
     """
 
     __metadata_request__score = {"sample_weight": UNUSED}  # noqa: RUF012
-    _rules = (
-        LOGISTIC_RULES
-        | LIKELIHOOD_SEARCH_RULES
-        | {
-            "alphas": either(integer(), one_of("auto"), ARRAY),
-            "Cs": either(integer(), one_of("auto", "deprecated"), ARRAY),
-            "l1_ratios": either(ARRAY, NONE, one_of("warn")),
-            "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
-            "refit": BOOLEAN,
-            "use_legacy_attributes": either(BOOLEAN, DEPRECATED, one_of("warn")),
-        }
-    )
 
-    _migrate = staticmethod(migrate_logistic_search)
+    _plain_type = LogisticRegression
+    fit_moments = LOSS_NEEDS_ROWS
 
     C_ = StoredAttribute()
     Cs_ = StoredAttribute()
-    _by_alpha: dict[str, Any]  # the attributes of a search over alpha, for `at` and the plots
 
     def __init__(
         self,
@@ -180,14 +114,28 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         max_features: int | None = None,
     ) -> None:
         self.alphas = alphas
-        self.Cs, self.l1_ratios, self.fit_intercept, self.cv = Cs, l1_ratios, fit_intercept, cv
-        self.dual, self.penalty, self.scoring, self.solver = dual, penalty, scoring, solver
-        self.tol, self.max_iter, self.class_weight = tol, max_iter, class_weight
-        self.n_jobs, self.verbose, self.refit = n_jobs, verbose, refit
-        self.intercept_scaling, self.random_state = intercept_scaling, random_state
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
-        self.penalty_factor, self.standardize = penalty_factor, standardize
-        self.alpha_rule, self.store_path, self.max_features = alpha_rule, store_path, max_features
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.alpha_rule = alpha_rule
+        self.store_path = store_path
+        self.max_features = max_features
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
         """Choose alpha by cross-validation, and fit the model to all the data with it.
@@ -202,103 +150,24 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
             For the splitter, such as `groups`, or the scorer. They need metadata routing.
         """
         self._check_parameters()
-        self._check_metadata(X, params)
-        self._warn_of_changes()
-        self._refuse_misfits(X, self._l1_ratios())
+        check_metadata(self, X, params)
+        warn_of_search_parameters(self)
+        self._check_newton_search(X)
         if not self.refit and (self.alpha_rule == "1se" or self.max_features is not None):
             raise ValueError('alpha_rule="1se" and max_features govern the refit. Set refit=True.')
         fit_between_callbacks(self, partial(self._fit_search, X, y, sample_weight, params), X, y)
         return self
 
-    def _fit_search(self, X: Data, y: Data, sample_weight: Data | None, params: Metadata) -> None:
-        with own_threads(self.n_jobs):
-            y, sample_weight = paired_in_memory(X, y, sample_weight)
-            y, classes = self._read_classes(y, sample_weight)
-            search = partial(self._search, X, y, sample_weight, params)
-            if self._fits_one_vs_rest(classes):
-                problems = one_against_rest(self._scored(classes), weighs_rest=True)
-                self._refuse_options_of_one_path()
-                splitter = check_cv(self.cv, y, classifier=True)
-                splits = list(splitter.split(X, y, **self._routed(sample_weight, params)[0]))
-                schemas, searches = zip(*(search(each, splits) for each in problems), strict=True)
-                schema = schemas[0]
-                results = stack_classes(list(searches))
-                results |= legacy_layout_by_class(list(searches), classes.labels, self._has_ratios)
-            else:
-                schema, results = search(self._scored(classes), self.cv)
-                if self._has_legacy_layout:
-                    results = legacy_layout(results, classes.labels, self._has_ratios)
-        self._store(schema, classes_=classes.labels, **results)
-
-    def _search(
-        self,
-        X: Data,
-        y: np.ndarray,
-        sample_weight: Data | None,
-        params: Metadata,
-        problem: Classes | OneAgainstRest,
-        cv: CrossValidation,
-    ) -> tuple[Schema, dict[str, Any]]:
-        """The fitted attributes of one search, in the newer layout."""
-        ratios = self._l1_ratios()
-        strengths, grid, order = self._grid()
-        targets, weights = problem.encode(y, sample_weight)
-        if isinstance(problem, OneAgainstRest):
-            y, classes = targets.astype(int), Classes(np.arange(2), None)
-        else:
-            classes = problem
-        source = read_rows(X, targets, weights, labels=y)
-        for_splitter, for_scorer = self._routed(sample_weight, params)
-        folds = source.folds(check_cv(cv, y, classifier=True), for_splitter, validated=True)
-        scoring = LikelihoodScoring(self, self._scoring, source, for_scorer, classes.labels)
-        objective = self._objective(source.schema, ratios.min())
-        objective = objective._replace(likelihood=likelihood_of(classes))
-        posed, objective = self._penalised_problem(source, objective)
-        judging = Judging(scorer_for=scoring, keeps_fits=True)
-        (choice,) = self._choices(
-            folds.on(posed), objective, ratios, grid, judging, preference=order
-        )
-        grid_name = "alphas" if is_unset(self.Cs) else "Cs"
-        if isinstance(getattr(self, grid_name), Integral):
-            check_end_of_grid([choice], self._solver_options(), f'{grid_name}="auto"')
-        schema = self._result_schema(source.schema)
-        results = self._attributes(
-            schema, self._choice_on_own_columns(schema, choice), ratios, strengths, order
-        )
-        results["solver_"] = self._reported_solver(source, bool(ratios.max() > 0))
-        return source.schema, results
-
-    def _choice_on_own_columns(self, schema: Schema, choice: Choice) -> Choice:
-        def converted(fit: Solutions | None) -> Solutions | None:
-            return None if fit is None else self._on_own_columns(schema, fit)
-
-        fits = choice.results.fits.copy()
-        for at in np.ndindex(fits.shape):
-            fits[at] = converted(fits[at])
-        return choice._replace(
-            results=choice.results._replace(fits=fits),
-            refit=self._on_own_columns(schema, choice.refit),
-            path=converted(choice.path),
-        )
-
-    def _refuse_options_of_one_path(self) -> None:
-        if self.store_path or self.max_features is not None or self._grid()[0] is None:
-            raise ValueError(
-                "solver='liblinear' searches for each of three or more classes apart, so they "
-                "share no path for store_path, max_features or an 'auto' grid. Use solver='auto', "
-                "or wrap this search in a OneVsRestClassifier."
-            )
-
     def score(self, X: Data, y: Data, sample_weight: Data | None = None, **params: Any) -> float:
-        """The score that `scoring` names, or else the accuracy."""
-        self._check_metadata(X, params, "score")
-        if not is_dask(X):
-            y, sample_weight = paired_in_memory(X, y, sample_weight)
-        params |= {} if sample_weight is None else {"sample_weight": sample_weight}
-        if routing_enabled():
+        """Return the score that `scoring` names, or else the accuracy."""
+        check_metadata(self, X, params, "score")
+        y, sample_weight = paired_for_scoring(X, y, sample_weight)
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        if is_routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         if self._scoring == "accuracy":
-            return Classifier.score(self, X, y, params.get("sample_weight"))
+            return accuracy_of(self, X, y, params.get("sample_weight"))
         return float(get_scorer(self._scoring)(self, X, y, **params))
 
     def at(  # type: ignore[override]
@@ -306,8 +175,8 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         C: float | Literal["min", "1se"] | None = None,
         *,
         alpha: float | Literal["min", "1se"] | None = None,
-    ) -> LassoModel:
-        """The `LogisticRegression` at one point of the stored path. Nothing is solved.
+    ) -> LogisticRegression:
+        """Return the `LogisticRegression` at one point of the stored path. Nothing is solved.
 
         Parameters
         ----------
@@ -322,154 +191,186 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
             It has its penalty in the form that was asked for. For `at("min")` and `at("1se")`,
             that is `alpha` if the search was given `alphas`, and else `C`.
         """
-        check_is_fitted(self)
-        self._require_path()
+        stored_path.require_path(self)
         if (C is None) == (alpha is None):
             raise TypeError("at takes either a C or an alpha, as in at(0.1) or at(alpha=10).")
-        value: Any
-        if alpha is not None:
-            name, value = "alpha", alpha
-        else:
-            name, value = "alpha" if isinstance(C, str) and self._has_alphas else "C", C
+        value: Any = C if alpha is None else alpha
+        is_alpha = alpha is not None or (isinstance(C, str) and has_alphas(self))
+        name = "alpha" if is_alpha else "C"
         if isinstance(value, str) and value in ("min", "1se"):
-            value = vars(self)[f"{name}_{value}_"]
-        if not (POSITIVE if name == "C" else real()).accepts(value):
+            value = getattr(self, f"{name}_{value}_")
+        if not (real() if is_alpha else POSITIVE).accepts(value):
             raise ValueError(
                 f'{name} must be a value of {name}s_, "min" or "1se". Got {value!r} instead.'
             )
-        is_solved = ~np.isnan(vars(self)["dual_gap_path_"])
-        solved = vars(self)[f"{name}s_"][is_solved]
-        place = self._place(float(value), solved, name)
-        model = LikelihoodSearch.at(self._over_alpha(), float(self.alphas_[is_solved][place]))
+        grid = np.where(
+            np.isnan(self.dual_gap_path_), np.nan, self.alphas_ if is_alpha else self.Cs_
+        )
+        place = stored_path.place_of(float(value), grid, name)
+        model = self._plain(1.0, stored_path.stored_result(self).l1_ratio)
+        model.set_params(**{"alpha": 1.0, "C": "deprecated", name: float(grid[place])})
+        stored_path.with_stored_fit(self, model, np.array([place]))
         model.n_iter_ = np.zeros(1, np.int32)
         model.solver_ = self.solver_
-        model.set_params(alpha=1.0, C="deprecated")
-        return model.set_params(**{name: float(solved[place])})
+        return model
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Take `sample_weight`, and pass on to the splitter and the scorer what they ask for."""
-        splits = MethodMapping().add(caller="fit", callee="split")
-        scores = MethodMapping().add(caller="fit", callee="score")
-        scores.add(caller="score", callee="score")
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        router.add(splitter=self.cv, method_mapping=splits)
-        return router.add(scorer=get_scorer(self._scoring), method_mapping=scores)
+        return router_of(self, self.cv, get_scorer(self._scoring), scoring_methods=("fit", "score"))
+
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        return pickles.with_logistic_result(
+            pickles.with_logistic_alphas(pickles.with_solver(state))
+        )
 
     @property
     def _scoring(self) -> str | Scorer:
         return "accuracy" if self.scoring is None or self.scoring == "warn" else self.scoring
 
-    @property
-    def _has_alphas(self) -> bool:
-        """Whether `alphas` is other than its default."""
-        return not (isinstance(self.alphas, Integral) and self.alphas == USUAL_GRID_SIZE)
+    def _l1_ratios(self) -> Floats:
+        return read_l1_ratios(self)
 
-    @property
-    def _has_default_ratios(self) -> bool:
-        ratios = self.l1_ratios
-        if not isinstance(ratios, tuple) or len(ratios) != 1:
-            return False
-        return isinstance(ratios[0], np.float64) and ratios == DEFAULT_RATIOS
-
-    @property
-    def _has_ratios(self) -> bool:
-        """Whether the ratios come from `l1_ratios`, and so have an axis in the older layout."""
-        if self._has_default_ratios:
-            return is_unset(self.penalty) and not HAS_LEGACY_LAYOUT
-        return bool(ARRAY.accepts(self.l1_ratios))
-
-    @property
-    def _has_legacy_layout(self) -> bool:
-        if is_unset(self.use_legacy_attributes):
-            return HAS_LEGACY_LAYOUT
-        return bool(self.use_legacy_attributes)  # as "warn", the default of 0.2.0, is too
-
-    def _over_alpha(self) -> Self:
-        if "_by_alpha" not in vars(self):
-            raise ValueError(
-                "This search by solver='liblinear' has no curve to plot: it was fitted one class "
-                "against the rest, or by fastreg 0.2.0."
-            )
-        view = copy(self)
-        view.__dict__.update(self._by_alpha, scoring=self._scoring)
-        return view
-
-    def _plain(self, alpha: float | Floats, l1_ratio: float | Floats | None) -> LassoModel:
+    def _plain(self, alpha: Any, l1_ratio: Any) -> LogisticRegression:
         names = LogisticRegression().get_params().keys() & self.get_params(deep=False).keys()
         values = {name: getattr(self, name) for name in names - {"penalty", "n_jobs"}}
-        values["l1_ratio"] = l1_ratio
         if is_unset(self.Cs):
-            return LogisticRegression(alpha=float(alpha), **values)
-        return LogisticRegression(C=float(Cs_of(alpha)), **values)
+            return LogisticRegression(alpha=alpha, l1_ratio=l1_ratio, **values)
+        return LogisticRegression(C=float(Cs_of(alpha)), l1_ratio=l1_ratio, **values)
 
-    def _plain_class(self) -> type[LassoModel]:
-        return LogisticRegression
-
-    def _l1_ratios(self) -> Floats:
-        if self.penalty in RATIOS:
-            return np.array([RATIOS[self.penalty]])
-        if self.penalty == "deprecated" and not self._has_ratios:
-            return np.zeros(1)
-        if self.penalty == "elasticnet" and self._has_default_ratios:
-            raise ValueError("l1_ratios must be specified when penalty is elasticnet.")
-        given = np.ravel(np.array(self.l1_ratios, object)).tolist()
-        if not (given and all(map(L1_RATIO.accepts, given))):
-            raise ValueError(
-                "l1_ratios must be an array-like of numbers between 0 and 1; got "
-                f"(l1_ratios={self.l1_ratios!r})"
-            )
-        return np.array(given, float)
-
-    def _grid(self) -> tuple[Strengths | None, Floats | AutomaticGrid, Indices]:
-        """The given penalties, the falling alphas, and the place of each penalty among those."""
-        name = "alphas" if is_unset(self.Cs) else "Cs"
-        given = getattr(self, name)
-        if isinstance(given, str):
-            return None, OPEN_GRID, np.arange(OPEN_GRID.size)
-        if isinstance(given, Integral):
-            ends = (4, -4) if name == "alphas" else (-4, 4)
-            given = np.logspace(*ends, int(given))
-        rule = real() if name == "alphas" else POSITIVE
-        for value in np.ravel(np.array(given, object)).tolist() or [[]]:
-            rule.require(type(self).__name__, name, value)
-        values = np.array(given, float).ravel()
-        if name == "alphas":
-            strengths = Strengths(values, Cs_of(values))
-        else:
-            strengths = Strengths(alphas_of(values), values)
-        falling = np.argsort(-strengths.alphas, kind="stable")
-        return strengths, strengths.alphas[falling], falling.argsort()
-
-    def _warn_of_changes(self) -> None:
-        self._warn_of_liblinear()
-        if not is_unset(self.Cs):
-            if self._has_alphas:
-                raise ValueError(
-                    "You must set either 'alphas' or the deprecated 'Cs', but not both. To use "
-                    "alphas, set Cs='deprecated'."
+    def _fit_search(self, X: Data, y: Data, sample_weight: Data | None, params: Metadata) -> None:
+        grid = LogisticGrid.of(self)
+        with own_threads(self.n_jobs):
+            rows = LabelledRows(X, y, sample_weight, self.class_weight)
+            classes = self._with_positive_weights(rows.classes)
+            weights = read_weights(rows.sample_weight, len(rows.y))
+            routed = route(self, params, weights, needs_request=True)
+            splitter = check_cv(self.cv, rows.y, classifier=True)
+            if self._fits_one_vs_rest(classes):
+                problems = one_against_rest(classes, weighs_rest=True)
+                self._refuse_options_of_one_path(grid)
+                splitter = check_cv(list(splitter.split(X, rows.y, **routed.for_splitter)))
+                searches = []
+                for problem in problems:
+                    targets, weights = problem.encode(rows.y, rows.sample_weight)
+                    source = read_rows(X, targets, weights, labels=targets.astype(int))
+                    searches.append(
+                        self._search_classes(source, np.arange(2), grid, splitter, routed)
+                    )
+                attributes = stack_classes(searches)
+                attributes |= legacy_layout_by_class(
+                    searches, classes.labels, has_given_ratios(self)
                 )
-            warn_of_deprecation("'Cs'", "Give alphas the same count or 'auto', or else 1 / Cs.")
-        has_older_default = isinstance(self.l1_ratios, str)
-        if has_older_default or (self._has_default_ratios and HAS_LEGACY_LAYOUT):
-            warn(CHANGING_RATIOS, FutureWarning)
-        if self.scoring == "warn":
-            warn(CHANGING_SCORING, FutureWarning)
-        if not isinstance(self.use_legacy_attributes, str):
-            advice = "Its default is now the newer layout."
-            warn_of_deprecation("The parameter 'use_legacy_attributes'", advice)
-        elif self._has_legacy_layout:
-            warn(CHANGING_LAYOUT, FutureWarning)
-        if not is_unset(self.penalty):
-            warn_of_penalty("l1_ratios", "alphas")
-        elif self.l1_ratios is None:
-            warn(
-                "'l1_ratios=None' was deprecated in version 1.8 of scikit-learn. Use (0,).",
-                FutureWarning,
-            )
-        if self.penalty in RATIOS and self._has_ratios:
-            warn(UNUSED_RATIO.format("l1_ratios", self.penalty))
+            else:
+                source = rows.source(classes.encode)
+                attributes = self._search_classes(source, classes.labels, grid, splitter, routed)
+                if has_legacy_layout(self):
+                    attributes = legacy_layout(attributes, classes.labels, has_given_ratios(self))
+        self._store(source.schema, classes_=classes.labels, **attributes)
 
-    def _scored(self, classes: Classes) -> Classes:
+    def _search_classes(
+        self, source: Source, labels: np.ndarray, grid: LogisticGrid, splitter: Any, routed: Routed
+    ) -> dict[str, Any]:
+        """Return the attributes of one search, in the newer layout."""
+        schema = source.schema
+        l1_ratios = self._l1_ratios()
+        folds = source.folds(splitter, routed.for_splitter, validated=True)
+        model = self._model(schema, l1_ratios.min())
+        scorer = check_scoring(self, self._scoring)
+        options = CVOptions(
+            self.alpha_rule,
+            ClassScoring(self._scoring, scorer, routed.for_scorer, source, model.loss, labels),
+            as_estimator=partial(self._as_classifier, schema, labels),
+            keeps_path=self.store_path,
+            keeps_fold_fits=True,
+            tie_order=grid.places,
+            open_grid_option=grid.open_grid_option,
+        )
+        solved_source, model = self._as_solved(source, model)
+        models = [model.with_l1_ratio(float(ratio)) for ratio in l1_ratios]
+        result = cross_validate(
+            folds.on(solved_source), models, grid.grid, self._solver_options(), options
+        )
+        fits = result.fits[0].map(partial(self._on_own_columns, schema))
+        attributes = self._result_attributes(schema, result._replace(fits=[fits]), grid)
+        solver = reported_solver(self.solver, bool(l1_ratios.max() > 0), source.is_wide)
+        return attributes | {"solver_": solver}
+
+    def _as_classifier(
+        self, schema: Schema, labels: np.ndarray, solution: Solutions, l1_ratio: float
+    ) -> LinearModel:
+        model = self._as_estimator(schema, solution, l1_ratio)
+        model.classes_ = labels
+        return model
+
+    def _result_attributes(
+        self, schema: Schema, result: CVResult, grid: LogisticGrid
+    ) -> dict[str, Any]:
+        """The attributes list the alphas in the user's order, and the result in falling
+        order.
+        """
+        refit, path, fold_fits = result.fits[0]
+        assert fold_fits is not None
+        assert result.scores is not None
+        schema = self._result_schema(schema)
+        alphas, Cs, places = grid.as_solved(result.alphas[0])
+        best, one_se, chosen = places.argsort()[
+            [result.best_index, result.one_se_index, result.chosen_index]
+        ]
+        fold_fits = np.moveaxis(fold_fits[:, places], 2, 0)
+        scores = np.moveaxis(result.scores[:, 0][:, places], 2, 0)
+        attributes = self._fit_attributes(schema, refit) | {
+            "alphas_": alphas,
+            "alpha_": float(alphas[chosen]),
+            "alpha_min_": float(alphas[best]),
+            "alpha_1se_": float(alphas[one_se]),
+            "Cs_": Cs,
+            "C_": float(Cs[chosen]),
+            "C_min_": float(Cs[best]),
+            "C_1se_": float(Cs[one_se]),
+            "l1_ratio_": result.l1_ratio,
+            "l1_ratios_": result.l1_ratios if has_given_ratios(self) else np.array([None]),
+            "scores_": scores,
+            "n_iter_": fold_steps(fold_fits),
+            "_cv_result": result.as_plain_data(),
+        }
+        if not schema.is_lazy:
+            attributes["coefs_paths_"] = fold_coefs(fold_fits, schema, self.fit_intercept)
+        if path is not None:
+            falling = stored_path.path_attributes(schema, path, len(places), self._outputs)
+            attributes |= {name: reordered(values, places) for name, values in falling.items()}
+        used = result.fits_to_all_rows()
+        if not self.refit:
+            used += self._average_folds(attributes, schema, fold_fits, result.l1_ratios)
+        return attributes | {"_deviations": stored_path.deviations_of(used)}
+
+    def _average_folds(
+        self, attributes: dict[str, Any], schema: Schema, fold_fits: np.ndarray, l1_ratios: Floats
+    ) -> list[Solutions]:
+        """Put the mean of each fold's best fit in the place of the refit, and return those fits."""
+        n_folds = len(fold_fits)
+        best = first_best(attributes["scores_"].swapaxes(1, 2).reshape(n_folds, -1))
+        at_alpha, at_ratio = np.divmod(best, len(l1_ratios))
+        fits = list(fold_fits[np.arange(n_folds), at_ratio, at_alpha])
+        attributes["coef_"], attributes["intercept_"] = mean_of(fits, schema)
+        attributes["l1_ratio_"] = float(l1_ratios[at_ratio].mean())
+        if is_unset(self.Cs):
+            attributes["alpha_"] = float(attributes["alphas_"][at_alpha].mean())
+            attributes["C_"] = float(Cs_of(attributes["alpha_"]))
+        else:
+            attributes["C_"] = float(attributes["Cs_"][at_alpha].mean())
+            attributes["alpha_"] = float(alphas_of(attributes["C_"]))
+        del attributes["dual_gap_"]
+        return fits
+
+    def _refuse_options_of_one_path(self, grid: LogisticGrid) -> None:
+        if self.store_path or self.max_features is not None or grid.grid.is_open:
+            raise ValueError(
+                "solver='liblinear' searches for each of three or more classes apart, so they "
+                "share no path for store_path, max_features or an 'auto' grid. Use solver='auto', "
+                "or wrap this search in a OneVsRestClassifier."
+            )
+
+    def _with_positive_weights(self, classes: Classes) -> Classes:
         keys = list(self.class_weight) if isinstance(self.class_weight, dict) else []
         if not set(keys) <= set(classes.labels):
             raise ValueError(
@@ -479,63 +380,3 @@ class LogisticRegressionCV(LikelihoodSearch, LogisticRegression, linear_model.Lo
         if classes.factors is None:
             return classes
         return classes._replace(factors=np.maximum(classes.factors, LEAST_CLASS_WEIGHT))
-
-    def _routed(self, sample_weight: Data | None, params: Metadata) -> tuple[Metadata, Metadata]:
-        """The parameters for the splitter, and those for the scorer."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if not routing_enabled():
-            return {}, weights
-        routed = process_routing(self, "fit", **weights, **params)
-        return routed.splitter.split, routed.scorer.score
-
-    def _attributes(
-        self,
-        schema: Schema,
-        choice: Choice,
-        ratios: Floats,
-        strengths: Strengths | None,
-        order: Indices,
-    ) -> dict[str, Any]:
-        """In the newer layout."""
-        length, results = choice.grids.shape[1], choice.results
-        by_alpha: dict[str, Any] = self._results(schema, choice, ratios, length, is_shared=True)
-        found = {
-            name: by_alpha.pop(name) for name in ("coef_", "intercept_", "dual_gap_", "_deviations")
-        }
-        found["l1_ratio_"] = by_alpha["l1_ratio_"] = float(ratios[choice.ratio])
-        found["l1_ratios_"] = ratios if self._has_ratios else np.array([None])
-        found["_is_one_vs_rest"] = by_alpha.pop("_is_one_vs_rest")
-        if strengths is None:
-            strengths = Strengths(choice.grids[0], Cs_of(choice.grids[0]))
-        else:
-            strengths = Strengths(*(values[order < length] for values in strengths))
-        order = order[order < length]
-        chosen = order.argsort()[[choice.chosen, choice.minimum, choice.one_se]]
-        for name, values in (("alpha", strengths.alphas), ("C", strengths.Cs)):
-            found[f"{name}s_"] = values
-            for rule, place in zip(("_", "_min_", "_1se_"), chosen, strict=True):
-                found[name + rule] = float(values[place])
-
-        for name in by_alpha.keys() & {"coef_path_", "intercept_path_", "dual_gap_path_"}:
-            found[name] = reordered(by_alpha[name], order)
-        fits = np.moveaxis(results.fits[:, order], 2, 0)
-        found["scores_"] = scores = np.moveaxis(results.scores[:, order], 2, 0)
-        found["n_iter_"] = fold_steps(fits)
-        if not schema.is_lazy:
-            found["coefs_paths_"] = fold_coefs(fits, schema, self.fit_intercept)
-
-        used = choice.whole_fits
-        if not self.refit:  # the mean of each fold's best
-            places = first_best(scores.swapaxes(1, 2).reshape(len(fits), -1))
-            at_C, at_ratio = np.divmod(places, len(ratios))
-            used += (best := list(fits[np.arange(len(fits)), at_ratio, at_C]))
-            found["coef_"], found["intercept_"] = mean_of(best, schema)
-            found["l1_ratio_"] = float(ratios[at_ratio].mean())
-            if is_unset(self.Cs):
-                found["alpha_"] = float(strengths.alphas[at_C].mean())
-                found["C_"] = float(Cs_of(found["alpha_"]))
-            else:
-                found["C_"] = float(strengths.Cs[at_C].mean())
-                found["alpha_"] = float(alphas_of(found["C_"]))
-            del found["dual_gap_"]
-        return found | {"_by_alpha": by_alpha, "_deviations": deviations_of(used)}

@@ -11,35 +11,38 @@ from fastreg._types import Floats
 
 
 def fold_coefs(fits: NDArray[Any], schema: Schema, has_intercept: bool) -> Floats:
-    """With two more axes: classes, and features with the intercept last. NaN where unsolved."""
-    out = np.zeros((*fits.shape, schema.n_targets, schema.n_features + has_intercept))
+    """Lay out the fits with two more axes: classes, and features with any intercept last."""
+    out = np.zeros((*fits.shape, schema.n_targets, schema.n_features + int(has_intercept)))
     for at in np.ndindex(fits.shape):
-        if (fit := fits.item(at)) is None:
+        fit = fits.item(at)
+        if fit is None:
             out[at] = np.nan
             continue
-        coef, intercept = fit.model.rounded(out.dtype)
+        coef, intercept = fit.fit.rounded(out.dtype)
         out[at][:, fit.features] = coef[0]
         out[at][:, schema.n_features :] = intercept.T
     return out
 
 
 def fold_steps(fits: NDArray[Any]) -> NDArray[np.int32]:
-    steps = [0 if fit is None else fit.n_sweeps[0] for fit in fits.flat]
+    steps = [0 if fit is None else fit.n_iter[0] for fit in fits.flat]
     return np.array(steps, np.int32).reshape(fits.shape)
 
 
 def mean_of(fits: list[Solutions], schema: Schema) -> tuple[Floats, Floats]:
-    coef, intercept = np.zeros((schema.n_targets, schema.n_features)), np.zeros(schema.n_targets)
+    """Return the mean of the coefficients of these fits, and that of their intercepts."""
+    coef = np.zeros((schema.n_targets, schema.n_features))
+    intercept = np.zeros(schema.n_targets)
     for fit in fits:
-        coefs, intercepts = fit.model.rounded(coef.dtype)
+        coefs, intercepts = fit.fit.rounded(coef.dtype)
         coef[:, fit.features] += coefs[0] / len(fits)
         intercept += intercepts[0] / len(fits)
-    dtype = np.result_type(*(each for fit in fits for each in fit.model.rounded(schema.dtype)))
+    dtype = np.result_type(*(each for fit in fits for each in fit.fit.rounded(schema.dtype)))
     return coef.astype(dtype), intercept.astype(dtype)
 
 
 def legacy_layout(new: dict[str, Any], labels: np.ndarray, has_ratios: bool) -> dict[str, Any]:
-    """The new one has folds, ratios and Cs as its first axes."""
+    """Convert from the newer layout, whose first axes are the folds, the ratios and the Cs."""
     labels = labels[1:] if len(labels) == 2 else labels
 
     def swapped(values: Floats) -> Floats:
@@ -61,7 +64,7 @@ def legacy_layout(new: dict[str, Any], labels: np.ndarray, has_ratios: bool) -> 
 def legacy_layout_by_class(
     searches: list[dict[str, Any]], labels: np.ndarray, has_ratios: bool
 ) -> dict[str, object]:
-    """The older layout for one binary search per class. The newer one has no room for them."""
+    """Return the older layout for one binary search per class. The newer has no room for them."""
     each = [legacy_layout(search, labels[[k]], has_ratios) for k, search in enumerate(searches)]
     joined = {name: each[0][name] for name in ("Cs_", "alphas_", "l1_ratios_")}
     for name in ("C_", "alpha_", "l1_ratio_", "n_iter_"):

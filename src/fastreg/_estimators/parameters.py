@@ -1,172 +1,352 @@
-"""Checks of estimator parameters, with scikit-learn's wording."""
+"""Each parameter's rule and text, written once.
 
-from collections.abc import Callable, Mapping
-from math import inf
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+`COMMON` has the usual meaning of every name. A family of estimators restates only those that mean
+something else to it.
+"""
 
-import numpy as np
+from typing import NamedTuple, TypeAlias
 
-from fastreg._estimators.solver_names import LOGISTIC_SOLVERS
-
-
-class InvalidParameterError(ValueError, TypeError):
-    """Like scikit-learn's, this is caught as either."""
-
-
-class Rule(NamedTuple):
-    description: str
-    accepts: Callable[[Any], object]
-
-    def require(self, owner: str, name: str, value: object) -> None:
-        if not self.accepts(value):
-            raise InvalidParameterError(
-                f"The {name!r} parameter of {owner} must be {self.description}. "
-                f"Got {value!r} instead."
-            )
-
-
-def real(low: float = 0.0, high: float = inf, *, strict: bool = False) -> Rule:
-    """A finite number from `low`, left out if `strict`, to `high`."""
-    interval = f"{'(' if strict else '['}{low}, {high}{')' if high == inf else ']'}"
-    return Rule(
-        f"a float in the range {interval}",
-        lambda value: (
-            isinstance(value, (float, Real))
-            and low <= float(value) <= high
-            and value != inf
-            and not (strict and value == low)
-        ),
-    )
-
-
-def integer(low: float = 1) -> Rule:
-    return Rule(
-        f"an int in the range [{low}, inf)",
-        lambda value: isinstance(value, (int, Integral)) and int(value) >= low,
-    )
-
-
-def one_of(*options: str) -> Rule:
-    return Rule(
-        f"a str among {{{', '.join(map(repr, options))}}}",
-        lambda value: isinstance(value, str) and value in options,
-    )
-
-
-def either(*rules: Rule) -> Rule:
-    first, rest = rules[0], either(*rules[1:]) if len(rules) > 2 else rules[1]
-    return Rule(
-        f"{first.description} or {rest.description}",
-        lambda value: first.accepts(value) or rest.accepts(value),
-    )
-
-
-NONE = Rule("None", lambda value: value is None)
-BOOLEAN = Rule("a bool", lambda value: isinstance(value, (bool, np.bool_)))
-ARRAY = Rule(
-    "an array-like",
-    lambda value: hasattr(value, "__len__") and not isinstance(value, str | Mapping),
-)
-RANDOM_STATE = either(
+from fastreg._estimators.parameter_rules import (
+    A_DICT,
+    ANYTHING,
+    ARRAY,
+    BOOLEAN,
+    BY_COLUMN,
+    DEPRECATED,
+    L1_RATIO,
+    N_JOBS,
     NONE,
-    integer(0),
-    Rule("a numpy.random.RandomState", lambda value: isinstance(value, np.random.RandomState)),
+    PAIR,
+    POSITIVE,
+    RANDOM_STATE,
+    SCORING,
+    SPLITTER,
+    Rule,
+    either,
+    integer,
+    one_of,
+    real,
 )
-N_JOBS = either(
-    NONE, Rule("a non-zero int", lambda value: isinstance(value, Integral) and value != 0)
-)
-SPLITTER = either(
-    NONE,
-    integer(2),
-    Rule(
-        "a splitter or an iterable of (train, test) indices",
-        lambda value: (
-            not isinstance(value, str) and (hasattr(value, "split") or hasattr(value, "__iter__"))
-        ),
-    ),
-)
-SCORING = either(
-    NONE, Rule("a str or a callable", lambda value: isinstance(value, str) or callable(value))
-)
-SKLEARN_SOLVERS = ("lsqr", "sag", "saga", "lbfgs")  # of ridge: we hand these on
+from fastreg._estimators.solver_names import GLM_SOLVERS, LOGISTIC_SOLVERS, RIDGE_SOLVERS
 
-LASSO_RULES = {
-    "fit_intercept": BOOLEAN,
-    "precompute": either(BOOLEAN, one_of("auto"), ARRAY),
-    "max_iter": integer(),
-    "copy_X": BOOLEAN,
-    "tol": real(),
-    "positive": BOOLEAN,
-    "random_state": RANDOM_STATE,
-    "selection": one_of("cyclic", "random"),
-    "penalty_factor": either(
-        NONE, ARRAY, Rule("a dict by column name", lambda value: isinstance(value, Mapping | Real))
+
+class Parameter(NamedTuple):
+    rule: Rule
+    type_name: str
+    text: str
+
+
+Table: TypeAlias = dict[str, Parameter]
+
+COMMON: Table = {
+    "X": Parameter(
+        ANYTHING, "{array-like, sparse matrix} of shape (n_samples, n_features)", "The features."
     ),
-    "standardize": BOOLEAN,
-    "bounds": either(
-        NONE, Rule("a pair (lower, upper)", lambda value: ARRAY.accepts(value) and len(value) == 2)
+    "y": Parameter(
+        ANYTHING, "array-like of shape (n_samples,) or (n_samples, n_targets)", "The target."
+    ),
+    "alpha": Parameter(real(), "float", "The strength of the penalty."),
+    "l1_ratio": Parameter(L1_RATIO, "float", "The share of the penalty that is L1."),
+    "eps": Parameter(
+        real(strict=True), "float", "The last alpha of an automatic grid over its first."
+    ),
+    "alphas": Parameter(
+        either(integer(), ARRAY),
+        "int or array-like",
+        "The size of an automatic grid (100), or the alphas to use.",
+    ),
+    "n_alphas": Parameter(
+        ANYTHING, "int", "Deprecated in scikit-learn. Pass the number as `alphas`."
+    ),
+    "fit_intercept": Parameter(BOOLEAN, "bool", "Whether to fit an unpenalised intercept."),
+    "precompute": Parameter(
+        either(BOOLEAN, one_of("auto"), ARRAY),
+        "bool, 'auto' or array-like of shape (n_features, n_features)",
+        "X.T @ X of the centred, weighted X, if you have it. Otherwise it is computed where it "
+        "pays, whatever this says. The CV classes always compute their own.",
+    ),
+    "Xy": Parameter(ANYTHING, "array-like", "Not used: it comes free with the first pass over X."),
+    "max_iter": Parameter(integer(), "int", "The most sweeps for one alpha."),
+    "copy_X": Parameter(BOOLEAN, "bool", "Not used: X is never changed."),
+    "tol": Parameter(
+        real(),
+        "float",
+        "A fit ends once its duality gap is under `tol` times the mean square of the centred y, "
+        "and no coefficient would move by more than `tol` times the largest, with columns scaled "
+        "to norm one. Where that is cheap, the fit is then made exact.",
+    ),
+    "warm_start": Parameter(BOOLEAN, "bool", "Whether to start from the present `coef_`."),
+    "coef_init": Parameter(ANYTHING, "array-like", "The coefficients to start from."),
+    "positive": Parameter(BOOLEAN, "bool", "Whether to keep the coefficients at zero or above."),
+    "random_state": Parameter(
+        RANDOM_STATE, "int, RandomState or None", "The seed for `selection='random'`."
+    ),
+    "selection": Parameter(
+        one_of("cyclic", "random"),
+        "{'cyclic', 'random'}",
+        "The order in which sweeps visit the features.",
+    ),
+    "cv": Parameter(
+        SPLITTER,
+        "int, splitter or iterable of (train, test)",
+        "None means 5 unshuffled folds, which are stratified for classes.",
+    ),
+    "verbose": Parameter(
+        either(BOOLEAN, integer(0)), "bool or int", "Whether to show a progress bar."
+    ),
+    "n_jobs": Parameter(
+        N_JOBS, "int", "The number of threads. None means as many as BLAS may use."
+    ),
+    "return_n_iter": Parameter(ANYTHING, "bool", "Whether to return the numbers of sweeps too."),
+    "check_input": Parameter(
+        ANYTHING, "bool", "If False, a wrong Gram matrix is ignored and is not an error."
+    ),
+    "params": Parameter(
+        ANYTHING,
+        "keyword arguments",
+        "`tol`, `max_iter`, `selection`, `random_state` and `sample_weight`.",
+    ),
+    "penalty_factor": Parameter(
+        either(NONE, ARRAY, BY_COLUMN),
+        "array-like of shape (n_features,) or dict by column name",
+        "Multiplies each feature's L1 and L2 terms. 0 leaves it unpenalised, and infinity "
+        "excludes it. Columns that a dict leaves out get 1.",
+    ),
+    "standardize": Parameter(
+        BOOLEAN,
+        "bool",
+        "Whether to penalise as if each column had variance one. Coefficients are still "
+        "reported in the original units.",
+    ),
+    "bounds": Parameter(
+        either(NONE, PAIR),
+        "(lower, upper)",
+        "Limits on the coefficients, in the original units. Each is None, a number, an array or "
+        "a dict by column name.",
+    ),
+    "alpha_rule": Parameter(
+        one_of("min", "1se"),
+        "{'min', '1se'}",
+        "Whether to refit at the alpha with the best held-out error or score, or at the largest "
+        "alpha within one standard error of that.",
+    ),
+    "store_path": Parameter(BOOLEAN, "bool", "Whether to keep `coef_path_` and `intercept_path_`."),
+    "scoring": Parameter(
+        SCORING,
+        "str or callable",
+        "A scikit-learn regression scorer, by which to choose. None means the deviance, which "
+        "for the squared loss is the squared error.",
+    ),
+    "max_features": Parameter(
+        either(NONE, integer(0)),
+        "int",
+        "The grid ends before the fit to all rows has more than this many penalised features.",
+    ),
+    "relax": Parameter(
+        either(BOOLEAN, ARRAY),
+        "bool or array-like",
+        "Gammas to choose from; True means 0, 0.25, 0.5, 0.75 and 1. Coefficients are gamma "
+        "times the penalised fit, plus 1 - gamma times least squares on its support.",
+    ),
+    "alpha_per_target": Parameter(
+        BOOLEAN,
+        "bool",
+        "Whether each column of a two-dimensional y gets its own search. Every fitted attribute "
+        "then has the targets on a new first axis.",
+    ),
+    "groups": Parameter(
+        either(NONE, integer(), ARRAY, A_DICT),
+        "array-like, list of lists, dict or int",
+        "A label for each column; lists of columns, by position or name; a dict from a group's "
+        "name to its columns; or the size of consecutive blocks. Columns left out stand alone.",
+    ),
+    "group_weights": Parameter(
+        either(NONE, ARRAY, A_DICT),
+        "dict by group, or array-like",
+        "In place of the root of each group's size. An array follows the sorted labels. 0 lifts a "
+        "group's penalty, and infinity excludes it.",
+    ),
+    "criterion": Parameter(one_of("aic", "bic"), "{'bic', 'aic'}", "What chooses `alpha_`."),
+    "noise_variance": Parameter(
+        either(NONE, real(strict=True)),
+        "float",
+        "The variance of the noise, for the criterion. By default it is estimated from least "
+        "squares, or on wide data from a lasso path.",
+    ),
+    "frequency_weights": Parameter(
+        BOOLEAN,
+        "bool",
+        "Whether each sample weight is a number of repeats of its row, so that the criterion's n "
+        "is their sum. Otherwise only their proportions matter, and n is sum(w)^2 / sum(w^2).",
+    ),
+    "class_weight": Parameter(
+        either(NONE, one_of("balanced"), A_DICT),
+        "dict by label, or 'balanced'",
+        "Multiplies the sample weights. 'balanced' gives each class the same total.",
     ),
 }
-GRID_RULES = {
-    "eps": real(strict=True),
-    "alphas": either(integer(), ARRAY),
-    "verbose": either(BOOLEAN, integer(0)),
+
+SINGLE_FIT: Table = COMMON | {
+    "precompute": COMMON["precompute"]._replace(
+        rule=either(BOOLEAN, ARRAY),
+        type_name="bool or array-like of shape (n_features, n_features)",
+    )
 }
-L1_RATIO = real(0, 1)
-RIDGE_RULES = {
-    "alpha": either(real(), ARRAY),
-    "fit_intercept": BOOLEAN,
-    "copy_X": BOOLEAN,
-    "max_iter": either(integer(), NONE),
-    "tol": real(),
-    "solver": one_of("auto", "cholesky", "svd", "sparse_cg", *SKLEARN_SOLVERS),
-    "positive": BOOLEAN,
-    "random_state": RANDOM_STATE,
-    "standardize": BOOLEAN,
-}
-RIDGE_CV_RULES = {
-    "alphas": either(real(), ARRAY),
-    "fit_intercept": BOOLEAN,
-    "scoring": SCORING,
-    "standardize": BOOLEAN,
-    "cv": SPLITTER,
-    "gcv_mode": either(NONE, one_of("auto", "svd", "eigen")),
-    "store_cv_results": BOOLEAN,
-    "alpha_per_target": BOOLEAN,
-}
-PATH_RULES = {**LASSO_RULES, **GRID_RULES, "max_features": either(NONE, integer(0))}
-SEARCH_RULES = PATH_RULES | {
-    "eps": either(real(strict=True), one_of("auto")),
-    "cv": SPLITTER,
-    "n_jobs": N_JOBS,
-    "alpha_rule": one_of("min", "1se"),
-    "store_path": BOOLEAN,
-    "scoring": SCORING,
-    "relax": either(BOOLEAN, ARRAY),
-    "alpha_per_target": BOOLEAN,
-}
-POSITIVE = Rule(
-    "a float in the range (0.0, inf]", lambda value: isinstance(value, Real) and float(value) > 0
-)
-DEPRECATED = one_of("deprecated")  # the default of a parameter that scikit-learn is retiring
-LIKELIHOOD_RULES = {
-    name: SEARCH_RULES[name]
-    for name in ("fit_intercept", "penalty_factor", "standardize", "verbose")
-}
-LIKELIHOOD_SEARCH_RULES = LIKELIHOOD_RULES | {
-    name: SEARCH_RULES[name]
-    for name in ("cv", "n_jobs", "alpha_rule", "store_path", "scoring", "max_features")
-}
-LOGISTIC_RULES = LIKELIHOOD_RULES | {
-    "dual": either(BOOLEAN, DEPRECATED),
-    "tol": real(),
-    "intercept_scaling": either(real(strict=True), DEPRECATED),
-    "class_weight": either(
-        NONE, one_of("balanced"), Rule("a dict by label", lambda value: isinstance(value, Mapping))
+
+_SEARCHED: Table = {
+    "l1_ratio": Parameter(
+        either(L1_RATIO, ARRAY),
+        "float or array-like",
+        "The share of the penalty that is L1, or a list of shares to choose from.",
     ),
-    "random_state": RANDOM_STATE,
-    "solver": one_of(*LOGISTIC_SOLVERS),
-    "max_iter": integer(0),
-    "n_jobs": N_JOBS,
+    "eps": Parameter(
+        either(real(strict=True), one_of("auto")),
+        "float or 'auto'",
+        "The last alpha of an automatic grid over its first. With 'auto' the grid goes on until "
+        "the held-out error has clearly risen, or nothing is left to gain.",
+    ),
+}
+SEARCH: Table = COMMON | _SEARCHED
+
+GROUPS: Table = COMMON | {
+    "standardize": Parameter(
+        either(BOOLEAN, one_of("auto")),
+        "bool or 'auto'",
+        f"{COMMON['standardize'].text} 'auto' does so for a frame with categories.",
+    )
+}
+GROUP_SEARCH: Table = GROUPS | _SEARCHED
+
+COUNTS: Table = COMMON | {
+    "solver": Parameter(
+        one_of(*GLM_SOLVERS), "str", "Any of scikit-learn's names. All run fastreg's solver."
+    ),
+    "max_iter": Parameter(integer(), "int", "The most Newton steps for one alpha."),
+    "tol": Parameter(
+        real(strict=True),
+        "float",
+        "A fit ends once its duality gap is under `tol` times the null model's mean deviance, and "
+        "no optimality condition is off by more than `tol`, with columns and y scaled to norm "
+        "one. Where that is cheap, the fit is then made exact.",
+    ),
+}
+COUNT_SEARCH: Table = COUNTS | _SEARCHED
+
+LOGISTIC: Table = COUNTS | {
+    "max_iter": COUNTS["max_iter"]._replace(rule=integer(0)),
+    "tol": COUNTS["tol"]._replace(rule=real()),
+    "l1_ratio": COMMON["l1_ratio"]._replace(rule=either(L1_RATIO, NONE)),
+    "solver": Parameter(
+        one_of(*LOGISTIC_SOLVERS),
+        "str",
+        "Any of scikit-learn's names. All run fastreg's solver, with any penalty. 'liblinear' "
+        "also penalises the intercept.",
+    ),
+    "C": Parameter(
+        either(POSITIVE, DEPRECATED),
+        "float",
+        "One over alpha, in its place. Deprecated in scikit-learn 1.10.",
+    ),
+    "penalty": Parameter(
+        either(one_of("l1", "l2", "elasticnet", "deprecated"), NONE),
+        "{'l1', 'l2', 'elasticnet'} or None",
+        "Deprecated in scikit-learn. Use the L1 ratio.",
+    ),
+    "dual": Parameter(
+        either(BOOLEAN, DEPRECATED),
+        "bool",
+        "Allowed with 'liblinear', and has no effect: the minimum is the same.",
+    ),
+    "intercept_scaling": Parameter(
+        either(real(strict=True), DEPRECATED),
+        "float",
+        "With 'liblinear', the intercept is penalised as the coefficient of a column that has "
+        "this value in every row. By default that is 1.",
+    ),
+    "random_state": COMMON["random_state"]._replace(text="Has no effect: no fit is random."),
+    "n_jobs": COMMON["n_jobs"]._replace(text="Has no effect, and was removed from scikit-learn."),
+}
+
+LOGISTIC_SEARCH: Table = LOGISTIC | {
+    "n_jobs": COMMON["n_jobs"],
+    "penalty": LOGISTIC["penalty"]._replace(
+        rule=one_of("l1", "l2", "elasticnet", "deprecated"), type_name="{'l1', 'l2', 'elasticnet'}"
+    ),
+    "alphas": Parameter(
+        either(integer(), one_of("auto"), ARRAY),
+        "int, array-like or 'auto'",
+        "The alphas to try, or how many from 1e4 to 1e-4. 'auto' starts where the first feature "
+        "enters, and falls by 20 steps a decade until the held-out deviance has clearly risen.",
+    ),
+    "Cs": Parameter(
+        either(integer(), one_of("auto", "deprecated"), ARRAY),
+        "int, array-like or 'auto'",
+        "One over the alphas, in their place. Deprecated in scikit-learn 1.10.",
+    ),
+    "l1_ratios": Parameter(
+        either(ARRAY, NONE, one_of("warn")),
+        "array-like",
+        "The L1 ratios to choose from. By default there is only 0.",
+    ),
+    "scoring": COMMON["scoring"]._replace(
+        text="A scikit-learn scorer, by which to choose. None means accuracy."
+    ),
+    "refit": Parameter(BOOLEAN, "bool", "If False, the model is the mean of each fold's best."),
+    "use_legacy_attributes": Parameter(
+        either(BOOLEAN, DEPRECATED, one_of("warn")),
+        "bool",
+        "Whether to use scikit-learn's older layout of attributes. By default it is used if the "
+        "installed scikit-learn is older than 1.10.",
+    ),
+}
+
+RIDGE: Table = COMMON | {
+    "alpha": Parameter(
+        either(real(), ARRAY),
+        "float or array-like of shape (n_targets,)",
+        "The strength of the penalty.",
+    ),
+    "alphas": Parameter(
+        either(real(), ARRAY),
+        "float or array-like of shape (n_alphas,)",
+        "The alphas to try. Zero is allowed only if `cv` is set. The first best one wins.",
+    ),
+    "max_iter": Parameter(either(integer(), NONE), "int", "The limit for iterative solvers."),
+    "tol": Parameter(
+        real(), "float", "The accuracy of iterative solvers. It plays no part in the rank."
+    ),
+    "solver": Parameter(
+        one_of(*RIDGE_SOLVERS),
+        "{'auto', 'cholesky', 'svd', 'sparse_cg', 'lsqr', 'sag', 'saga', 'lbfgs'}",
+        "'auto' is exact unless X is large and sparse. The last four are run by scikit-learn.",
+    ),
+    "random_state": COMMON["random_state"]._replace(text="The seed for 'sag' and 'saga'."),
+    "scoring": COMMON["scoring"]._replace(
+        text="By default, the negative mean squared error for leave-one-out and R² for folds."
+    ),
+    "cv": COMMON["cv"]._replace(text="None means leave-one-out."),
+    "gcv_mode": Parameter(
+        either(NONE, one_of("auto", "svd", "eigen")),
+        "{'auto', 'svd', 'eigen'}",
+        "Has no effect: the decomposition follows from the shape and conditioning of X.",
+    ),
+    "store_cv_results": Parameter(
+        BOOLEAN, "bool", "Whether to keep `cv_results_`. This needs leave-one-out."
+    ),
+    "alpha_per_target": Parameter(
+        BOOLEAN, "bool", "Whether to choose an alpha for each target. This needs leave-one-out."
+    ),
+}
+
+GRADIENT_DESCENT: Table = COMMON | {
+    "learning_rate": Parameter(
+        either(one_of("auto"), real(strict=True)),
+        "'auto' or float",
+        "'auto' descends on standardised columns, with a step that is safe for their curvature. "
+        "A number multiplies the plain gradient, starting from zero; divergence is a ValueError.",
+    ),
+    "max_iter": Parameter(integer(), "int", "The most steps."),
+    "tol": Parameter(
+        real(), "float", "Stop when no standardised gradient exceeds this share of the spread of y."
+    ),
 }

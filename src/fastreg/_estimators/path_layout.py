@@ -9,16 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._design.schema import Schema
-from fastreg._path.solutions import spread
+from fastreg._path.solutions import scatter
 from fastreg._types import Floats, Indices
 
 CoefPath: TypeAlias = Any
 
 
 def laid_out(coefs: Floats, features: Indices, schema: Schema) -> CoefPath:
-    """From the coefficients of these features, of shape (n_alphas, [n_targets,] len(features))."""
+    """Make a path of these coefficients, of shape (n_alphas, [n_targets,] len(features))."""
     if not schema.is_lazy:
-        return np.moveaxis(spread(coefs, features, schema.n_features), 0, -1)
+        return np.moveaxis(scatter(coefs, features, schema.n_features), 0, -1)
     if coefs.ndim == 3:
         return [laid_out(each, features, schema) for each in coefs.swapaxes(0, 1)]
     alphas, at = np.nonzero(coefs)
@@ -27,7 +27,7 @@ def laid_out(coefs: Floats, features: Indices, schema: Schema) -> CoefPath:
 
 
 def used_rows(path: CoefPath) -> tuple[Indices, Floats]:
-    """The features that ever enter, and the path of only those as a dense array."""
+    """Return the features that ever enter, and the path of only those as a dense array."""
     if isinstance(path, np.ndarray):
         features = np.flatnonzero((np.abs(path) > 0).any(axis=(0, 2) if path.ndim == 3 else 1))
         return features, path[..., features, :]
@@ -40,7 +40,7 @@ def used_rows(path: CoefPath) -> tuple[Indices, Floats]:
 
 
 def reordered(path: CoefPath, order: Indices) -> CoefPath:
-    """Along the axis of alphas. It is the same object if they are in order."""
+    """Return the path with its alphas in this order. It is not copied if they already are."""
     if (np.diff(order) == 1).all():
         return path
     return [part[:, order] for part in path] if isinstance(path, list) else path[..., order]

@@ -1,103 +1,59 @@
 """`LassoPath` and `ElasticNetPath`: a whole path with an intercept, and no folds."""
 
-from typing import Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
 
 from fastreg._data.source import Source
 from fastreg._design.schema import Schema
-from fastreg._estimators.base import SingleFit, public
-from fastreg._estimators.docstrings import document
-from fastreg._estimators.grid_model import GridModel
-from fastreg._estimators.grid_warning import check_end_of_path
-from fastreg._estimators.parameters import BOOLEAN, L1_RATIO, NONE, PATH_RULES, either, one_of, real
-from fastreg._estimators.solver_options import Selection, read_grid, solving, warn_of_column_y
-from fastreg._estimators.units_warning import check_lasso_units
-from fastreg._path.columns import kept_columns
-from fastreg._path.designs import design_for_path
-from fastreg._path.grid import AutomaticGrid
-from fastreg._path.information import (
-    LEAST_VARIANCE,
-    VARIANCE_GRID,
-    count_distinct_rows,
-    count_rows,
-    lasso_for_variance,
-    least_squares_variance,
-    summarise_path,
-    wide_variance,
-)
-from fastreg._path.instance import Instance
-from fastreg._path.problem import pose
-from fastreg._path.room import require_room
-from fastreg._path.whole_path import WholePath
-from fastreg._selection.criteria import Criterion, information
+from fastreg._estimators import parameters, pickles, stored_path
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.elastic_net import ElasticNet, Lasso
+from fastreg._estimators.solver_options import Selection, read_grid, warn_of_column_y
+from fastreg._selection.criteria import Criterion, CriterionOptions, choose_by_criterion
 from fastreg._types import Bounds, PerFeature, Seed
 
 
-class CriterionPath(GridModel, SingleFit):
-    _rules = {name: rule for name, rule in PATH_RULES.items() if name != "copy_X"} | {
-        "criterion": one_of("aic", "bic"),
-        "noise_variance": either(NONE, real(strict=True)),
-        "frequency_weights": BOOLEAN,
-    }
+class CriterionPath(LinearModel, RegressorMixin, BaseEstimator):
+    # The estimator that fits one alpha of this model.
+    _plain_type: ClassVar[type[LinearModel]]
 
     eps: float
     alphas: int | ArrayLike
     criterion: Criterion
     noise_variance: float | None
-    frequency_weights: bool = False  # older pickles lack it
+    frequency_weights: bool
+
+    at = stored_path.at
+    _plain = stored_path.plain_model
 
     def _fit(self, source: Source) -> Self:
-        schema, grid = source.schema, read_grid(self.alphas, self.eps)
+        schema = source.schema
+        grid = read_grid(self.alphas, self.eps)
         self._check_target(schema)
-        require_room(grid.size, schema.n_features * (not schema.is_lazy))
-        objective = self._objective(schema, getattr(self, "l1_ratio", 1.0))
-        source, objective = kept_columns(source, objective, grid)
-        with solving(self._solver_options()) as settings:
-            design = design_for_path(source, self.fit_intercept, grid.size, 1, self.max_features)
-            design, (objective,), (alphas,) = pose(source, design, [objective], grid)
-            if settings.progress:
-                settings.progress.expect(design, grid.size, n_paths=1)
-            instance = Instance(design, objective)
-            whole = WholePath(instance, alphas, settings := settings.limited(self.max_features))
-            alphas = alphas[: whole.extend(len(alphas))]
-
-            summary, unit = summarise_path(whole), design.y_unit
-            n_rows = count_rows(source, self.frequency_weights)
-            variance = self.noise_variance and self.noise_variance / unit / unit
-            if variance is None:
-                variance = least_squares_variance(source, design, n_rows, self.fit_intercept)
-            if variance is None:
-                n_rows = min(n_rows, count_distinct_rows(source))
-                is_usual = (
-                    objective.l1_ratio == 1
-                    and isinstance(grid, AutomaticGrid)
-                    and grid == VARIANCE_GRID
-                )
-                lasso = whole if is_usual else lasso_for_variance(instance, n_rows, settings)
-                known = summary if is_usual else summarise_path(lasso)
-                variance = wide_variance(lasso, known, n_rows, schema.n_features)
-
-        path, variance = whole.solutions(), max(variance, LEAST_VARIANCE * design.y_scale**2)
-        values = information(self.criterion, n_rows, *summary, variance)
-        best = path.only(chosen := int(values.argmin()))
-        check_lasso_units(instance, best)
-        if isinstance(grid, AutomaticGrid) and len(alphas) == grid.size:
-            errors = np.maximum(summary.errors, variance)
-            check_end_of_path(instance, alphas, errors, self._solver_options(), path.start(-1))
+        model = self._model(schema, getattr(self, "l1_ratio", 1.0))
+        settings = CriterionOptions(self.criterion, self.noise_variance, self.frequency_weights)
+        choice = choose_by_criterion(source, model, grid, self._solver_options(), settings)
+        result = choice.result
+        chosen, path, _ = result.fits[0]
+        assert path is not None
+        assert result.errors is not None
         return self._store(
             schema,
-            **self._fitted(schema, best, 0),
-            **self._stored_path(schema, path, len(alphas), 0),
-            alphas_=alphas,
-            alpha_=alphas[chosen],
-            criterion_=values + 2 * n_rows * np.log(unit),
-            degrees_of_freedom_=summary.freedom,
-            noise_variance_=variance * unit**2,
-            dual_gap_=best.gaps[0],
-            n_iter_=int(path.n_sweeps.sum()),
+            **self._fit_attributes(schema, chosen) | {"n_iter_": int(path.n_iter.sum())},
+            **stored_path.path_attributes(schema, path, len(path.alphas), outputs=0),
+            alphas_=path.alphas,
+            alpha_=result.alpha,
+            criterion_=result.errors.ravel(),
+            degrees_of_freedom_=choice.degrees_of_freedom,
+            noise_variance_=choice.noise_variance,
+            _cv_result=result.as_plain_data(),
         )
+
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        return pickles.with_criterion_result(state)
 
     def _check_target(self, schema: Schema) -> None:
         if schema.n_targets > 1:
@@ -109,8 +65,7 @@ class CriterionPath(GridModel, SingleFit):
             warn_of_column_y()
 
 
-@public
-@document
+@declared(parameters.COMMON)
 class LassoPath(CriterionPath):
     """The lasso at every alpha of a grid, with one chosen by an information criterion.
 
@@ -130,6 +85,8 @@ class LassoPath(CriterionPath):
     >>> list(model.nonzero_coef_)
     ['x2', 'x3', 'x8']
     """
+
+    _plain_type = Lasso
 
     def __init__(
         self,
@@ -151,17 +108,25 @@ class LassoPath(CriterionPath):
         standardize: bool = False,
         bounds: Bounds = None,
     ) -> None:
-        self.eps, self.alphas, self.max_features = eps, alphas, max_features
-        self.criterion, self.noise_variance = criterion, noise_variance
+        self.eps = eps
+        self.alphas = alphas
+        self.max_features = max_features
+        self.criterion = criterion
+        self.noise_variance = noise_variance
         self.frequency_weights = frequency_weights
-        self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
-        self.verbose, self.positive, self.random_state = verbose, positive, random_state
-        self.selection, self.penalty_factor = selection, penalty_factor
-        self.standardize, self.bounds = standardize, bounds
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
 
 
-@public
-@document
+@declared(parameters.COMMON)
 class ElasticNetPath(CriterionPath):
     """The elastic net at every alpha of a grid, with one chosen by an information criterion.
 
@@ -182,7 +147,7 @@ class ElasticNetPath(CriterionPath):
     (10, 20)
     """
 
-    _rules = CriterionPath._rules | {"l1_ratio": L1_RATIO}
+    _plain_type = ElasticNet
 
     def __init__(
         self,
@@ -205,11 +170,20 @@ class ElasticNetPath(CriterionPath):
         standardize: bool = False,
         bounds: Bounds = None,
     ) -> None:
-        self.eps, self.alphas, self.max_features = eps, alphas, max_features
-        self.criterion, self.noise_variance = criterion, noise_variance
+        self.eps = eps
+        self.alphas = alphas
+        self.max_features = max_features
+        self.criterion = criterion
+        self.noise_variance = noise_variance
         self.frequency_weights = frequency_weights
-        self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
-        self.verbose, self.positive, self.random_state = verbose, positive, random_state
-        self.selection, self.penalty_factor = selection, penalty_factor
-        self.standardize, self.bounds = standardize, bounds
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
         self.l1_ratio = l1_ratio

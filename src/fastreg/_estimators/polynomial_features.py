@@ -21,10 +21,10 @@ from fastreg._design.finite import require_finite
 from fastreg._design.schema import ColumnBlocks
 from fastreg._design.storage.polynomial import PolynomialStorage
 from fastreg._design.terms import Terms
-from fastreg._estimators.base import public
+from fastreg._estimators.declaration import public
 from fastreg._types import Data, Floats
 
-LARGEST_SPARSE_BYTES = 100_000_000  # of the terms of sparse input, beyond which they stay lazy
+LARGEST_SPARSE_BYTES = 100_000_000  # The terms of sparse input stay lazy beyond this many bytes.
 ENTRY_BYTES = 12  # a value and its index
 TERM_BYTES = 8  # whatever takes the terms next holds at least one number for each
 
@@ -66,7 +66,7 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
     ['x7 x40']
     """
 
-    _column_blocks: ColumnBlocks | None = None  # of a lazy X in the fit
+    _column_blocks: ColumnBlocks | None = None  # This is set if X was lazy in the fit.
     _was_fitted_to_float64 = True  # older pickles do not say
 
     def fit(self, X: Data, y: Data | None = None) -> Self:
@@ -83,9 +83,11 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
         """
         frame = read_frame(X)
         if frame is None:
-            values, names = X, X._names if isinstance(X, LazyMatrix) else None
+            values = X
+            names = X._names if isinstance(X, LazyMatrix) else None
         else:
-            values, names = frame.values, frame.columns.names
+            values = frame.values
+            names = frame.columns.names
             require_finite(values, frame.columns.labels)
         # `to_sklearn` needs the type in which scikit-learn's class would compute the terms.
         floats = np.float64, np.float32, np.float16
@@ -113,7 +115,8 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
         """
         check_is_fitted(self)
         X = self._read(X)
-        terms, columns = self._terms(), getattr(self, "feature_names_in_", None)
+        terms = self._terms()
+        columns = getattr(self, "feature_names_in_", None)
         if not sparse.issparse(X):
             lines = np.array(X.T, order="C")
         elif self._gives_frames() or _sparse_bytes(X, terms) > LARGEST_SPARSE_BYTES:

@@ -1,4 +1,4 @@
-"""What logistic and Poisson models make of their linear predictors, which have a row per sample."""
+"""What a logistic model makes of its linear predictors, which have a row per sample."""
 
 import numpy as np
 from scipy import special
@@ -8,11 +8,6 @@ from fastreg._types import Floats
 
 def decisions(predictors: Floats) -> Floats:
     return predictors[:, 0] if predictors.shape[1] == 1 else predictors
-
-
-def labels_for(classes: np.ndarray, predictors: Floats) -> np.ndarray:
-    is_binary = predictors.shape[1] == 1
-    return classes.take(predictors[:, 0] > 0 if is_binary else predictors.argmax(axis=1))
 
 
 def probabilities(predictors: Floats) -> Floats:
@@ -34,8 +29,3 @@ def one_vs_rest_log_probabilities(predictors: Floats) -> Floats:
 
 def one_vs_rest_probabilities(predictors: Floats) -> Floats:
     return np.exp(one_vs_rest_log_probabilities(predictors))
-
-
-def means(predictors: Floats) -> Floats:
-    """Of counts. They stop short of overflow."""
-    return np.exp(np.minimum(predictors, np.floor(np.log(np.finfo(predictors.dtype).max))))

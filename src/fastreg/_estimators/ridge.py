@@ -7,44 +7,35 @@ from numpy.typing import ArrayLike
 from sklearn import linear_model
 from sklearn.utils import Tags
 
-from fastreg._data.memory import read_dataset
-from fastreg._data.reading import paired_in_memory
 from fastreg._data.source import Source
-from fastreg._data.validation import is_dask, read_features
+from fastreg._data.validation import as_matrix
 from fastreg._design.schema import Schema
-from fastreg._design.storage.storage import Storage
-from fastreg._estimators.base import SingleFit, public
-from fastreg._estimators.parameters import RIDGE_RULES, SKLEARN_SOLVERS
-from fastreg._estimators.quadratic import QuadraticModel
+from fastreg._estimators import parameters
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.declaration import declared
+from fastreg._estimators.ridge_results import ridge_attributes, shaped_like_y, solve_system
+from fastreg._estimators.solver_names import SKLEARN_RIDGE_SOLVERS
+from fastreg._loss.squared import Squared
+from fastreg._path.fit import fit_path
+from fastreg._path.grid import GivenGrid
+from fastreg._path.model import Model
+from fastreg._path.solutions import scatter
+from fastreg._penalty.spec import ElasticNetSpec
 from fastreg._ridge.forms import RidgeOptions
-from fastreg._types import Data, Floats, Seed
+from fastreg._solver.results import SolverOptions
+from fastreg._types import Floats, Seed
+
+# Ridge is exact whatever its `tol`, so coordinate descent goes on until the gap is rounding.
+EXACT_DESCENT = SolverOptions(tol=1e-14, max_iter=15_000)
 
 
-@public
-class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
+@declared(parameters.RIDGE)
+class Ridge(LinearModel, linear_model.Ridge):
     """Least squares with an L2 penalty.
 
     Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2) + alpha * sum(coef ** 2)`.
 
-    Parameters
-    ----------
-    alpha : float or array-like of shape (n_targets,), default=1.0
-    fit_intercept : bool, default=True
-    copy_X : bool, default=True
-        Has no effect: X is never changed.
-    max_iter : int, optional
-        The limit for iterative solvers.
-    tol : float, default=1e-4
-        The accuracy of iterative solvers.
-    solver : {"auto", "cholesky", "svd", "sparse_cg", "lsqr", "sag", "saga", "lbfgs"}
-        The default, "auto", is exact unless X is large and sparse. The last four are
-        run by scikit-learn.
-    positive : bool, default=False
-        Keep the coefficients from being negative.
-    random_state : int or RandomState, optional
-        For "sag" and "saga".
-    standardize : bool, default=False
-        Penalise as if each column had variance one. `coef_` stays in the original units.
+    {parameters}
 
     Attributes
     ----------
@@ -64,8 +55,7 @@ class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
     array([0.5])
     """
 
-    _rules = RIDGE_RULES
-    standardize = False  # for older pickles
+    _may_sieve = False
 
     def __init__(
         self,
@@ -80,38 +70,54 @@ class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
         random_state: Seed = None,
         standardize: bool = False,
     ) -> None:
-        self.alpha, self.fit_intercept, self.copy_X = alpha, fit_intercept, copy_X
-        self.max_iter, self.tol, self.solver, self.positive = max_iter, tol, solver, positive
-        self.random_state, self.standardize = random_state, standardize
-
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, LazyMatrix, Dask collection}
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-        sample_weight : float or array-like of shape (n_samples,), optional
-
-        Returns
-        -------
-        self
-        """
-        if self.solver not in SKLEARN_SOLVERS or is_dask(X):  # without rows, ours stands in
-            return super().fit(X, y, sample_weight)
-        self._check_parameters()
-        return self._fit_with_sklearn(X, y, sample_weight)
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.standardize = standardize
 
     def _fit(self, source: Source) -> Self:
-        if source.rows and source.rows.storage.is_sparse and not self._takes_sparse():
+        schema = source.schema
+        if source.is_sparse and not self._takes_sparse():
             self._refuse_sparse()
-        alphas = self._alphas(source.schema)
+        alphas = self._alphas(schema)
+        # scikit-learn needs the original X and y. Without them, our own solver stands in.
+        if self.solver in SKLEARN_RIDGE_SOLVERS and source.given:
+            return self._fit_with_sklearn(source)
         options = RidgeOptions(
-            self.fit_intercept, alphas.min(), self.positive, self.solver, self.tol, self.max_iter,
+            self.fit_intercept,
+            alphas.min(),
+            self.positive,
+            self.solver,
+            self.tol,
+            self.max_iter,
             self.standardize,
-        )  # fmt: skip
-        fit = self._fit_system(system := options.system(source), alphas)
-        return self._store_fit(source.schema, fit, n_iter_=None, solver_=system.method)
+        )
+        if alphas.min() == alphas.max() and options.suits_coordinate_descent(source):
+            return self._fit_as_elastic_net(source, alphas[0])
+        system = options.system(source)
+        fit = solve_system(system, alphas)
+        attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
+        return self._store(schema, **attributes, n_iter_=None, solver_=system.method)
+
+    def _fit_as_elastic_net(self, source: Source, alpha: float) -> Self:
+        """Non-negative ridge is an elastic net with a lower bound and no L1 term."""
+        schema = source.schema
+        penalty = ElasticNetSpec(l1_ratio=0.0, lower=np.zeros(1))
+        model = Model(Squared(), penalty, self.fit_intercept, self.standardize, sums_loss=True)
+        options = EXACT_DESCENT._replace(max_iter=self.max_iter or EXACT_DESCENT.max_iter)
+        solution = fit_path(source, model, GivenGrid.of_one(alpha), options)
+        coefs, intercepts = solution.fit.rounded(schema.dtype)
+        coef = scatter(coefs[0], solution.features, schema.n_features)
+        attributes = shaped_like_y(schema, coef, intercepts.ravel(), self.fit_intercept, True)
+        deviations = (solution.features, solution.deviations)
+        return self._store(
+            schema, **attributes, _deviations=deviations, n_iter_=None, solver_="lbfgs"
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -134,7 +140,7 @@ class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
         super()._check_parameters()
         if self.solver == "lbfgs" and not self.positive:
             raise ValueError("'lbfgs' solver can be used only when positive=True.")
-        if self.standardize and self.solver in SKLEARN_SOLVERS:
+        if self.standardize and self.solver in SKLEARN_RIDGE_SOLVERS:
             raise ValueError(
                 f"solver={self.solver!r} is run by scikit-learn, which has no standardize. Use "
                 "solver='auto'."
@@ -155,17 +161,20 @@ class Ridge(QuadraticModel, SingleFit, linear_model.Ridge):
             raise ValueError(f"Each alpha must be finite and not negative. Got {alphas}.")
         return np.full(schema.n_targets, alphas)
 
-    def _fit_with_sklearn(self, X: Data, y: Data, sample_weight: Data | None) -> Self:
-        """The input is read and checked as for any other solver, and scikit-learn copies X."""
-        y, sample_weight = paired_in_memory(X, y, sample_weight)
-        data = read_dataset(X, y, sample_weight)
+    def _fit_with_sklearn(self, source: Source) -> Self:
+        """The input is checked as for any other solver, and scikit-learn copies X."""
+        data = source.rows
+        assert data is not None
+        assert source.given is not None
         data.require_finite(data.storage.column_sums(data.sample, data.sample.weights).second)
-        self._alphas(data.schema)  # which checks them
-        matrix = read_features(X)[0]
-        if isinstance(matrix, Storage):
-            matrix = np.asarray(X, float)
         shared = Ridge._rules.keys() - {"standardize", "copy_X"}
         theirs = linear_model.Ridge(**{name: getattr(self, name) for name in shared})
-        theirs.fit(matrix, y, data.weights)
-        fitted = ("coef_", "intercept_", "n_iter_", "solver_")
-        return self._store(data.schema, **{name: getattr(theirs, name) for name in fitted})
+        X, y = source.given
+        theirs.fit(as_matrix(X), y, data.weights)
+        return self._store(
+            source.schema,
+            coef_=theirs.coef_,
+            intercept_=theirs.intercept_,
+            n_iter_=theirs.n_iter_,
+            solver_=theirs.solver_,
+        )

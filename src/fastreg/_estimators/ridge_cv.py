@@ -1,76 +1,44 @@
 """Ridge with alpha chosen by cross-validation."""
 
+from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_scalar, indexable
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils import check_scalar
+from sklearn.utils.metadata_routing import MetadataRouter
 
-from fastreg._data.folds import CountedFolds
-from fastreg._data.memory import RowSource
-from fastreg._data.reading import read_source
-from fastreg._data.source import Folds
-from fastreg._data.validation import take_rows
-from fastreg._design.dataset import Dataset
+from fastreg._data.source import Folds, Source
+from fastreg._design.linear_fit import LinearFit
 from fastreg._design.schema import Schema
-from fastreg._estimators.base import public, routing_enabled
-from fastreg._estimators.fold_search import FoldSearch
-from fastreg._estimators.parameters import RIDGE_CV_RULES
-from fastreg._estimators.quadratic import QuadraticModel
+from fastreg._estimators import parameters, pickles
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.declaration import declared
 from fastreg._estimators.ridge import Ridge
-from fastreg._native.threads import blocks, own_threads
+from fastreg._estimators.ridge_results import ridge_attributes, solve_system
+from fastreg._estimators.routing import check_metadata, route, router_of
+from fastreg._estimators.search import fit_folds_of_moments
+from fastreg._native.threads import own_threads
 from fastreg._ridge.forms import RidgeOptions
-from fastreg._ridge.leave_one_out import LeaveOneOut, leave_one_out_in_chunks, predictions
-from fastreg._ridge.search import FittedFold, fit_folds, summarised_if_tall
-from fastreg._ridge.system import RidgeSystem, penalties_at_once
-from fastreg._selection.rules import first_best
-from fastreg._selection.scores import (
-    QUADRATIC_SCORES,
-    SQUARED_ERROR,
-    Echo,
-    fold_scores,
-    params_for_rows,
-    refuse_row_score,
-    score_rows,
-    scored_rows,
-)
+from fastreg._selection.ridge_leave_one_out import LeaveOneOutOptions, leave_one_out_ridge
+from fastreg._selection.ridge_search import RidgeSearch, cross_validate_ridge
+from fastreg._selection.scoring import Scoring
 from fastreg._types import CrossValidation, Data, Floats, Metadata, Scorer
 from fastreg._warnings import warn
 
-if TYPE_CHECKING:
-    from fastreg._data.dask.source import DaskSource
 
-SCORED_SHARE = 4  # the predictions that a scorer is given at once take about half the room of X
-
-
-@public
-class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
+@declared(parameters.RIDGE)
+class RidgeCV(LinearModel, linear_model.RidgeCV):
     """Ridge regression, with alpha chosen by exact leave-one-out or by any splitter.
 
-    Parameters
-    ----------
-    alphas : float or array-like of shape (n_alphas,), default=(0.1, 1.0, 10.0)
-        Positive; zero is allowed too if `cv` is set. The first best one wins.
-    fit_intercept : bool, default=True
-    scoring : str or callable, optional
-        By default, the negative mean squared error for leave-one-out and R² for folds.
-    cv : int, splitter or iterable, optional
-        By default, leave-one-out.
-    gcv_mode : {"auto", "svd", "eigen"}, optional
-        Has no effect: the decomposition follows from the shape and conditioning of X.
-    store_cv_results : bool, default=False
-        Keep `cv_results_`. Leave-one-out only.
-    alpha_per_target : bool, default=False
-        Choose an alpha for each target. Leave-one-out only.
-    standardize : bool, default=False
-        Penalise as if each column had variance one. `coef_` stays in the original units. Each
-        fold is standardised on its own training rows, and leave-one-out on all rows.
+    With `standardize`, each fold is standardised on its own training rows, and leave-one-out on
+    all the rows.
+
+    {parameters}
 
     Attributes
     ----------
@@ -94,8 +62,7 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
     0.01
     """
 
-    _rules = RIDGE_CV_RULES
-    standardize = False  # for older pickles
+    _may_sieve = False
 
     def __init__(
         self,
@@ -109,9 +76,14 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
         alpha_per_target: bool = False,
         standardize: bool = False,
     ) -> None:
-        self.alphas, self.fit_intercept, self.scoring, self.cv = alphas, fit_intercept, scoring, cv
-        self.gcv_mode, self.store_cv_results = gcv_mode, store_cv_results
-        self.alpha_per_target, self.standardize = alpha_per_target, standardize
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.standardize = standardize
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
         """Choose alpha, then fit the model to all rows.
@@ -128,35 +100,28 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
         -------
         self
         """
-        self._check_metadata(X, params)
+        check_metadata(self, X, params)
+        self._check_parameters()
         alphas = self._checked_alphas(by_folds=self.cv is not None)
-        if self.gcv_mode == "svd" and self.cv is None and sparse.issparse(X):
-            message = "The 'svd' mode is not supported for sparse X by scikit-learn 1.11 or later."
-            warn(f"{message} Leave gcv_mode unset.", FutureWarning)
         with own_threads():
-            source = read_source(X, y, sample_weight)
-            weights = source.rows.weights if source.rows else None
-            for_scorer, for_splitter = self._route(weights, params)
-            if self.cv is not None:
-                folds = source.folds(check_cv(self.cv), for_splitter, validated=False)
-                return self._search(folds, for_scorer)
-            if isinstance(source, RowSource):
-                return self._fit_leaving_one_out(source, alphas, for_scorer)
-            return self._fit_in_chunks(cast("DaskSource", source), alphas)
+            source = self._read(X, y, sample_weight)
+            routed = route(self, params, source.weights, needs_request=True)
+            if self.cv is None:
+                return self._leave_one_out(source, alphas, routed.for_scorer)
+            folds = source.folds(check_cv(self.cv), routed.for_splitter, validated=False)
+            return self._search(folds, routed.for_scorer)
+
+    fit_moments = fit_folds_of_moments  # type: ignore[assignment]
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """How metadata passes from `fit` to the scorer and the splitter."""
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        router.add(
-            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
-        )
+        """Take `sample_weight`, and pass on to the splitter and the scorer what they ask for."""
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
-        return router.add(
-            scorer=scorer, method_mapping=MethodMapping().add(caller="fit", callee="score")
-        )
+        return router_of(self, self.cv, scorer)
+
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        return pickles.with_ridge_result(state)
 
     def _checked_alphas(self, by_folds: bool) -> Floats:
-        self._check_parameters()
         for name in ("store_cv_results", "alpha_per_target"):
             if by_folds and getattr(self, name):
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
@@ -170,157 +135,68 @@ class RidgeCV(QuadraticModel, FoldSearch, linear_model.RidgeCV):
                 raise ValueError(f"alphas[{index}] == {alpha}, must be finite.")
         return alphas.astype(float)
 
-    def _route(self, weights: Floats | None, params: Metadata) -> tuple[Metadata, Metadata]:
-        """The parameters for the scorer and for the splitter."""
-        weighted = {} if weights is None else {"sample_weight": weights}
-        if not routing_enabled():
-            return weighted, {}
-        routed = process_routing(self, "fit", **params, **weighted)
-        return weighted if self.scoring is None else routed.scorer.score, routed.splitter.split
-
-    def _quadratic_scoring(self) -> str | None:
-        if callable(self.scoring) or self.scoring not in QUADRATIC_SCORES:
-            refuse_row_score(self.scoring)
-        return self.scoring
-
-    def _search(self, folds: Folds, for_scorer: Metadata | None = None) -> Self:
-        alphas, whole = self._checked_alphas(by_folds=True), folds.whole
-        needs_rows = callable(self.scoring) or self.scoring not in QUADRATIC_SCORES
-        given = whole.given if needs_rows and isinstance(whole, RowSource) else None
-        scoring = None if given else self._quadratic_scoring()
-        options = RidgeOptions(self.fit_intercept, alphas.min(), standardize=self.standardize)
-        folds = CountedFolds(summarised_if_tall(folds))
-        system = options.system(folds.whole)  # first, because it checks the values of X
-        fits = fit_folds(folds, alphas, options)
-        if given:
-            each = np.array(
-                [self._score_fold(fit, alphas, given, for_scorer or {}) for fit in fits]
-            )
-            name = self._score_name()
-        else:
-            name, each = fold_scores(scoring, (fit.held_out(self.fit_intercept) for fit in fits))
-        curve = {"score_path_": each.T, "_scored_by": name, "_coverage": folds.coverage}
-        return self._refit(system, whole.schema, alphas, each.mean(axis=0), 1.0, **curve)
-
-    def _score_name(self) -> str | None:
-        """For a plot."""
-        return None if callable(self.scoring) else self.scoring or SQUARED_ERROR
-
-    def _score_fold(
-        self, fit: FittedFold, alphas: Floats, given: tuple[Data, Data], params: Metadata
-    ) -> Floats:
-        scorer, test = check_scoring(self, self.scoring), cast(Dataset, fit.fold.test.rows)
-        rows = scored_rows(test)
-        X, y = (take_rows(values, rows) for values in indexable(*given))
-        params = params_for_rows(params, rows, test.sample.n_rows)
-        scores = np.empty(len(alphas))
-        for chosen, coefs in fit.path:
-            for index, coef in zip(chosen, coefs, strict=True):
-                model = Ridge(
-                    alphas[index], fit_intercept=self.fit_intercept, standardize=self.standardize
-                )
-                model._store_fit(test.schema, fit.system.model(coef))
-                scores[index] = score_rows(scorer, model, X, y, params)
-        return scores
-
-    def _fit_in_chunks(self, source: "DaskSource", alphas: Floats) -> Self:
-        scoring, schema = self._quadratic_scoring(), source.schema
-        if self.store_cv_results:
-            raise ValueError(
-                "store_cv_results=True would collect a result for every row of the Dask "
-                "collection. Leave it off, or pass X.compute()."
-            )
-        system, held_out, mean_weight = leave_one_out_in_chunks(
-            source, alphas, self.fit_intercept, self.standardize
+    def _search(self, folds: Folds, scorer_params: Metadata) -> Self:
+        schema = folds.whole.schema
+        alphas = self._checked_alphas(by_folds=True)
+        search = cross_validate_ridge(
+            folds,
+            alphas,
+            self._ridge_options(alphas),
+            self._scoring_on(folds.whole, scorer_params),
+            partial(self._as_estimator, schema),
         )
-        per_target = self.alpha_per_target and schema.n_targets > 1
-        if scoring is None:
-            scores = -held_out.squared_errors * mean_weight
-            scores, unit = scores if per_target else scores.mean(axis=0), held_out.unit**2
-        else:
-            score, unit = QUADRATIC_SCORES[scoring], 1.0
-            targets = [held_out.target(index) for index in range(schema.n_targets)]
-            scores = np.array(list(map(score, targets))) if per_target else score(held_out)
-        return self._refit(system, schema, alphas, scores, unit)
+        return self._refit(schema, search, has_folds=True)
 
-    def _fit_leaving_one_out(self, source: RowSource, alphas: Floats, params: Metadata) -> Self:
-        data, schema, sample = source.rows, source.schema, source.rows.sample
-        left_out = LeaveOneOut(source, alphas, self.fit_intercept, self.standardize)
-        per_target, everything = (
-            self.alpha_per_target and schema.n_targets > 1,
-            slice(0, len(alphas)),
+    def _leave_one_out(self, source: Source, alphas: Floats, scorer_params: Metadata) -> Self:
+        if self.gcv_mode == "svd" and source.is_sparse:
+            message = "The 'svd' mode is not supported for sparse X by scikit-learn 1.11 or later."
+            warn(f"{message} Leave gcv_mode unset.", FutureWarning)
+        options = LeaveOneOutOptions(
+            self._scoring_on(source, scorer_params),
+            per_target=self.alpha_per_target and source.schema.n_targets > 1,
+            keeps_rows=self.store_cv_results,
         )
-        errors = left_out.errors(everything) if self.store_cv_results else None
+        search = leave_one_out_ridge(source, alphas, self._ridge_options(alphas), options)
+        return self._refit(source.schema, search, has_folds=False)
+
+    def _ridge_options(self, alphas: Floats) -> RidgeOptions:
+        return RidgeOptions(self.fit_intercept, alphas.min(), standardize=self.standardize)
+
+    def _scoring_on(self, source: Source, params: Metadata) -> Scoring | None:
         if self.scoring is None:
-            if errors is None:
-                squares = left_out.mean_squares(per_target)
-            else:
-                squares = np.einsum("i,ijk,ijk->jk", sample.weights, errors, errors)
-            scores, unit = -squares * (sample.total_weight / sample.n_rows), data.y_unit**2
-            scores = scores if per_target else scores.mean(axis=0)
-        else:
-            step = penalties_at_once(data.targets.size, int(data.storage.pass_work) // SCORED_SHARE)
-            pieces = map(left_out.errors, blocks(everything, step)) if errors is None else [errors]
-            each = [self._score_predictions(data, piece, per_target, params) for piece in pieces]
-            scores, unit = np.concatenate(each, axis=-1), 1.0
-        extras = {} if errors is None else {"cv_results_": self._cv_results(left_out, errors)}
-        return self._refit(left_out.system, schema, alphas, scores, unit, **extras)
+            return None
+        scorer = check_scoring(self, self.scoring)
+        return Scoring(self.scoring, scorer, params, source, self._loss, raises_errors=True)
 
-    def _cv_results(self, left_out: LeaveOneOut, errors: Floats) -> Floats:
-        data, sample, schema = left_out.data, left_out.data.sample, left_out.data.schema
-        if self.scoring is None:
-            results, unit = np.square(errors, out=errors), data.y_unit**2
-            if data.weights is not None:
-                results *= data.weights[sample.rows, None, None]
-        else:
-            results, unit = data.targets[sample.rows, :, None] - errors, data.y_unit
-        stored = np.zeros((sample.n_rows, *results.shape[1:]))
-        stored[sample.rows] = results
-        unused = np.setdiff1d(np.arange(sample.n_rows), sample.rows)
-        if self.scoring is not None and len(unused):
-            with np.errstate(all="ignore"):  # rows without weight may hold anything
-                stored[unused] = predictions(data, unused, left_out.system, left_out.alphas)
-        stored *= unit
-        if np.abs(stored).max() <= np.finfo(schema.dtype).max:
-            stored = stored.astype(schema.dtype, copy=False)
-        return stored[:, 0] if schema.y_ndim == 1 else stored
+    def _as_estimator(self, schema: Schema, fit: LinearFit, alpha: float) -> Ridge:
+        model = Ridge(alpha, fit_intercept=self.fit_intercept, standardize=self.standardize)
+        attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
+        return model._store(schema, **attributes)
 
-    def _score_predictions(
-        self, data: Dataset, errors: Floats, per_target: bool, params: Metadata
-    ) -> Floats:
-        scorer, y = check_scoring(self, self.scoring), data.targets[data.sample.rows] * data.y_unit
-        guesses = y[:, :, None] - errors * data.y_unit
-        params = params_for_rows(params, data.sample.rows, data.sample.n_rows)
+    def _refit(self, schema: Schema, search: RidgeSearch, has_folds: bool) -> Self:
+        result = search.result
+        alphas = np.array(result.alphas.reshape(-1, result.n_planned)[0])
+        alpha = alphas[result.chosen_index]
+        scores = -result.losses[..., 0, 0, :, :]
+        means = scores.mean(axis=-1)
+        best_score = np.take_along_axis(means, result.chosen_index[..., None], axis=-1)[..., 0]
+        fit = solve_system(search.system, np.full(schema.n_targets, alpha))
+        attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
+        if search.row_results is not None:
+            attributes["cv_results_"] = _as_cv_results(search.row_results, schema)
+        return self._store(
+            schema,
+            **attributes,
+            alpha_=alpha if result.is_per_target else float(alpha),
+            best_score_=best_score if result.is_per_target else float(best_score),
+            alphas_=alphas,
+            score_path_=scores if has_folds else means,
+            _cv_result=result.as_plain_data(),
+        )
 
-        def scores(targets: int | slice) -> list[float]:
-            return [
-                score_rows(scorer, Echo(), guess, y[:, targets], params)
-                for guess in np.moveaxis(guesses[:, targets], -1, 0)
-            ]
 
-        if per_target:
-            return np.array([scores(target) for target in range(y.shape[1])])
-        return np.array(scores(0 if data.schema.y_ndim == 1 else slice(None)))
-
-    def _refit(
-        self,
-        system: RidgeSystem,
-        schema: Schema,
-        alphas: Floats,
-        scores: Floats,
-        score_unit: float = 1.0,
-        **extras: object,
-    ) -> Self:
-        """`scores` has one value per alpha, or a row of them per target."""
-        best = first_best(scores)
-        alpha = alphas[best]
-        score = np.take_along_axis(scores, best[..., None], -1)[..., 0] * score_unit
-        fit = self._fit_system(system, np.full(schema.n_targets, alpha))
-        path = np.where(np.isinf(scores), np.nan, scores * score_unit)
-        extras = {"score_path_": path, "_scored_by": self._score_name(), "_coverage": 1.0} | extras
-        extras["alphas_"] = alphas
-        if scores.ndim == 1:
-            return self._store_fit(
-                schema, fit, alpha_=float(alpha), best_score_=float(score), **extras
-            )
-        return self._store_fit(schema, fit, alpha_=alpha, best_score_=score, **extras)
+def _as_cv_results(results: Floats, schema: Schema) -> Floats:
+    """Give the results by row, target and alpha the type of X and the shape of y."""
+    if np.abs(results).max() <= np.finfo(schema.dtype).max:
+        results = results.astype(schema.dtype, copy=False)
+    return results[:, 0] if schema.y_ndim == 1 else results

@@ -20,9 +20,11 @@ NEEDS_PENALTY = VERSION < (1, 8)  # its logistic classes read `penalty`, and not
 LIBLINEAR_FITS_ONE_VS_REST = VERSION < (1, 8)  # later releases refuse three classes
 HAS_CALLBACKS = VERSION >= (1, 9)
 ROUTES_TO_CALLBACKS = VERSION >= (1, 10)
-HAS_ALPHA = VERSION >= (1, 10)  # in place of C. It came with the solvers "auto" and "newton-cd"
+# `alpha` came in place of C, with the solvers "auto" and "newton-cd".
+HAS_ALPHA = VERSION >= (1, 10)
 SCORES_CLASS_CODES = VERSION >= (1, 10)  # its logistic search shows scorers classes 0, 1, ...
-HAS_LEGACY_LAYOUT = VERSION < (1, 10)  # by default, in the attributes of `LogisticRegressionCV`
+# This is the default layout of the attributes of `LogisticRegressionCV`.
+HAS_LEGACY_LAYOUT = VERSION < (1, 10)
 
 
 def warn_of_deprecation(subject: str, advice: str) -> None:
@@ -45,7 +47,9 @@ class StoredAttribute:
 
 
 def reveal_stored_attributes(model: BaseEstimator) -> None:
-    """For scikit-learn's own class, whose `C_` and `Cs_` are properties from 1.10 on."""
+    """Make `C_` and `Cs_` readable on scikit-learn's own class, where they are properties from 1.10
+    on.
+    """
     if HAS_ALPHA:
         for name in vars(model).keys() & {"C_", "Cs_"}:
             vars(model)[f"_{name}"] = vars(model)[name]
@@ -66,11 +70,12 @@ def register_callbacks(model: BaseEstimator, callbacks: tuple[object, ...]) -> N
 
 
 def metadata_for_callbacks(model: BaseEstimator, metadata: Metadata) -> tuple[Metadata, Metadata]:
-    """What the callbacks get of the arguments of `fit`: when it begins, and when it ends."""
+    """Return the arguments of `fit` that the callbacks get when it begins, and when it ends."""
     if ROUTES_TO_CALLBACKS and get_config()["enable_metadata_routing"]:
         routed = process_routing(model, "fit", **metadata).callback
         return routed.on_fit_task_begin, routed.on_fit_task_end
-    if unexpected := metadata.keys() - {"sample_weight"}:
+    unexpected = metadata.keys() - {"sample_weight"}
+    if unexpected:
         raise TypeError(f"{type(model).__name__}.fit got unexpected arguments: {unexpected}.")
     return metadata, metadata
 
@@ -90,7 +95,8 @@ def fit_between_callbacks(
 
     @with_callbacks
     def run_as_task(model: BaseEstimator) -> None:
-        context = model._init_callback_context()  # documented for authors of estimators
+        # scikit-learn documents this method for authors of estimators.
+        context = model._init_callback_context()
         context.call_on_fit_task_begin(estimator=model, X=X, y=y, metadata=metadata[0])
         fit()
         context.call_on_fit_task_end(

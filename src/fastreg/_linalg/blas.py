@@ -33,7 +33,8 @@ def add_product(out: Floats, left: Floats, right: Floats, sign: float = 1.0) -> 
 def add_square(out: Floats, block: Floats, sign: float = 1.0) -> None:
     """out += sign * block.T @ block, in the upper triangle only."""
     assert out.shape == (block.shape[1], block.shape[1])
-    half, turn = b"L" if _is_by_rows(out) else b"U", b"N" if _is_by_rows(block) else b"T"
+    half = b"L" if _is_by_rows(out) else b"U"
+    turn = b"N" if _is_by_rows(block) else b"T"
     _call("syrk", out.dtype, half, turn, len(out), len(block), sign, block, 1.0, out)
 
 
@@ -51,9 +52,12 @@ def divide(out: Floats, upper: Floats, transposed: bool = False) -> None:
 
 
 def pivoted_cholesky(matrix: Floats, least_pivot: float) -> tuple[Indices, int]:
-    """The order of the pivots and their number. The factor overwrites the first rows."""
-    order, half = len(matrix), b"L" if _is_by_rows(matrix) else b"U"
-    pivots, rank, work = np.empty(order, np.intc), np.zeros(1, np.intc), np.empty(2 * order)
+    """Return the order of the pivots and their number. The factor overwrites the first rows."""
+    order = len(matrix)
+    half = b"L" if _is_by_rows(matrix) else b"U"
+    pivots = np.empty(order, np.intc)
+    rank = np.zeros(1, np.intc)
+    work = np.empty(2 * order)
     _call("pstrf", work.dtype, half, order, matrix, pivots, rank, least_pivot, work, 0)
     return pivots.astype(np.intp) - 1, int(rank[0])
 

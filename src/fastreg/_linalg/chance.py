@@ -16,32 +16,39 @@ from scipy.special import betaincinv
 from fastreg._linalg import blas, decompositions, tiled
 from fastreg._types import Flags, Floats, Indices
 
-LEVEL = 1e-4  # how often pure rounding passes for signal, and so gets a huge coefficient
-FEW_DEGREES = 30  # of freedom, with which a strong signal can still show
-LEAST_GAIN = 1e-13  # of the squares of y: cross-products cannot tell a smaller gain from none
-LEAST_PIVOT = 1e-10  # of a unit diagonal: a column with less of its own adds nothing to the others
-LEAST_NEW_PART = 1e-5  # of its norm, that a suspect must have outside the span of the others
-MOST_ACCOUNTED = 1024  # other columns that are fitted to y before the suspects are tested
-MOST_ACCOUNTED_VALUES = 2**24  # in a dense copy of those columns: 128 MB
-MOST_ROUNDS = 4  # of finding more signal among suspects, after which all of them count as signal
+LEVEL = 1e-4  # Pure rounding passes for signal this often, and then gets a huge coefficient.
+FEW_DEGREES = 30  # With this many degrees of freedom, a strong signal can still show.
+# Cross-products cannot tell a gain below this share of the squares of y from none.
+LEAST_GAIN = 1e-13
+LEAST_PIVOT = 1e-10  # A unit column with a smaller pivot adds nothing to the others.
+LEAST_NEW_PART = 1e-5  # A suspect must have this share of its norm outside the span of the others.
+# At most this many other columns are fitted to y before the suspects are tested.
+MOST_ACCOUNTED = 1024
+# A dense copy of those columns holds at most this many values: 128 MB.
+MOST_ACCOUNTED_VALUES = 2**24
+# After this many rounds that each find more signal, all the suspects count as signal.
+MOST_ROUNDS = 4
 
 
 class RowCount(NamedTuple):
     """How much evidence the rows hold."""
 
     n_rows: int
-    effective_rows: float  # fewer, if their weights are uneven
+    effective_rows: float  # This is less than the number of rows if their weights are uneven.
     centred: bool
 
-    def freedom(self, rank: int) -> float:
-        """The degrees of freedom that a fit of this rank leaves to the residuals."""
+    def degrees_of_freedom(self, rank: int) -> float:
+        """Return the degrees of freedom that a fit of this rank leaves to the residuals."""
         n_fitted = rank + int(self.centred)
         # A few very heavy rows bring the effective number near 1, but they are fitted exactly.
         return min(self.n_rows - n_fitted, max(self.effective_rows - n_fitted, FEW_DEGREES))
 
     @property
     def level(self) -> float:
-        """Under some twenty rows the level is relaxed, or no signal could ever meet it."""
+        """The significance level.
+
+        It is relaxed under some twenty rows, or no signal could meet it.
+        """
         return max(LEVEL, float(self.n_rows) ** -3)
 
 
@@ -50,7 +57,7 @@ class Unexplained(NamedTuple):
 
     residuals: Floats  # a column for each target, in any orthonormal coordinates
     least_gains: Floats  # for each target, the fall in squares that arithmetic alone could cause
-    freedom: float
+    degrees_of_freedom: float
     level: float
 
     def explained_by(self, suspects: Floats, n_searched: int = 0) -> Flags:
@@ -63,7 +70,8 @@ class Unexplained(NamedTuple):
         is_real = norms > 1
         if not is_real.any():
             return is_real
-        real, is_signal = suspects[:, is_real], np.zeros(len(norms), bool)
+        real = suspects[:, is_real]
+        is_signal = np.zeros(len(norms), bool)
         gains = tiled.product((real / norms[is_real]).T, self.residuals) ** 2
         is_signal[is_real] = self._are_beyond_chance(gains, 1, max(len(gains), n_searched))
         if is_signal.any() or len(gains) == 1:
@@ -74,12 +82,14 @@ class Unexplained(NamedTuple):
         return is_real & is_joint_signal
 
     def _are_beyond_chance(self, gains: Floats, n_directions: int, n_tests: int) -> Flags:
-        """For each row of `gains`, which has the fall in squares of each target."""
-        if self.freedom <= n_directions:
+        """Test each row of `gains`, which holds the fall in the squares of each target."""
+        if self.degrees_of_freedom <= n_directions:
             return np.zeros(len(gains), bool)
         squares = (self.residuals**2).sum(axis=0)
         level = self.level / n_tests / len(squares)
-        least_left = betaincinv((self.freedom - n_directions) / 2, n_directions / 2, level)
+        least_left = betaincinv(
+            (self.degrees_of_freedom - n_directions) / 2, n_directions / 2, level
+        )
         return ((squares - gains < least_left * squares) & (gains > self.least_gains)).any(axis=1)
 
 
@@ -87,13 +97,14 @@ class Regression(NamedTuple):
     """Targets and the columns that may explain them. All are rows of 2-D arrays."""
 
     targets: Floats
-    columns: Callable[[Indices], Floats]  # of norm one, given increasing features
-    correlate: Callable[[Floats], Floats]  # some vectors times all such columns
+    # Gives the columns of these increasing features, with norm one.
+    columns: Callable[[Indices], Floats]
+    correlate: Callable[[Floats], Floats]  # Multiplies some vectors by all such columns.
     rows: RowCount
 
     @classmethod
     def of_products(cls, products: Floats, n_features: int, count: RowCount) -> "Regression":
-        """A few rows with these cross-products of [X, y], which are overwritten."""
+        """Return a few rows with these cross-products of [X, y], which are overwritten."""
         norms = np.sqrt(products.diagonal().clip(0))
         norms[norms == 0] = 1.0
         products /= norms
@@ -103,7 +114,9 @@ class Regression(NamedTuple):
         return cls(targets, columns.__getitem__, lambda vectors: vectors @ columns.T, count)
 
     def signal_among(self, suspects: Floats, others: Indices) -> Flags:
-        """The suspects, of norm one, that explain y once the other features are accounted for."""
+        """Return the suspects, of norm one, that explain y once the other features are accounted
+        for.
+        """
         is_signal = np.zeros(len(suspects), bool)
         for _ in range(MOST_ROUNDS):
             left = np.flatnonzero(~is_signal)
@@ -120,8 +133,10 @@ class Regression(NamedTuple):
 
     def _unexplained(self, basis: Floats) -> Unexplained:
         least_gains = LEAST_GAIN * (self.targets**2).sum(axis=1)
-        freedom = self.rows.freedom(len(basis))
-        return Unexplained(_outside(basis, self.targets).T, least_gains, freedom, self.rows.level)
+        degrees_of_freedom = self.rows.degrees_of_freedom(len(basis))
+        return Unexplained(
+            _outside(basis, self.targets).T, least_gains, degrees_of_freedom, self.rows.level
+        )
 
     def _bases(self, known: Floats, others: Indices) -> Iterator[Floats]:
         """Orthonormal rows that span the known columns and the others.
@@ -148,7 +163,7 @@ class Regression(NamedTuple):
 
 
 def _pivoted_factor(products: Floats, least_pivot: float) -> tuple[Floats, Indices]:
-    """As many rows of the Cholesky factor as its rank, and the order of its columns."""
+    """Return as many rows of the Cholesky factor as its rank, and the order of its columns."""
     order, rank = decompositions.abandonable(
         lambda: blas.pivoted_cholesky(products, least_pivot), products.size * len(products) / 6
     )
@@ -156,7 +171,7 @@ def _pivoted_factor(products: Floats, least_pivot: float) -> tuple[Floats, Indic
 
 
 def _orthonormal(vectors: Floats) -> Floats:
-    """Rows with the same span, which are orthonormal to six digits or more."""
+    """Return rows with the same span, which are orthonormal to six digits or more."""
     if not vectors.any():
         return vectors[:0]
     upper, order = _pivoted_factor(tiled.square(vectors.T), LEAST_PIVOT)
@@ -165,7 +180,10 @@ def _orthonormal(vectors: Floats) -> Floats:
 
 
 def _outside(basis: Floats, vectors: Floats) -> Floats:
-    """Their parts outside its span. The second projection makes up for an inexact basis."""
+    """Remove the vectors' parts in the basis's span.
+
+    A second projection makes up for an inexact basis.
+    """
     for _ in range(2):
         vectors = vectors - tiled.product(tiled.product(vectors, basis.T), basis)
     return vectors

@@ -17,7 +17,7 @@ from fastreg._native import blas_limit, cost
 from fastreg._native.threads import LARGE_FACTOR, blas_threads, checkpoint, own_threads
 from fastreg._types import Floats
 
-POLL_SECONDS = 0.05  # between looks for Ctrl-C: too short to notice
+POLL_SECONDS = 0.05  # Ctrl-C is checked for at this interval, which is too short to notice.
 THREAD_NAME = "fastreg-lapack"
 
 Result = TypeVar("Result")
@@ -48,7 +48,7 @@ def qr_triangle(matrix: Floats) -> Floats:
 
 
 def abandonable(call: Callable[[], Result], work: float, n_threads: int = 1) -> Result:
-    """The result of a call that releases the GIL, and takes this many multiply-adds."""
+    """Return the result of a call that releases the GIL, and takes this many multiply-adds."""
     if work < cost.LONGEST_CALL:
         return call()
     outcome: Future[Result] = Future()

@@ -14,8 +14,8 @@ from fastreg._types import Floats
 TRUSTED_RCOND = 1e-7  # cross-products this well conditioned keep nine digits of the answer
 REFINABLE_RCOND = 1e-10  # six digits are left, which one step of refinement doubles
 EXACT_RCOND = 1e-3  # thirteen digits are left, and refinement is not worth two passes over X
-CONDITION_ROUNDS = 2  # of Hager's estimate, which seldom gains from more
-QR_ROWS = 2048  # added to a triangle at a time: few enough to stay in cache
+CONDITION_ROUNDS = 2  # Hager's estimate seldom gains from more rounds than this.
+QR_ROWS = 2048  # This many rows are added to a triangle at a time, and stay in cache.
 
 
 class ScaledCholesky(NamedTuple):
@@ -23,15 +23,16 @@ class ScaledCholesky(NamedTuple):
 
     upper: Floats
     scale: Floats
-    rcond: float  # of the matrix scaled to a unit diagonal, so the units of columns do not matter
+    # This is for the matrix with a unit diagonal, so the units of columns do not matter.
+    rcond: float
 
     def solve(self, vectors: Floats) -> Floats:
-        """vectors @ the inverse matrix."""
+        """Multiply the vectors by the inverse matrix."""
         solved = _solve(self.upper, (vectors / self.scale).T).T
         return np.divide(solved, self.scale, out=solved)
 
     def whitener(self) -> Floats:
-        """W such that W @ W.T is the inverse matrix."""
+        """Return W such that W @ W.T is the inverse matrix."""
         inverse = tiled.inverse(self.upper)
         return np.divide(inverse, self.scale[:, None], out=inverse)
 
@@ -58,41 +59,48 @@ def cholesky(
             lower[at, at] = np.tril(rows[:, at])
         return float(np.abs(rows, out=rows).sum(axis=1).max())
 
-    norm, upper, rcond = max(tiled.by_rows(fill, len(lower), len(lower))), lower.T, 0.0
+    norm = max(tiled.by_rows(fill, len(lower), len(lower)))
+    upper = lower.T
+    rcond = 0.0
     if tiled.factor(upper):
         rcond = _reciprocal_condition(upper, norm)
     return ScaledCholesky(upper, scale, rcond) if rcond >= least_rcond else None
 
 
 def _solve(upper: Floats, columns: Floats) -> Floats:
-    """inverse(upper.T @ upper) @ columns, which may be overwritten."""
+    """Return inverse(upper.T @ upper) @ columns. The columns may be overwritten."""
     if max(columns.shape) <= cost.LARGEST_UNTILED:
         return lapack.dpotrs(upper, columns)[0]
     return tiled.divide(tiled.divide(columns, upper, transposed=True), upper)
 
 
 def _reciprocal_condition(upper: Floats, norm: float) -> float:
-    """By Hager's (1984) estimate of the inverse's 1-norm. LAPACK's cannot be interrupted."""
+    """Estimate the reciprocal condition number as Hager (1984) does.
+
+    LAPACK cannot be interrupted.
+    """
     if len(upper) <= cost.LARGEST_UNTILED:
         return float(lapack.dpocon(upper, norm)[0])
     # Structured null vectors, such as that of twin columns, are orthogonal to a constant start.
-    signs, largest = np.random.default_rng(0).standard_normal((len(upper), 1)), 0.0
+    signs = np.random.default_rng(0).standard_normal((len(upper), 1))
+    largest = 0.0
     with np.errstate(all="ignore"):
         for _ in range(CONDITION_ROUNDS):
             unit = np.zeros_like(signs)
             unit[np.abs(_solve(upper, signs)).argmax()] = 1.0
             column = _solve(upper, unit)
-            signs, largest = np.sign(column), np.maximum(largest, np.abs(column).sum())
+            signs = np.sign(column)
+            largest = np.maximum(largest, np.abs(column).sum())
     return float(1 / (norm * largest)) if np.isfinite(largest) else 0.0
 
 
 def triangle(parts: Sequence[Floats]) -> Floats:
-    """An upper trapezoid with the same cross-products as these blocks of rows."""
+    """Return an upper trapezoid with the same cross-products as these blocks of rows."""
     return decompositions.qr_triangle(np.vstack(parts))
 
 
 def streamed_triangle(n_rows: int, width: int, read: Callable[[slice], Floats]) -> Floats:
-    """The `triangle` of rows that `read` supplies a block at a time."""
+    """Return the `triangle` of rows that `read` supplies a block at a time."""
     step = max(QR_ROWS, 2 * width)
 
     def reduce(part: slice) -> Floats:

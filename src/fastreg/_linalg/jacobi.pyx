@@ -7,7 +7,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport copysign, fabs, sqrt
 
 cdef enum:
-    MOST_SWEEPS = 30  # about six are needed
+    MOST_SWEEPS = 30  # About six sweeps are needed.
 
 
 cdef void diagonalise(Py_ssize_t size, double* matrix, double* vectors) noexcept nogil:
@@ -27,7 +27,8 @@ cdef void diagonalise(Py_ssize_t size, double* matrix, double* vectors) noexcept
                     continue
                 ratio = (matrix[q * size + q] - matrix[p * size + p]) / (2 * matrix[p * size + q])
                 tangent = copysign(1.0, ratio) / (fabs(ratio) + sqrt(1.0 + ratio ** 2))
-                cosine, has_turned = 1.0 / sqrt(1.0 + tangent ** 2), True
+                cosine = 1.0 / sqrt(1.0 + tangent ** 2)
+                has_turned = True
                 turn(size, 1, cosine, cosine * tangent, matrix + p * size, matrix + q * size)
                 turn(size, size, cosine, cosine * tangent, matrix + p, matrix + q)
                 turn(size, 1, cosine, cosine * tangent, vectors + p * size, vectors + q * size)

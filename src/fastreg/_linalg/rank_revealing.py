@@ -16,7 +16,8 @@ from fastreg._types import Flags, Floats, Indices
 EPSILON = np.finfo(float).eps
 TIER_BITS = 8  # columns within a factor of 256 can share a factorisation at little loss
 ARITHMETIC_NOISE = 256 * EPSILON  # a generous bound on what orthogonal reductions leave in a column
-MOST_FLOAT32_NOISE = 1e-3  # of its spread: a float32 column with a large mean still counts
+# Noise is at most this share of a column's spread, so one with a large mean still counts.
+MOST_FLOAT32_NOISE = 1e-3
 
 
 class RankRevealingBasis(NamedTuple):
@@ -28,7 +29,7 @@ class RankRevealingBasis(NamedTuple):
 
 
 def rounding_noise(norms: Floats, magnitudes: Floats, dtype: np.dtype) -> Floats:
-    """The error to expect in centred columns that had these magnitudes as stored."""
+    """Return the error to expect in centred columns that had these magnitudes as stored."""
     stored = np.minimum(2 * np.finfo(dtype).eps * magnitudes, MOST_FLOAT32_NOISE * norms)
     return np.maximum(stored, 2 * EPSILON * magnitudes) + ARITHMETIC_NOISE * norms
 
@@ -39,7 +40,7 @@ def above_noise(rcond: float, norms: Floats, noise: Floats) -> bool:
 
 
 def tiers(norms: Floats) -> list[Indices]:
-    """The non-zero columns, grouped by size, largest first."""
+    """Return the non-zero columns, grouped by size, largest first."""
     exponents = np.frexp(norms)[1]
     live = norms > 0
     levels = (exponents.max(where=live, initial=-2000) - exponents) // TIER_BITS
@@ -50,7 +51,8 @@ def rank_revealing_basis(
     basis: Floats, blocks: Iterable[tuple[Floats, Floats]]
 ) -> RankRevealingBasis:
     """Reduce tiers of (columns, their noise) within the span of an orthonormal basis."""
-    basis, rank = basis.copy(), 0
+    basis = basis.copy()
+    rank = 0
     steps: Floats = np.empty((basis.shape[1], 0))
     noises: Floats = np.empty(0)
     for columns, noise in blocks:
@@ -67,12 +69,13 @@ def rank_revealing_basis(
             block[rank:] = tiled.product(turn.T, block[rank:])
             rank += int((values > 1).sum())
             block[rank:] = 0.0
-        steps, noises = np.hstack([steps, block]), np.concatenate([noises, noise])
+        steps = np.hstack([steps, block])
+        noises = np.concatenate([noises, noise])
     return RankRevealingBasis(basis[:, :rank], steps[:rank], basis[:, rank:])
 
 
 def null_vectors(columns: Floats) -> Floats:
-    """Rows that mix these columns, whose noise is 1, into no more than noise."""
+    """Return as rows the mixes of these columns, whose noise is 1, that are no more than noise."""
     _, values, right = decompositions.svd(columns, full_matrices=False)
     null = right[values < 1]
     # A column whose part is no larger than the noise has none in the dependence.
@@ -93,7 +96,7 @@ def without_rounding(columns: Floats, noise: Floats, may_depend: Flags, rounding
 
 
 def graded_qr(rows: Floats) -> tuple[Floats, Floats]:
-    """QR that is accurate row by row, however their sizes differ. Needs full column rank."""
+    """Compute a QR factor that is accurate in rows of any size. The columns must be independent."""
     if not rows.size:
         return rows, np.empty((0, 0))
     # Elimination finds the row that each reflection should pivot on.
@@ -108,7 +111,9 @@ def graded_qr(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def penalised_qr(rows: Floats, penalty: float) -> tuple[Floats, Floats]:
-    """W with `W @ W.T = inverse(rows.T @ rows + penalty * I)`, and an accurate `rows @ W`."""
+    """Return W with `W @ W.T = inverse(rows.T @ rows + penalty * I)`, and an accurate
+    `rows @ W`.
+    """
     identity = np.eye(rows.shape[1])
     q, r = graded_qr(np.vstack([rows, np.sqrt(penalty) * identity]) if penalty else rows)
     return tiled.inverse(r), q[: len(rows)]

@@ -5,7 +5,8 @@ from fastreg._native.runtime cimport Meter, aligned_rows, spend
 
 import numpy as np
 
-cdef double GAP_SHARE = 0.2  # of deleted positions, above which closing up pays
+# The factor is compacted once this share of its positions has been deleted.
+cdef double GAP_SHARE = 0.2
 
 
 cdef class SubsetFactor:
@@ -14,7 +15,7 @@ cdef class SubsetFactor:
     cdef UpdatedCholesky cholesky
     cdef double least_pivot
     cdef Meter meter
-    cdef object labels  # of the columns in the last call
+    cdef object labels  # The labels of the columns in the last call.
     cdef Py_ssize_t[::1] members, kept  # the column at each position, or -1 if it was deleted
     cdef unsigned char[::1] is_held
     cdef double[:, ::1] band
@@ -22,7 +23,8 @@ cdef class SubsetFactor:
     cdef Py_ssize_t n_held
 
     def __init__(self, double least_pivot):
-        self.cholesky, self.least_pivot = UpdatedCholesky(), least_pivot
+        self.cholesky = UpdatedCholesky()
+        self.least_pivot = least_pivot
 
     def solve(
         self, labels, const double[:, ::1] gram, const double[::1] correlations, subsets,
@@ -33,7 +35,8 @@ cdef class SubsetFactor:
         It is not if those columns are nearly dependent, as more than `most` must be.
         """
         cdef const unsigned char[:, ::1] wanted = subsets.view(np.uint8)
-        coefs, is_found = np.zeros(subsets.shape), subsets.sum(axis=1) <= most
+        coefs = np.zeros(subsets.shape)
+        is_found = subsets.sum(axis=1) <= most
         cdef double[:, ::1] out = coefs
         cdef unsigned char[::1] found = is_found.view(np.uint8)
         cdef Py_ssize_t i, position, size
@@ -71,12 +74,15 @@ cdef class SubsetFactor:
                     self.n_held -= 1
                 else:
                     self.is_held[members[position]] = True
-        self.labels, self.members, self.kept = labels.tolist(), members, members.base.copy()
+        self.labels = labels.tolist()
+        self.members = members
+        self.kept = members.base.copy()
         self.vector = np.zeros(len(members))
 
     cdef int drop(self, Py_ssize_t position) except -1 nogil:
         self.cholesky.delete_column(position, &self.vector[0])
-        self.is_held[self.members[position]], self.members[position] = False, -1
+        self.is_held[self.members[position]] = False
+        self.members[position] = -1
         self.n_held -= 1
         return spend(&self.meter, (self.cholesky.size - position) ** 2)
 
@@ -88,7 +94,8 @@ cdef class SubsetFactor:
         if self.n_held < (1.0 - GAP_SHARE) * self.cholesky.size:
             for position in range(self.cholesky.size):
                 if self.members[position] >= 0:
-                    self.kept[count], self.members[count] = position, self.members[position]
+                    self.kept[count] = position
+                    self.members[count] = self.members[position]
                     count += 1
             self.cholesky.keep(&self.kept[0], count)
         return 0
@@ -98,10 +105,12 @@ cdef class SubsetFactor:
         cdef Py_ssize_t j = 0, old, count, r, position
         cdef const double* row
         while j < gram.shape[0]:
-            old, count = self.cholesky.size, 0
+            old = self.cholesky.size
+            count = 0
             while j < gram.shape[0] and count < MOST_APPENDED:
                 if wanted[j] and not self.is_held[j]:
-                    self.members[old + count], self.is_held[j] = j, True
+                    self.members[old + count] = j
+                    self.is_held[j] = True
                     count += 1
                 j += 1
             if not count:
@@ -123,6 +132,7 @@ cdef class SubsetFactor:
                 if not self.cholesky.upper[old + r, old + r] ** 2 >= self.least_pivot:
                     for position in range(old + r, old + count):
                         self.is_held[self.members[position]] = False
-                    self.n_held, self.cholesky.size = self.n_held - count + r, old + r
+                    self.n_held = self.n_held - count + r
+                    self.cholesky.size = old + r
                     return False
         return True

@@ -15,10 +15,11 @@ from fastreg._linalg.conditioning import DEPENDENT
 from fastreg._native.threads import checkpoint
 from fastreg._types import Flags, Floats, Indices
 
-LEAST_PIVOT = 1e-10  # of a unit diagonal: the fit then keeps six digits
-ROUNDING = 1e-13  # of a gradient, per unit of |y| + sum |coef|
+LEAST_PIVOT = 1e-10  # With pivots above this share of a unit diagonal, the fit keeps six digits.
+ROUNDING = 1e-13  # The rounding error of a gradient, per unit of |y| + sum |coef|.
 
-Exact = Callable[[Indices], tuple[Floats, Floats] | None]  # those columns as rows, and y
+# It returns the columns of these features as rows, and y.
+Exact = Callable[[Indices], tuple[Floats, Floats] | None]
 
 
 def solve_on_subsets(
@@ -30,7 +31,8 @@ def solve_on_subsets(
     """
     shared = np.flatnonzero(subsets.all(axis=0))
     upper, order = _factor(gram.take(shared, 0).take(shared, 1))
-    basis, upper = shared[order[: len(upper)]], upper[:, : len(upper)]
+    basis = shared[order[: len(upper)]]
+    upper = upper[:, : len(upper)]
     rest = np.delete(np.arange(len(gram)), basis)
     # With y as the last column.
     sides = np.column_stack([gram.take(rest, 0).take(basis, 1).T, correlations[basis]])
@@ -51,10 +53,12 @@ def solve_on_subsets(
         rows = schur.take(at, 0)
         factor, order = _factor(rows.take(at, 1))
         solved, null = _basic_solution(factor, order, rows[:, -1], is_whitened=False)
-        mixes, features = sides.take(at, 1), np.concatenate([basis, rest[at]])
+        mixes = sides.take(at, 1)
+        features = np.concatenate([basis, rest[at]])
         coef = np.concatenate([sides[:, -1] - mixes @ solved, solved])
         if null.size:
-            slopes, null = rows[:, -1] - rows.take(at, 1) @ solved, np.vstack([-mixes @ null, null])
+            slopes = rows[:, -1] - rows.take(at, 1) @ solved
+            null = np.vstack([-mixes @ null, null])
             is_lost = np.abs(slopes).max() > ROUNDING * (1 + np.abs(coef).sum())
             if is_lost and (problem := exact(features)):
                 coef, null = _by_orthogonal_factor(*problem)
@@ -64,7 +68,7 @@ def solve_on_subsets(
 
 
 def _factor(gram: Floats) -> tuple[Floats, Indices]:
-    """The leading rows of a pivoted Cholesky factor, as many as its rank, and its order."""
+    """Return the leading rows of a pivoted Cholesky factor, as many as its rank, and its order."""
     if not len(gram) or gram.diagonal().max() <= LEAST_PIVOT:
         return np.empty((0, len(gram))), np.arange(len(gram))
     upper, order, rank, _ = lapack.dpstrf(gram, tol=LEAST_PIVOT)
@@ -74,15 +78,20 @@ def _factor(gram: Floats) -> tuple[Floats, Indices]:
 def _basic_solution(
     upper: Floats, order: Indices, rhs: Floats, is_whitened: bool
 ) -> tuple[Floats, Floats]:
-    """The solution on the leading columns of a pivoted factor, and a basis of the null space."""
+    """Return the solution on the leading columns of a pivoted factor, and a basis of the null
+    space.
+    """
     rank, size = upper.shape
-    solved, null, square = np.zeros(size), np.zeros((size, size - rank)), upper[:, :rank]
+    solved = np.zeros(size)
+    null = np.zeros((size, size - rank))
+    square = upper[:, :rank]
     if rank:
         whitened = (
             rhs[:rank] if is_whitened else lapack.dtrtrs(square, rhs[order[:rank]], trans=1)[0]
         )
         both = lapack.dtrtrs(square, np.column_stack([whitened, upper[:, rank:]]))[0]
-        solved[order[:rank]], null[order[:rank]] = both[:, 0], -both[:, 1:]
+        solved[order[:rank]] = both[:, 0]
+        null[order[:rank]] = -both[:, 1:]
     null[order[rank:], np.arange(size - rank)] = 1.0
     return solved, null
 

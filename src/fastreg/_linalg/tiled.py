@@ -17,11 +17,13 @@ from fastreg._native import cost
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Floats
 
-CACHED_VALUES = 2**16  # worked on at a time by elementwise steps: they stay in cache
-BLOCKS_PER_TASK = 3  # of those: enough to repay waking a thread
-SLAB_ROWS = 1024  # of cross-products at a time: deep enough for BLAS, small enough for the cache
-STRIPS = 8  # a side give a triangle 36 tiles, two for each of 16 cores
-FEWEST_SHARES = 4  # of the rows, for a matrix of one tile; more only if their sums are small
+CACHED_VALUES = 2**16  # Elementwise steps take this many values at a time, which stay in cache.
+BLOCKS_PER_TASK = 3  # A task of this many such blocks repays waking a thread.
+# Cross-products take this many rows at a time: deep enough for BLAS, small enough for the cache.
+SLAB_ROWS = 1024
+STRIPS = 8  # With this many strips a side, a triangle has 36 tiles: two for each of 16 cores.
+# For a matrix of one tile, the rows are cut into this many parts, or more if their sums are small.
+FEWEST_SHARES = 4
 TILE_GRAIN = 24  # a multiple of the usual BLAS kernels' widths
 
 Result = TypeVar("Result")
@@ -29,7 +31,7 @@ Tile = tuple[slice, slice]
 
 
 def strips(length: int) -> list[slice]:
-    """The sides of the tiles."""
+    """Return the sides of the tiles."""
     if length <= cost.LARGEST_UNTILED:
         return [slice(0, length)]
     edge = -(-length // (STRIPS * TILE_GRAIN)) * TILE_GRAIN
@@ -47,13 +49,16 @@ def by_rows(function: Callable[[slice], Result], n_rows: int, width: int) -> lis
 
 
 def total(parts: Iterable[Floats]) -> Floats:
-    """Their sum, in the memory of the first. Where it is not finite, the caller names the cause."""
+    """Sum the parts in the memory of the first.
+
+    If the sum is not finite, the caller names the cause.
+    """
     with np.errstate(all="ignore"):
         return reduce(operator.iadd, parts)
 
 
 def product(left: Floats, right: Floats) -> Floats:
-    """left @ right"""
+    """Return left @ right."""
     if left.size * right.shape[1] <= cost.SMALLEST_TILE**3:
         return left @ right
     out = np.empty((len(left), right.shape[1]))
@@ -66,7 +71,7 @@ def product(left: Floats, right: Floats) -> Floats:
 
 
 def plus_product(matrix: Floats, left: Floats, right: Floats, out: Floats | None = None) -> Floats:
-    """matrix + left @ right, for a product of low rank."""
+    """Return matrix + left @ right, for a product of low rank."""
     result = np.empty(matrix.shape) if out is None else out
 
     def add(at: slice) -> None:
@@ -83,7 +88,7 @@ def gram(
     order: Literal["C", "F"],
     dtype: type[np.floating] = np.float64,
 ) -> Floats:
-    """B.T @ B in float64, where `write(at, out)` puts B[at] in `out`. It is summed in `dtype`."""
+    """Return B.T @ B in float64, summed in `dtype`. `write(at, out)` puts B[at] in `out`."""
     depth, width = shape
     sides = strips(width)
 
@@ -108,7 +113,7 @@ def gram(
 
 
 def square(matrix: Floats) -> Floats:
-    """matrix.T @ matrix"""
+    """Return matrix.T @ matrix."""
     if matrix.shape[1] <= cost.LARGEST_UNTILED:
         return matrix.T @ matrix
     out = np.zeros((matrix.shape[1], matrix.shape[1]))
@@ -123,7 +128,8 @@ def factor(upper: Floats) -> bool:
         upper[at, at], failed = lapack.dpotrf(upper[at, at])
         if failed:
             return False
-        if rest := sides[index + 1 :]:
+        rest = sides[index + 1 :]
+        if rest:
             divide = partial(blas.divide, upper=upper[at, at], transposed=True)
             parallel_map(divide, [upper[at, side] for side in rest])
             parallel_map(partial(_add_tile, upper, upper[at], -1.0), _upper_tiles(rest))
@@ -138,7 +144,7 @@ def divide(out: Floats, upper: Floats, transposed: bool = False) -> Floats:
 
 
 def inverse(upper: Floats) -> Floats:
-    """Of an upper triangle."""
+    """Return the inverse of an upper triangular matrix."""
     if len(upper) <= cost.LARGEST_UNTILED:
         return lapack.dtrtri(upper)[0] if upper.size else upper
     out = np.eye(len(upper), order="F")
@@ -162,7 +168,7 @@ def _substitute(out: Floats, upper: Floats, transposed: bool) -> None:
 
 
 def _upper_tiles(sides: list[slice]) -> list[Tile]:
-    """Those on the diagonal are half the work, so they go last."""
+    """List the upper tiles. Those on the diagonal are half the work, so they go last."""
     above = [(rows, columns) for i, rows in enumerate(sides) for columns in sides[i + 1 :]]
     return above + [(side, side) for side in sides]
 
@@ -180,7 +186,7 @@ def _add_tile(out: Floats, block: Floats, sign: float, tile: Tile) -> None:
 
 
 def _mirrored(upper: Floats) -> Floats:
-    """The symmetric matrix in float64, from one that is zero below its diagonal."""
+    """Return the symmetric matrix in float64, from one that is zero below its diagonal."""
     out = upper if upper.dtype == np.float64 else np.empty(upper.shape)
 
     def mirror(tile: Tile) -> None:
@@ -188,7 +194,8 @@ def _mirrored(upper: Floats) -> Floats:
         values = upper[tile]
         if rows == columns:
             values = np.where(np.tri(len(values), dtype=bool), values.T, values)
-        out[tile], out[columns, rows] = values, values.T
+        out[tile] = values
+        out[columns, rows] = values.T
 
     parallel_map(mirror, _upper_tiles(strips(len(out))))
     return out

@@ -2,17 +2,17 @@ from fastreg._native.runtime cimport Meter
 
 
 cdef enum:
-    MOST_APPENDED = 64  # columns in one call of `append`
+    MOST_APPENDED = 64  # One call of `append` takes at most this many columns.
     MOST_FORESEEN = 48
 
 
-cdef struct RatioTest:  # one value per position in each
+cdef struct RatioTest:  # Each array has one value per position.
     double* rhs  # the right-hand side, overwritten
     const double* lowest  # how far each coordinate may move: at most zero
     const double* highest
-    double* moved  # the result
+    double* moved  # The move that results.
     double* stops  # -1 or 1 where a coordinate reached its lowest or highest, and else 0
-    double* direction  # scratch
+    double* direction  # This is scratch space.
 
 
 cdef class UpdatedCholesky:

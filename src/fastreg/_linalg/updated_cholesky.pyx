@@ -16,14 +16,16 @@ from fastreg._native.runtime cimport (
 import numpy as np
 
 cdef enum:
-    FORWARD_BLOCK = 16  # rows of U per call of the kernels, to match their tiles
+    FORWARD_BLOCK = 16  # One call of the kernels takes this many rows of U, to match their tiles.
     BACKWARD_BLOCK = 24
     ABREAST = 8
-    FORESEEN = 12  # blockers whose columns of the inverse are solved for at once
+    # The columns of the inverse are solved for at once for this many likely blockers.
+    FORESEEN = 12
     LARGE = 250  # the size from which that is quicker than a solve after each blocker
 
-cdef double SIGHT = 1.5  # steps ahead, within which a coordinate's limit makes it a likely blocker
-cdef double CANCELLED = 1e-9  # of a pivot: what is left below this is mostly rounding
+# A coordinate is a likely blocker if its limit lies within this many steps.
+cdef double SIGHT = 1.5
+cdef double CANCELLED = 1e-9  # What is left of a pivot below this share is mostly rounding.
 
 
 cdef struct RightHandSides:
@@ -53,7 +55,8 @@ cdef class UpdatedCholesky:
         if self.size:
             upper[:self.size, :self.size] = self.upper[:self.size, :self.size]
             inverse_diagonal[:self.size] = self.inverse_diagonal[:self.size]
-        self.upper, self.inverse_diagonal = upper, inverse_diagonal
+        self.upper = upper
+        self.inverse_diagonal = inverse_diagonal
         if self.capacity >= LARGE:
             self.inverse = aligned_rows(MOST_FORESEEN, self.capacity)
 
@@ -96,7 +99,8 @@ cdef class UpdatedCholesky:
     cdef void forward_abreast(
         self, double* vectors, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        """The same for several vectors, side by side so that the compiler can vectorise."""
+        """Substitute forward in several vectors, side by side so that the compiler can vectorise.
+        """
         cdef double solved[FORWARD_BLOCK][ABREAST]
         cdef double values[ABREAST]
         cdef const double* corner = &self.upper[start, start]
@@ -186,7 +190,8 @@ cdef class UpdatedCholesky:
             if spare[i] != 0.0:
                 pivot = self.upper[i, i]
                 inverse = self.inverse_diagonal[i] = 1.0 / sqrt(pivot ** 2 + spare[i] ** 2)
-                cosine, sine = pivot * inverse, spare[i] * inverse
+                cosine = pivot * inverse
+                sine = spare[i] * inverse
                 kernels.rotate(self.size - i, cosine, sine, &self.upper[i, i], spare + i)
                 forwarded[i], carried = (
                     cosine * forwarded[i] + sine * carried, cosine * carried - sine * forwarded[i]
@@ -214,11 +219,13 @@ cdef class UpdatedCholesky:
                 memcpy(test.direction, test.rhs, 8 * size)
                 self.backward(test.direction, size, 1)
                 spend(meter, size * (size * self.entry_work() / 2 + 2 * CALL_WORK))
-            share, blocker = 1.0, -1
+            share = 1.0
+            blocker = -1
             for i in range(size):
                 room = room_of(&test, i)
                 if fabs(room) < share * fabs(test.direction[i]):
-                    share, blocker = max(room / test.direction[i], 0.0), i
+                    share = max(room / test.direction[i], 0.0)
+                    blocker = i
             for i in range(size):
                 test.moved[i] += share * test.direction[i]
                 test.rhs[i] *= 1.0 - share
@@ -274,23 +281,28 @@ cdef class UpdatedCholesky:
         cdef Py_ssize_t* chosen = &self.foreseen[first]
         cdef double shares[FORESEEN]
         cdef double share
-        chosen[0], shares[0] = blocker, -1.0
+        chosen[0] = blocker
+        shares[0] = -1.0
         for i in range(size):
             if i == blocker or not fabs(room_of(test, i)) < SIGHT * fabs(test.direction[i]):
                 continue
-            share, k = fabs(room_of(test, i) / test.direction[i]), 0
+            share = fabs(room_of(test, i) / test.direction[i])
+            k = 0
             while k < first and self.foreseen[k] != i:
                 k += 1
             if k == first and (count < FORESEEN or share < shares[count - 1]):
                 k = count = min(count + 1, <Py_ssize_t> FORESEEN)
                 while shares[(k := k - 1) - 1] > share:
-                    chosen[k], shares[k] = chosen[k - 1], shares[k - 1]
-                chosen[k], shares[k] = i, share
+                    chosen[k] = chosen[k - 1]
+                    shares[k] = shares[k - 1]
+                chosen[k] = i
+                shares[k] = share
         if count == 1:
             return -1
         for k in range(count):
             memset(&self.inverse[first + k, 0], 0, 8 * size)
-            self.inverse[first + k, chosen[k]], start = 1.0, min(start, chosen[k])
+            self.inverse[first + k, chosen[k]] = 1.0
+            start = min(start, chosen[k])
         self.forward(&self.inverse[first, 0], self.inverse.shape[1], count, start)
         self.backward(&self.inverse[first, 0], self.inverse.shape[1], count)
         for k in range(count):
@@ -314,10 +326,12 @@ cdef class UpdatedCholesky:
 
 
 def ratio_test_above(upper, rhs, const double[::1] lowest):
-    """The move of `ratio_test` with lower limits only, for a factor from elsewhere."""
+    """Return the move of `ratio_test` with lower limits only, for a factor from elsewhere."""
     cdef UpdatedCholesky factor = UpdatedCholesky()
-    factor.upper, factor.inverse_diagonal = np.array(upper, order="C"), 1 / upper.diagonal()
-    factor.size, factor.inverse = len(rhs), np.empty((MOST_FORESEEN, len(rhs)))
+    factor.upper = np.array(upper, order="C")
+    factor.inverse_diagonal = 1 / upper.diagonal()
+    factor.size = len(rhs)
+    factor.inverse = np.empty((MOST_FORESEEN, len(rhs)))
     cdef double[:, ::1] rows = np.full((5, factor.size), np.inf)
     rows.base[0] = rhs
     cdef RatioTest test = RatioTest(

@@ -15,18 +15,18 @@ from fastreg._types import Floats
 
 
 class Woodbury(NamedTuple):
-    base: ScaledCholesky  # of M
+    base: ScaledCholesky  # The factor of M.
     columns: Floats  # L N
     solved: Floats  # S
     core: Floats  # N, upper triangular
 
     def solve(self, vectors: Floats) -> Floats:
-        """vectors @ the inverse matrix."""
+        """Multiply the vectors by the inverse matrix."""
         along = tiled.product(vectors, self.solved)
         return self.base.solve(vectors) - tiled.product(along, self.solved.T)
 
     def whitener(self) -> Floats:
-        """W such that W @ W.T is the inverse matrix."""
+        """Return W such that W @ W.T is the inverse matrix."""
         root = self.base.whitener()
         turned = tiled.product(self.columns.T, root)
         tiled.divide(turned, np.eye(len(self.core)) + self.core, transposed=True)
@@ -34,7 +34,7 @@ class Woodbury(NamedTuple):
 
 
 def woodbury(base: ScaledCholesky, columns: Floats) -> Woodbury | None:
-    """None if the columns are too nearly dependent."""
+    """Add the columns to a factored matrix. Return None if they are too nearly dependent."""
     solved = base.solve(columns.T).T
     with np.errstate(over="ignore", invalid="ignore"):
         inner = tiled.product(columns.T, solved)

@@ -82,7 +82,7 @@ def lend(threads: int) -> None:
 
 
 def release() -> None:
-    """Safe after an `acquire` that Ctrl-C cut short, or that a fork has undone."""
+    """Restore the limit. This is safe after an `acquire` that Ctrl-C cut short, or a fork undid."""
     with _lock:
         _holders.discard(threading.get_ident())
         _in_thread.undo()
@@ -91,7 +91,9 @@ def release() -> None:
 
 
 def limit_worker() -> None:
-    """For a thread of our own, which does not inherit the limit of the fit that it serves."""
+    """Limit BLAS in a thread of our own, which does not inherit the limit of the fit that it
+    serves.
+    """
     _in_thread.apply(1)
 
 
@@ -102,7 +104,8 @@ def _libraries() -> list[Library]:
 
 
 def _library(controller: LibController) -> Library:
-    get_threads, set_threads = controller.get_num_threads, controller.set_num_threads
+    get_threads = controller.get_num_threads
+    set_threads = controller.set_num_threads
     if controller.internal_api == "openblas":
         binary = ctypes.CDLL(controller.filepath)
         if controller.threading_layer != "openmp":
@@ -112,12 +115,13 @@ def _library(controller: LibController) -> Library:
             return Library(get_threads, next(setters, set_threads), per_thread=False)
         if hasattr(binary, "omp_set_num_threads"):
             # Older threadpoolctl reads a number that this build overwrites with OpenMP's.
-            get_threads, set_threads = binary.omp_get_max_threads, binary.omp_set_num_threads
+            get_threads = binary.omp_get_max_threads
+            set_threads = binary.omp_set_num_threads
     return Library(get_threads, set_threads, _is_per_thread(get_threads, set_threads))
 
 
 def _is_per_thread(get_threads: Callable[[], int], set_threads: Callable[[int], object]) -> bool:
-    """Found by trial, as it depends on the library, its build and the version of threadpoolctl."""
+    """Find by trial whether a limit is per thread. That depends on the library and on its build."""
 
     def in_new_thread() -> int:
         seen: list[int] = []

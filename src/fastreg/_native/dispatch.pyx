@@ -13,7 +13,7 @@ cdef const Kernels* build_named(name):
 
 
 def available_kernels():
-    """The builds that this processor can run, fastest first."""
+    """Return the builds that this processor can run, fastest first."""
     return [name for name in ("avx512", "avx2", "portable") if build_named(name)]
 
 

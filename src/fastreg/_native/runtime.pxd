@@ -23,5 +23,5 @@ cdef inline int spend(Meter* meter, double work) except -1 nogil:
 
 
 cdef inline double stream_work(double n_values) noexcept nogil:
-    """Of a multiply-add in a pass over this many values."""
+    """Return the work of a multiply-add in a pass over this many values."""
     return 1.0 + (MEMORY_WORK - 1.0) * min(n_values / CACHE_VALUES, 1.0)

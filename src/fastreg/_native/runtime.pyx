@@ -11,7 +11,8 @@ from fastreg._native import cost, threads
 PRODUCT_WORK, ENTRY_WORK, CALL_WORK = cost.PRODUCT_WORK, cost.ENTRY_WORK, cost.CALL_WORK
 CHECK_INTERVAL, CACHE_VALUES, MEMORY_WORK = cost.CHECK_INTERVAL, cost.CACHE_VALUES, cost.MEMORY_WORK
 cdef double SHARE_WORK = cost.SHARE_WORK
-cdef double LONGEST_RUN = 8 * cost.LONGEST_TASK  # between looks for Ctrl-C: a quarter of a second
+# The most work between checks for Ctrl-C: a quarter of a second.
+cdef double LONGEST_RUN = 8 * cost.LONGEST_TASK
 
 
 cdef int check_interrupt() except -1 nogil:
@@ -39,7 +40,7 @@ cdef int run_split(
 
 
 cdef object aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):
-    """An empty matrix whose rows start on cache lines, and so may be longer than asked."""
+    """Return an empty matrix whose rows start on cache lines, and so may be longer than asked."""
     # An odd number of cache lines per row spreads a column over all the cache's sets.
     cdef Py_ssize_t stride = 8 * ((length + 7) // 8 | 1)
     cdef double[::1] memory = np.empty(n_rows * stride + 8)

@@ -2,8 +2,6 @@
 that has no fold left to solve takes a share of the products of those that are still running.
 """
 
-from time import thread_time
-
 from fastreg._native import cost
 
 
@@ -20,18 +18,19 @@ cdef extern from "workers.h" nogil:
 
 
 cdef double SHARE_WORK = cost.SHARE_WORK, TASK_WORK = cost.TASK_WORK
-cdef Py_ssize_t PARTS_PER_THREAD = 4  # of long loops, so that a slow core holds up little
+# Long loops are cut into this many parts per thread, so that a slow core holds up little.
+cdef Py_ssize_t PARTS_PER_THREAD = 4
 
 
 cdef class Team:
-    """With `imagined` threads it runs on one, and adds up the CPU seconds that they would save."""
+    """The threads that a fit may use, with a count of those that are spare."""
 
     cdef Spare* spare
-    cdef readonly Py_ssize_t size, imagined
-    cdef public double saved_seconds
+    cdef readonly Py_ssize_t size
 
-    def __cinit__(self, Py_ssize_t size, Py_ssize_t imagined=0):
-        self.spare, self.size, self.imagined = spare_new(size - 1), size, imagined
+    def __cinit__(self, Py_ssize_t size):
+        self.spare = spare_new(size - 1)
+        self.size = size
 
     def __dealloc__(self):
         spare_free(self.spare)
@@ -69,18 +68,6 @@ cdef int share(
         n_parts = min(max(n_parts, 1) * (n_helpers + 1), most)
         run_on_workers(task, context, start, stop, grain, n_parts, n_helpers)
         spare_add((<Team> team).spare, n_helpers)
-    elif team != NULL and (<Team> team).imagined > 0 and most > 1:
-        with gil:
-            run_timed(<Team> team, task, context, start, stop, most)
     else:
         task(context, start, stop)
     return 0
-
-
-cdef run_timed(
-    Team team, Task task, void* context, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n_parts
-):
-    # Apart, because a function with a Python variable takes the GIL on every return.
-    cdef double began = thread_time()
-    task(context, start, stop)
-    team.saved_seconds += (thread_time() - began) * (1 - 1.0 / min(n_parts, team.imagined))

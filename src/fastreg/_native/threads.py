@@ -15,7 +15,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count, pairwise
 from math import floor, log2
-from time import thread_time
 from typing import TypeVar
 
 from joblib import cpu_count, effective_n_jobs
@@ -27,8 +26,9 @@ from fastreg._native.cost import LONGEST_TASK, TASK_WORK
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-FEW_TASKS = 4  # as soon as each repays a thread
-MOST_TASKS = 32  # unless they would be too long; two each for 16 cores
+FEW_TASKS = 4  # Work is cut into this many tasks as soon as each repays a thread.
+# This gives 16 cores two tasks each. There are more only if they would be too long.
+MOST_TASKS = 32
 BUFFER_COST = 4  # a task with a buffer of its own counts as this many plain ones
 LARGE_FACTOR = 1000  # the order from which LAPACK gains more from threads than their spinning costs
 
@@ -41,7 +41,9 @@ _state = _ThreadState()
 
 
 def _default_budget() -> int:
-    """For a BLAS that threadpoolctl cannot ask. joblib's workers set this variable."""
+    """Guess the threads of a BLAS that threadpoolctl cannot ask. joblib's workers set this
+    variable.
+    """
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(outermost) if outermost.isdecimal() and int(outermost) else int(cpu_count())
 
@@ -62,15 +64,17 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def own_threads(n_jobs: int | None = None, imagined: int = 0) -> Iterator[teams.Team]:
+def own_threads(n_jobs: int | None = None) -> Iterator[teams.Team]:
     """Let this fit use `n_jobs` threads, or by default as many as BLAS may."""
-    if team := teams.current():
+    team = teams.current()
+    if team:
         yield team
         return
     try:
         allowed = blas_limit.acquire()
         size = (allowed or _default_budget()) if n_jobs is None else effective_n_jobs(n_jobs)
-        teams.join(team := teams.Team(size, imagined))
+        team = teams.Team(size)
+        teams.join(team)
         yield team
     finally:
         teams.join(None)
@@ -129,8 +133,6 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     team = teams.current()
     if len(items) == 1:
         return [function(items[0])]
-    if team and team.imagined:
-        return _imagined_map(team, function, items)
     results: dict[int, Result] = {}
     tickets = count()
 
@@ -139,7 +141,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             checkpoint()
             results[index] = function(items[index])
 
-    if n_helpers := team and team.borrow(len(items) - 1):
+    n_helpers = team and team.borrow(len(items) - 1)
+    if n_helpers:
         _with_helpers(team, n_helpers, drain)
     else:
         drain()
@@ -148,8 +151,9 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
 def take_turns(jobs: Sequence[Iterator[bool]]) -> None:
     """Run generators that yield True at each pause. The last few take turns, so no thread idles."""
-    waiting, lock = deque(jobs), threading.Lock()
-    n_threads = team.size if (team := teams.current()) and not team.imagined else 1
+    waiting = deque(jobs)
+    lock = threading.Lock()
+    n_threads = team.size if (team := teams.current()) else 1
 
     def work(_: int) -> None:
         job: Iterator[bool] | None = None
@@ -158,7 +162,8 @@ def take_turns(jobs: Sequence[Iterator[bool]]) -> None:
                 if job and 0 < len(waiting) < n_threads:
                     waiting.append(job)
                     job = None
-                if not (job := job or (waiting.popleft() if waiting else None)):
+                job = job or (waiting.popleft() if waiting else None)
+                if not job:
                     return
             checkpoint()
             job = job if next(job, False) else None
@@ -195,7 +200,7 @@ def _with_helpers(team: teams.Team, n_helpers: int, work: Callable[[], None]) ->
             for helper in helpers:
                 _pool().submit(help_out, helper)
         work()
-        team.give_back(1)  # while it only waits
+        team.give_back(1)  # This thread only waits from here on.
         try:
             for helper in [helper for helper in helpers if not helper.cancel()]:
                 helper.result()
@@ -211,17 +216,3 @@ def _with_helpers(team: teams.Team, n_helpers: int, work: Callable[[], None]) ->
 
 def _do_nothing() -> None:
     pass
-
-
-def _imagined_map(
-    team: teams.Team, function: Callable[[Item], Result], items: Sequence[Item]
-) -> list[Result]:
-    """Enough threads would take the longest task's time, or the total shared evenly if more."""
-    results, total, longest, saved = [], 0.0, 0.0, team.saved_seconds
-    for item in items:
-        began, team.saved_seconds = thread_time(), 0.0
-        results.append(function(item))
-        seconds = thread_time() - began
-        total, longest = total + seconds, max(longest, seconds - team.saved_seconds)
-    team.saved_seconds = saved + total - max(longest, total / team.imagined)
-    return results

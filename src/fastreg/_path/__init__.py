@@ -1,1 +1,1 @@
-"""Lasso and elastic-net fits, paths and searches, in the user's units."""
+"""Fits a `Model` along a path of alphas, in the user's units. `fit_path` is the way in."""

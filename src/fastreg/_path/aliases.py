@@ -15,16 +15,19 @@ from fastreg._types import Flags, Floats, Indices
 
 
 def find_aliases(design: Design, source: Source, objective: Objective, alpha: float) -> Indices:
-    """Unpenalised features that other such features span, but for rounding that y does not show."""
-    is_free = (alpha * np.sign(objective.factors) == 0) & (design.x.factors > 0)
-    is_free &= np.isinf(objective.lower) & np.isinf(objective.upper)
-    features, x = np.flatnonzero(is_free), design.x
+    """Find the unpenalised features that are combinations of other such features, up to rounding.
+
+    A feature is not listed if what is left of it explains more of y than chance would.
+    """
+    x = design.x
+    features = objective.free_columns(alpha)
+    features = features[x.factors[features] > 0]
     most = min(design.n_samples - 1, cost.LARGEST_ORTHOGONAL_STEP)
     columns = design.columns(features) if 1 < len(features) <= most else None
     if columns is None or not is_nearly_singular(columns @ columns.T):
         return features[:0]
     precision = source.rows.precision() if source.rows else source.moments(True).precision
-    precision = precision or Precision.unknown(len(is_free))
+    precision = precision or Precision.unknown(len(x.factors))
     may_depend, errors = precision.rounding(np.hypot(x.mean, x.scale), x.scale)
     if not errors[features].any():
         return features[:0]
@@ -39,7 +42,7 @@ def find_aliases(design: Design, source: Source, objective: Objective, alpha: fl
     remainders = (mixes / np.linalg.norm(mixes, axis=1)[:, None]) @ columns
     aliases = features[pivots]
     others = np.setdiff1d(np.flatnonzero(x.factors), aliases)
-    regression = _regression(design, source, objective.centred)
+    regression = _regression(design, source, objective.model.fit_intercept)
     return aliases[~_explain_y(remainders, others, regression)]
 
 

@@ -1,125 +1,157 @@
-"""A problem on only the columns that a sieve has let through."""
+"""Problems on candidates: the few columns of a very wide X that a sieve has let through."""
 
 from copy import deepcopy
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.design import RowDesign
 from fastreg._native import cost
-from fastreg._path.grid import entry_alpha, unpenalised_fit
-from fastreg._path.instance import Instance
+from fastreg._path.grid import entry_alpha
 from fastreg._path.objective import Objective
-from fastreg._path.sieve import Query, sieve
+from fastreg._path.problem_types import problem_on_rows, scaled_problem
+from fastreg._path.scaled_problem import ScaledProblem
 from fastreg._solver.results import Segment
+from fastreg._solver.screening.sieve import SieveQuery, sieve
 from fastreg._types import Floats, Indices
 
-CANDIDATE_SHARE = 0.01  # of the columns: gathering these costs about as much as a pass
-MOST_WIDENINGS = 5  # of the search for the first feature, which only columns of noise use up
-UNBOUNDED = 1e200  # a ratio that stands for a column whose variance may be zero
+# Gathering this share of the columns costs about as much as a pass over all of them.
+CANDIDATE_SHARE = 0.01
+# The search for the first feature to enter is widened at most this often. Only columns of pure
+# noise, whose gradients are all alike, use up these rounds.
+MAX_WIDENINGS = 5
+# A KKT ratio is a gradient over its L1 threshold. The sieve cannot bound that of a column whose
+# variance may be zero, and reports at least this.
+UNBOUNDED_RATIO = 1e200
 
 
-def gathered(data: Dataset, features: Indices) -> Dataset:
-    """With these increasing columns of the whole matrix as its X."""
-    whole = data.sieved or data.storage
-    storage = whole.take_columns(features)
-    storage, unit = (
-        (storage, np.ones(len(features))) if storage.is_coded else storage.in_range(data.sample)
+def gather(data: Dataset, features: Indices) -> Dataset:
+    """Return the same rows and targets, with these increasing columns of the user's X as X."""
+    storage = data.all_columns.take_columns(features)
+    x_unit: Floats = np.ones(len(features))
+    if not storage.is_coded:
+        storage, x_unit = storage.in_range(data.sample)
+    return replace(
+        data,
+        schema=replace(data.schema, n_features=len(features), feature_names=None),
+        storage=storage,
+        x_unit=np.array(x_unit),
+        sieved=data.all_columns,
     )
-    schema = replace(data.schema, n_features=len(features), feature_names=None)
-    return replace(data, schema=schema, storage=storage, x_unit=np.array(unit), sieved=whole)
 
 
-def moved(instance: Instance, data: Dataset, features: Indices) -> Instance:
-    """The same rows, target and objective on other candidates, which `data` holds."""
-    design, old = instance.rows, instance.objective
+def on_candidates(problem: ScaledProblem, data: Dataset, features: Indices) -> ScaledProblem:
+    """Return the same problem on other candidates: these columns, which `data` holds."""
+    old = problem.objective
     assert old.features is not None
-    objective = old.on_all_columns().only(features)
-    _, ours, theirs = np.intersect1d(features, old.features, True, return_indices=True)
-    objective.lower[ours], objective.upper[ours] = old.lower[theirs], old.upper[theirs]
-    return Instance(RowDesign(replace(data, sample=design.sample), design.centred), objective)
+    new = old.on_features(features)
+    # A feature that was excluded as a copy of others stays excluded.
+    _, in_new, in_old = np.intersect1d(features, old.features, True, return_indices=True)
+    new.penalty.lower[in_new] = old.penalty.lower[in_old]
+    new.penalty.upper[in_new] = old.penalty.upper[in_old]
+    return problem_on_rows(replace(data, sample=problem.rows.sample), new)
 
 
-def widened(instance: Instance, more: Indices) -> Instance:
-    assert instance.objective.features is not None
-    features = np.union1d(instance.objective.features, more)
-    return moved(instance, gathered(instance.rows.data, features), features)
+def with_more_candidates(problem: ScaledProblem, more: Indices) -> ScaledProblem:
+    assert problem.objective.features is not None
+    features = np.union1d(problem.objective.features, more)
+    return on_candidates(problem, gather(problem.rows.data, features), features)
 
 
-def on_support(instance: Instance, segment: Segment) -> tuple[Instance, Segment]:
-    """The same solutions, with an instance that holds only the columns that they use."""
-    data, kept = instance.rows.data, instance.objective.features
-    assert kept is not None
+def on_support(problem: ScaledProblem, segment: Segment) -> tuple[ScaledProblem, Segment]:
+    """Return the same solutions, with a problem that holds only the columns that they use."""
+    data = problem.rows.data
     used = np.sort(segment.features) if len(segment.features) else np.arange(1)
-    storage = deepcopy(data.storage.take_columns(used))  # a view would keep the rest alive
-    small = moved(instance, data.narrowed(storage, used), kept[used])
+    storage = deepcopy(data.storage.take_columns(used))  # A view would keep the others alive.
+    features = problem.objective.user_features(used)
+    small = on_candidates(problem, data.narrowed(storage, used), features)
     return small, segment._replace(features=used.searchsorted(segment.features))
 
 
-def query_for(instance: Instance, residuals: Floats, alphas: Floats, wanted: int) -> Query:
-    design, objective = instance.rows, instance.objective.on_all_columns()
-    terms = alphas * objective.l1_ratio * instance.strength
-    scales = design.y_spread / np.maximum(terms, 1e-150 * design.y_spread)
-    if design.centred:  # again, because the sieve multiplies what is left by each column's mean
-        residuals = residuals - (residuals @ design.sample.roots)[..., None] * design.sample.roots
-    vectors = design.sample.spread(residuals * design.sample.roots * scales[:, None, None])
-    return Query(vectors, objective, design.sample, wanted)
+def query_for(
+    problem: ScaledProblem, residuals: Floats, alphas: Floats, n_candidates: int
+) -> SieveQuery:
+    """Ask for the columns that come nearest to entering at these residuals and alphas."""
+    design = problem.rows
+    model = problem.model
+    roots = design.sample.roots
+    l1_terms = alphas * problem.penalty.l1_share * problem.alpha_scale
+    scales = design.y_spread / np.maximum(l1_terms, 1e-150 * design.y_spread)
+    if model.fit_intercept:
+        # The sieve does not centre the columns, so their means would multiply any rounding here.
+        residuals = residuals - (residuals @ roots)[..., None] * roots
+    return SieveQuery(
+        vectors=design.sample.spread(residuals * roots * scales[:, None, None]),
+        penalty=problem.objective.full_penalty,
+        fit_intercept=model.fit_intercept,
+        standardize=model.standardize,
+        sample=design.sample,
+        n_candidates=n_candidates,
+    )
 
 
-def reach_of(instance: Instance) -> float:
-    """The most that a residual of norm one can add to any column's KKT ratio, times alpha."""
-    design, objective = instance.rows, instance.objective.on_all_columns()
-    factors = objective.factors if objective.factors.strides[0] else objective.factors[:1]
-    norm, whole = np.inf, design.data.sieved
-    if not objective.standardize and whole:
-        norm = whole.largest_norm(design.sample)
-    elif objective.centred:
-        norm = 1.0
-    least = objective.l1_ratio * instance.strength * factors.min(where=factors > 0, initial=np.inf)
-    return float(design.y_spread * norm / least) if 0 < least < np.inf else np.inf
+def ratio_per_residual(problem: ScaledProblem) -> float:
+    """Bound what a residual of norm one can add to any column's KKT ratio, at an alpha of one."""
+    design = problem.rows
+    if not problem.model.standardize:
+        largest_norm = design.data.all_columns.largest_norm(design.sample)
+    elif problem.model.fit_intercept:
+        largest_norm = 1.0
+    else:
+        return np.inf
+    factors = problem.objective.full_penalty.compact().factors
+    least_factor = factors.min(where=factors > 0, initial=np.inf)
+    least_term = problem.penalty.l1_share * problem.alpha_scale * least_factor
+    if not 0 < least_term < np.inf:
+        return np.inf
+    return float(design.y_spread * largest_norm / least_term)
 
 
 def usual_count(data: Dataset) -> int:
-    """Of candidates, beyond those that the support calls for."""
-    n_rows, n_features = (data.sieved or data.storage).shape
+    """Return the number of candidates to keep, beyond those that the support calls for."""
+    n_rows, n_features = data.all_columns.shape
     affordable = min(CANDIDATE_SHARE * n_features, cost.CANDIDATE_VALUES / n_rows)
     return int(max(affordable, cost.FEWEST_CANDIDATES))
 
 
-def first_candidates(
-    data: Dataset, objective: Objective, is_apart: bool, needs_top: bool
-) -> Indices:
-    """The features that are always active, and those that come nearest to entering first.
+def first_candidates(data: Dataset, objective: Objective, needs_entry_alpha: bool) -> Indices:
+    """Return the features that are always active, and those that come nearest to entering first.
 
-    If `needs_top`, they are sure to include the very first: for each target, if `is_apart`.
+    If `needs_entry_alpha`, they are sure to include the very first to enter, for each target that
+    is a problem of its own.
     """
-    arrays = objective.factors, objective.lower, objective.upper
-    factors, lower, upper = (each if each.strides[0] else each[:1] for each in arrays)
-    is_active = ((factors == 0) & (lower < upper)) | (lower > 0) | (upper < 0)
+    n_features = data.schema.n_features
+    penalty = objective.penalty.compact()
+    is_active = ((penalty.factors == 0) & (penalty.lower < penalty.upper)) | penalty.forbids_zero()
     if is_active.all():
-        return np.arange(data.schema.n_features)
-    features = always = np.union1d(np.flatnonzero(is_active), [0])
-    targets = range(data.schema.n_targets) if is_apart and needs_top else [None]
+        return np.arange(n_features)
+    always_active = np.union1d(np.flatnonzero(is_active), [0])  # A design needs one column.
+    objectives = [objective]
+    if needs_entry_alpha:
+        objectives = objective.by_target(data.schema.n_targets)
 
-    def instances(features: Indices) -> list[Instance]:
-        design = RowDesign(gathered(data, features), objective.centred)
-        return [Instance(design, objective.only(features)._replace(target=t)) for t in targets]
+    def problems_on(features: Indices) -> list[ScaledProblem]:
+        design = problem_on_rows(gather(data, features), objective.on_features(features)).design
+        return [scaled_problem(design, each.on_features(features)) for each in objectives]
 
-    wanted, queries = max(usual_count(data) // len(targets), cost.FEWEST_CANDIDATES), []
-    for instance in instances(always):
-        fit = unpenalised_fit(instance)
-        residuals = instance.residuals(fit) if fit else instance.design.target[None]
-        queries.append(query_for(instance, residuals, np.ones(1), wanted))
-    for widening in count():
-        queries = [query._replace(wanted=wanted << 2 * max(widening - 1, 0)) for query in queries]
-        found = sieve(data.storage, queries, is_precise=widening > 0)
-        features = np.unique(np.concatenate([always, *(each.features for each in found)]))
-        if not needs_top or len(features) == data.schema.n_features:
-            break
-        pairs = zip(found, instances(features), strict=True)
-        doubts = [each.rest for each, instance in pairs if each.rest > entry_alpha(instance)]
-        if not doubts or (widening >= MOST_WIDENINGS and max(doubts) < UNBOUNDED):
-            break
-    return features
+    n_wanted = max(usual_count(data) // len(objectives), cost.FEWEST_CANDIDATES)
+    queries = [
+        query_for(problem, problem.null_residuals(), np.ones(1), n_wanted)
+        for problem in problems_on(always_active)
+    ]
+    n_widenings = 0
+    while True:
+        results = sieve(data.storage, queries, in_float64=n_widenings > 0)
+        features = np.unique(np.concatenate([always_active, *(each.features for each in results)]))
+        if not needs_entry_alpha or len(features) == n_features:
+            return features
+        unresolved = [
+            result.remaining_ratio
+            for result, problem in zip(results, problems_on(features), strict=True)
+            if result.remaining_ratio > entry_alpha(problem)
+        ]
+        if not unresolved or (n_widenings >= MAX_WIDENINGS and max(unresolved) < UNBOUNDED_RATIO):
+            return features
+        if n_widenings > 0:  # The first widening only turns to float64.
+            queries = [query._replace(n_candidates=4 * query.n_candidates) for query in queries]
+        n_widenings += 1

@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import LinearOperator, cg
 
 from fastreg._design.basis import ChangeOfBasis
 from fastreg._design.design import Design, MomentDesign, RowDesign
 from fastreg._design.rebased import ExactDesign, rebased
 from fastreg._design.sparse_moments import SparseMomentDesign
-from fastreg._linalg import decompositions, tiled
+from fastreg._linalg import conjugate_gradients, decompositions, tiled
 from fastreg._linalg.rank_revealing import rounding_noise
 from fastreg._native import cost
 from fastreg._native.threads import blocks, checkpoint
@@ -29,15 +28,17 @@ from fastreg._types import Floats, Indices
 # A column is weak if the others leave less than this share of its variance. Above it, a gradient
 # within the default tol hides at most a ten-thousandth of the variance of y.
 WEAK_VARIANCE = 1e-4
-MOST_SUSPECTS = 500  # columns that are examined, if there are too many to factor them all
-FEWEST_REPLACED = 32  # columns that may be replaced however long they are; more must fit a limit
+MOST_SUSPECTS = 500  # If there are too many columns to factor, this many are examined.
+# This many columns may be replaced however long they are. More must fit a limit on memory.
+FEWEST_REPLACED = 32
 # Each round fits what the last has left. It gains eight digits with a factor, and five without.
 FACTORED_ROUNDS, ITERATIVE_ROUNDS = 2, 3
-MOST_ITERATIONS = 100  # of conjugate gradients; dummies take a few. A rough fit is still a basis
-RIDGE = 1e-8  # keeps those iterations off the exact dependences among dummies
+# Conjugate gradients take a few iterations on dummies. A rough fit still gives a basis.
+MOST_ITERATIONS = 100
+RIDGE = 1e-8  # This ridge keeps those iterations off the exact dependences among dummies.
 
 
-class Split(NamedTuple):
+class StrengthSplit(NamedTuple):
     """Some features of a design. `strong` and `weak` are positions among them."""
 
     features: Indices
@@ -47,7 +48,7 @@ class Split(NamedTuple):
 
 
 def well_conditioned(design: Design, features: Indices) -> Design:
-    """The design, in a basis in which no column of these is weak unless it adds nothing."""
+    """Return the design, in a basis in which no column of these is weak unless it adds nothing."""
     if not len(features):
         return design
     assert isinstance(design, ExactDesign)
@@ -56,8 +57,11 @@ def well_conditioned(design: Design, features: Indices) -> Design:
     return design if basis is None else rebased(design, basis)
 
 
-def split_by_strength(design: Design, features: Indices) -> Split | None:
-    """None if no column is weak, which cross-products can show."""
+def split_by_strength(design: Design, features: Indices) -> StrengthSplit | None:
+    """Sort features into strong ones and the weak ones that those nearly span.
+
+    None means none is weak.
+    """
     features = features[design.x.factors[features] > 0]
     if len(features) <= min(design.n_samples - 1, cost.LARGEST_DENSE_STEP):
         return _split_by_pivoting(design, features)
@@ -68,12 +72,16 @@ def split_by_strength(design: Design, features: Indices) -> Split | None:
     # Those that nearly cancel may also be near the span of the rest, as powers of a year are near
     # the sum of a set of dummies. So all of them count as weak.
     weak = suspects[_cancelling(design, among_suspects)]
-    return Split(features, np.setdiff1d(np.arange(len(features)), weak), weak, None)
+    return StrengthSplit(features, np.setdiff1d(np.arange(len(features)), weak), weak, None)
 
 
-def find_basis(design: ExactDesign, split: Split) -> ChangeOfBasis | None:
-    """None if the weak columns add only rounding to the span, as the last dummy of a set does."""
-    x, features = design.x, split.features
+def find_basis(design: ExactDesign, split: StrengthSplit) -> ChangeOfBasis | None:
+    """Find a basis without weak columns.
+
+    None means that they add only rounding, as a last dummy does.
+    """
+    x = design.x
+    features = split.features
     magnitudes = np.hypot(x.mean[features], x.scale[features]) / x.scale[features]
     noise = rounding_noise(np.ones(len(features)), magnitudes, np.dtype(float))
     weak, mixing, residuals = _real_residuals(design, split, noise)
@@ -92,15 +100,15 @@ def find_basis(design: ExactDesign, split: Split) -> ChangeOfBasis | None:
     return ChangeOfBasis(features, features[weak[order[:count]]], mixing[:count])
 
 
-def collinear_features(design: ExactDesign, split: Split) -> Indices:
-    """Those that cancel in some weak direction. A change of basis needs no others."""
+def collinear_features(design: ExactDesign, split: StrengthSplit) -> Indices:
+    """Return the features that cancel in some weak direction. A change of basis needs no others."""
     basis = find_basis(design, split)
     if basis is None:
         return split.features[:0]
     return basis.features[np.abs(basis.mixing).max(axis=0) > 1]
 
 
-def _split_by_pivoting(design: Design, features: Indices) -> Split | None:
+def _split_by_pivoting(design: Design, features: Indices) -> StrengthSplit | None:
     if len(features) < 2:
         return None
     gram = _gram(design, features)
@@ -110,19 +118,21 @@ def _split_by_pivoting(design: Design, features: Indices) -> Split | None:
     if rank == len(features):
         return None
     strong, weak = np.split(pivots.astype(np.intp) - 1, [rank])
-    return Split(features, strong, weak, np.triu(upper[:rank, :rank]))
+    return StrengthSplit(features, strong, weak, np.triu(upper[:rank, :rank]))
 
 
 def _furthest_from_zero(design: Design, features: Indices) -> Indices:
-    """The positions of the columns whose spreads are least for their sizes, as those of dates."""
+    """Return the positions of the columns with the least spread for their size, such as dates."""
     x = design.x
     variation = x.deviation[features] / np.hypot(x.mean[features], x.scale[features])
     count = min(MOST_SUSPECTS, design.n_samples // 2)
     return np.sort(variation.argsort(kind="stable")[:count])
 
 
-def _cancelling(design: Design, split: Split) -> Indices:
-    """The positions of the weak columns, and of the strong ones with a large part in their fits."""
+def _cancelling(design: Design, split: StrengthSplit) -> Indices:
+    """Return the positions of the weak columns, and of the strong ones with a large part in their
+    fits.
+    """
     cross_products = _gram(design, split.features)[np.ix_(split.strong, split.weak)]
     slopes = linalg.cho_solve((split.upper, False), cross_products)
     is_involved = np.abs(slopes).max(axis=1) > WEAK_VARIANCE**0.5
@@ -138,7 +148,8 @@ def _gram(design: Design, features: Indices) -> Floats:
     if design.n_samples * len(features) <= cost.LARGEST_EXPANDED:
         columns = design.columns(features)
         return columns @ columns.T
-    sample, x = design.sample, design.x
+    sample = design.sample
+    x = design.x
 
     def write(at: slice, out: Floats) -> None:
         shifted = design.storage.gather(sample.rows[at], features).T - x.mean[features]
@@ -148,11 +159,12 @@ def _gram(design: Design, features: Indices) -> Floats:
 
 
 def _real_residuals(
-    design: ExactDesign, split: Split, noise: Floats
+    design: ExactDesign, split: StrengthSplit, noise: Floats
 ) -> tuple[Indices, Floats, Floats]:
     """The weak columns whose residuals on the strong ones exceed their noise.
 
-    With them come the combinations that give those residuals, and the residuals, over that noise.
+    The result also has the combinations that give those residuals, and the residuals themselves.
+    Both are divided by that noise.
     """
     length = design.target.shape[1]
     most = max(int(max(cost.LARGEST_STEP_MATRIX, design.scan_work / 2) // length), FEWEST_REPLACED)
@@ -170,9 +182,10 @@ def _real_residuals(
     return weak, mixing, residuals
 
 
-def _residual_combinations(design: ExactDesign, split: Split, at: slice) -> Floats:
-    """Each of these weak columns less its least-squares fit by the strong ones."""
-    weak, strong = split.weak[at], split.features[split.strong]
+def _residual_combinations(design: ExactDesign, split: StrengthSplit, at: slice) -> Floats:
+    """Return each of these weak columns less its least-squares fit by the strong ones."""
+    weak = split.weak[at]
+    strong = split.features[split.strong]
     mixing = np.zeros((len(weak), len(split.features)))
     mixing[np.arange(len(weak)), weak] = 1.0
     for _ in range(ITERATIVE_ROUNDS if split.upper is None else FACTORED_ROUNDS):
@@ -181,15 +194,15 @@ def _residual_combinations(design: ExactDesign, split: Split, at: slice) -> Floa
     return mixing
 
 
-def _solve_normal_equations(design: ExactDesign, split: Split, products: Floats) -> Floats:
-    """Of the strong columns, for each row of products with them."""
+def _solve_normal_equations(design: ExactDesign, split: StrengthSplit, products: Floats) -> Floats:
+    """Solve the strong columns' normal equations, for each row of products with them."""
     if split.upper is not None:
         return linalg.cho_solve((split.upper, False), products.T).T
     strong = split.features[split.strong]
 
     def multiply(coef: Floats) -> Floats:
-        checkpoint()
         return design.correlate(design.combine(strong, coef[None]))[0, strong] + RIDGE * coef
 
-    operator = LinearOperator((len(strong), len(strong)), multiply, dtype=float)
-    return np.array([cg(operator, row, atol=0.0, maxiter=MOST_ITERATIONS)[0] for row in products])
+    return np.array(
+        [conjugate_gradients.solve(multiply, row, 1e-5, MOST_ITERATIONS) for row in products]
+    )

@@ -11,29 +11,36 @@ from fastreg._design.storage.sparse import SparseStorage
 from fastreg._linalg.conditioning import is_nearly_singular
 from fastreg._native import cost
 from fastreg._native.cost import ENTRY_WORK, GATHER_WORK, PRODUCT_WORK, ROWS_WORK
-from fastreg._path.fit import PATHS_IN_STEP
-from fastreg._path.objective import Objective
+from fastreg._path.model import Model
 from fastreg._path.units import UnitConversion
 from fastreg._types import Flags, Floats
 from fastreg._warnings import warn
 
 SCAN_PASSES = 6.0  # the work per value of X in the few scans of one fit
 SWEEP_PASSES = 60.0  # the work per value of a working set, in sweeps or in its own Gram matrix
-SPARSE_SETUP_PASSES = 12.0  # over the entries, to sort them into rows and columns for X'X
-SPARSE_FIT_PASSES = 20.0  # over the entries of the support, in the sweeps of one fit
-SPARSE_ALPHA_PASSES = 3.0  # over all entries, for each further alpha of a path
-PREVIEW_ROWS = 5000  # give correlations to about 0.014, which is enough to choose a method
-CHANGES_PER_FIT = 1000  # of a coefficient: some fifteen sweeps over some sixty features
-MANY_TARGETS = 8  # with fewer, moments take one pass less and hold little more
-CELL_SHARE = 1.0  # of the size of X, that the moments of all cells may take
+# Sorting the entries into rows and columns for X'X takes this many passes over them.
+SPARSE_SETUP_PASSES = 12.0
+# The sweeps of one fit take this many passes over the entries of the support.
+SPARSE_FIT_PASSES = 20.0
+SPARSE_ALPHA_PASSES = 3.0  # Each further alpha of a path takes this many passes over all entries.
+# This many rows give correlations to about 0.014, which is enough to choose a method.
+PREVIEW_ROWS = 5000
+# A fit changes a coefficient this often: some fifteen sweeps over some sixty features.
+CHANGES_PER_FIT = 1000
+# Below this many targets, full moments take one pass fewer than a shared X'X, for little more
+# memory.
+MANY_TARGETS = 8
+# A cell is a set of rows that fall in the same folds. The moments of all cells may take this share
+# of the size of X.
+CELL_SHARE = 1.0
 GRAM_MISMATCH = 1e-4  # a given Gram matrix that is further off belongs to other data
-GRAM_PRECISION = 1e-12  # and one that is further off than this, say in float32, is not used
+GRAM_PRECISION = 1e-12  # One that is further off than this, say in float32, is not used.
 
 
 def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int = 1) -> bool:
     """Whether one X'X costs less than fits that each bring in about `n_active` features."""
     n_samples, n_features = data.storage.shape
-    if n_features > n_samples or data.storage.is_sparse or data.sieved:
+    if n_features > n_samples or data.storage.is_sparse or data.is_sieved:
         return False
     n_tasks = data.schema.n_targets
     scans = n_features * (SCAN_PASSES + PRODUCT_WORK * n_alphas * n_tasks)
@@ -44,7 +51,11 @@ def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int =
 def sparse_moments_pay(data: Dataset, n_passes: float) -> bool:
     """Whether a sparse X'X stays thin, and costs less than so many passes over the entries."""
     storage = data.storage
-    if not isinstance(storage, SparseStorage) or storage.shape[1] > storage.shape[0] or data.sieved:
+    if (
+        not isinstance(storage, SparseStorage)
+        or storage.shape[1] > storage.shape[0]
+        or data.is_sieved
+    ):
         return False
     counts = storage.column_counts()
     n_entries = float(counts.sum())
@@ -64,16 +75,17 @@ def shared_gram_pays(data: Dataset) -> bool:
     column_work = min(data.storage.pass_work / n_features, n_samples)
     saved = ROWS_WORK + CHANGES_PER_FIT * (column_work - n_features)
     price = n_features**2 * (PRODUCT_WORK * n_samples / 2 + GATHER_WORK)
-    is_narrow = n_features <= cost.LARGEST_SHARED_GRAM and not data.sieved
+    is_narrow = n_features <= cost.LARGEST_SHARED_GRAM and not data.is_sieved
     return is_narrow and price <= data.schema.n_targets * saved
 
 
 def design_for_search(
     folds: Folds, centred: bool, n_alphas: int, max_features: int | None
 ) -> tuple[Folds, Design]:
-    """With the folds in the form that suits it. `n_alphas` counts those of all l1_ratios."""
-    data, n_fits = folds.whole.rows, min(folds.count, PATHS_IN_STEP)
-    if data and not data.sieved:
+    """Return a design, and the folds in the form that suits it. `n_alphas` counts all l1_ratios."""
+    data = folds.whole.rows
+    n_fits = min(folds.count, cost.PATHS_IN_STEP)
+    if data and not data.is_sieved:
         n_samples, n_features = data.storage.shape
         is_narrow = n_features <= min(max(n_samples, cost.WIDEST_STACKED), cost.LARGEST_SHARED_GRAM)
         if is_narrow and isinstance(folds, LeaveOneOutFolds):
@@ -104,46 +116,51 @@ def path_moments_pay(data: Dataset, n_alphas: int, n_fits: int, max_features: in
     return moments_pay(data, share * n_active, int(share * n_alphas), n_fits)
 
 
-def design_for_fit(source: Source, objective: Objective, alpha: float) -> Design:
-    data, centred = source.rows, objective.centred
+def design_for_fit(source: Source, model: Model, alpha: float) -> Design:
+    data = source.rows
+    centred = model.fit_intercept
     if not data or moments_pay(data, 0):
         return MomentDesign(source.moments(), centred)
     if moments_pay(data, data.schema.n_features):
         thinned = data.thinned(PREVIEW_ROWS)
         rows = RowDesign(thinned, centred)
-        if moments_pay(data, int(_violators(rows, objective, alpha).sum())):
+        if moments_pay(data, int(_violators(rows, model, alpha).sum())):
             return MomentDesign(source.moments(), centred)
         if thinned is data:
             return rows
-    rows, n_tasks = RowDesign(data, centred), data.schema.n_targets
+    rows = RowDesign(data, centred)
+    n_tasks = data.schema.n_targets
     if sparse_moments_pay(data, (SCAN_PASSES + SPARSE_FIT_PASSES) * n_tasks):
         fill = data.storage.fill()
-        share = fill[_violators(rows, objective, alpha)].sum() / fill.sum()
+        share = fill[_violators(rows, model, alpha)].sum() / fill.sum()
         if sparse_moments_pay(data, (SCAN_PASSES + SPARSE_FIT_PASSES * share) * n_tasks):
             data.storage.prepare_for_many_passes()
             return SparseMomentDesign(rows)
     return rows
 
 
-def design_for_targets(source: Source, objective: Objective, alpha: float) -> Design:
-    """For a fit of each target on its own."""
+def design_for_targets(source: Source, model: Model, alpha: float) -> Design:
+    """Return a design for fitting each target on its own."""
     data = source.rows
     if data and data.schema.n_targets >= MANY_TARGETS and shared_gram_pays(data):
-        rows = RowDesign(data, objective.centred)
-        free = UnitConversion(objective, rows).penalty.negligibly_penalised(alpha)
+        rows = RowDesign(data, model.fit_intercept)
+        free = UnitConversion(model, rows).penalty.negligibly_penalised(alpha)
         if len(free) < 2 or not is_nearly_singular((columns := rows.columns(free)) @ columns.T):
             return MomentDesign.from_rows(rows)
-    return design_for_fit(source, objective, alpha)
+    return design_for_fit(source, model, alpha)
 
 
-def _violators(design: Design, objective: Objective, alpha: float) -> Flags:
-    """The features that violate the KKT conditions at the start. They stand in for the support."""
-    thresholds = alpha * UnitConversion(objective, design).penalty.table[:, 0]
+def _violators(design: Design, model: Model, alpha: float) -> Flags:
+    """Return the features that violate the KKT conditions at the start.
+
+    They stand in for the support.
+    """
+    thresholds = alpha * UnitConversion(model, design).penalty.table[:, 0]
     return np.linalg.norm(design.correlations, axis=0) > thresholds
 
 
 def design_for_fold(whole: Design, train: Source, centred: bool) -> Design:
-    """One of the same kind as that of all the data."""
+    """Return a fold's design, of the same kind as that of all the data."""
     if isinstance(whole, RowDesign) and train.rows:
         return RowDesign(train.rows, centred, whole)
     if isinstance(whole, SparseMomentDesign) and train.rows:
@@ -153,11 +170,18 @@ def design_for_fold(whole: Design, train: Source, centred: bool) -> Design:
     return MomentDesign(train.moments(), centred)
 
 
+def sparse_moments_of_test(train: Design, test: Source) -> SparseMomentDesign | None:
+    """Return the test rows' sparse cross-products, if the training design uses such products."""
+    if isinstance(train, SparseMomentDesign) and test.rows:
+        return SparseMomentDesign(RowDesign(test.rows, centred=True))
+    return None
+
+
 def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -> Design:
     """Use the caller's X'X, if it is that of the centred, weighted X to full precision."""
     rows = RowDesign(data, centred)
     n_samples, n_features = data.storage.shape
-    if data.storage.is_sparse or data.sieved:
+    if data.storage.is_sparse or data.is_sieved:
         return rows
     if gram.shape != (n_features, n_features):
         raise ValueError(

@@ -1,107 +1,59 @@
-"""Single fits and paths on one design, in the user's units."""
+"""`fit_path`: the way into the solvers for every fit and path. One alpha is a path of one."""
 
-from collections.abc import Callable, Sequence
-from copy import copy
-from functools import partial
-from typing import TypeVar, cast
-
-from fastreg._native import cost
-from fastreg._native.threads import blocks, parallel_map, split
-from fastreg._path.instance import Instance
-from fastreg._path.progress import Progress
-from fastreg._path.sieved_path import SievedPath, solve_sieved
+from fastreg._data.source import Source
+from fastreg._path.grid import Grid
+from fastreg._path.memory_limit import require_memory
+from fastreg._path.model import Model
+from fastreg._path.monitor import Monitor, monitoring
+from fastreg._path.opening import open_path
+from fastreg._path.path import Path, SolvedSegment
+from fastreg._path.per_target import fit_each_target
+from fastreg._path.prepare import GivenGram, PreparedProblem, prepare
+from fastreg._path.problem_types import scaled_problem
 from fastreg._path.solutions import Solutions, Start
-from fastreg._solver import path_solver
-from fastreg._solver.path_solver import PathSolver
-from fastreg._solver.results import Segment, Stopping
-from fastreg._types import Floats
-
-PATHS_IN_STEP = 10  # that share each scan; more would add memory and little speed
-SMALL_SOLVE_WORK = 500.0  # for each feature of a small problem, at one alpha
-
-Result = TypeVar("Result")
-Solver = PathSolver | SievedPath
-Receiver = Callable[[Instance, Segment], None]
+from fastreg._path.units_warning import check_solution_units
+from fastreg._solver.results import SolverOptions
 
 
-class Settings:
-    """How to solve, and where to report on the way."""
-
-    def __init__(self, stopping: Stopping, progress: Progress | None = None) -> None:
-        self.stopping, self.progress = stopping, progress
-        self.short_gaps: list[float] = []  # relative to |y|^2, of solves that ran out of sweeps
-
-    def silent(self) -> "Settings":
-        """For a solve that lies on none of the paths whose progress is shown."""
-        silent = copy(self)
-        silent.progress = None
-        return silent
-
-    def limited(self, max_features: int | None) -> "Settings":
-        limited = copy(self)
-        limited.stopping = self.stopping._replace(max_features=max_features)
-        return limited
-
-    def solver(
-        self,
-        instance: Instance,
-        alphas: Floats,
-        receive: Receiver,
-        start: Start | None = None,
-        position: int = 0,
-    ) -> Solver:
-        def deliver(solved: Instance, segment: Segment) -> None:
-            receive(solved, segment)
-            self.short_gaps.extend(segment.short_gaps)
-            if self.progress:
-                sizes = segment.coefs.any(axis=1).sum(axis=1)
-                self.progress.record(segment.positions.start, sizes[None])
-
-        if instance.design.is_sieved:
-            return SievedPath(instance, alphas, self.stopping, deliver, start, position)
-        plain = partial(deliver, instance)
-        return instance.path_solver(alphas, self.stopping, plain, start, position)
+def fit_path(
+    source: Source,
+    model: Model,
+    grid: Grid,
+    options: SolverOptions,
+    start: Start | None = None,
+    gram: GivenGram | None = None,
+) -> Solutions:
+    """Solve the model at each alpha of the grid. A model that separates targets takes only one."""
+    if grid.size > 1:
+        require_memory(grid.size, source.schema.n_dense_coefs)
+    with monitoring(options) as monitor:
+        prepared = prepare(source, model, grid, options.max_features, gram)
+        problem = prepared.problem
+        if model.separates_targets(source.schema.n_targets):
+            solutions = fit_each_target(problem, prepared.alphas, options, monitor, start)
+        else:
+            solutions = _solutions_of(solve_path(prepared, options, monitor, start), prepared)
+    check_solution_units(problem, solutions)
+    return solutions
 
 
-def solve(solvers: Sequence[Solver]) -> None:
-    """Take paths on the same X to their stops, in step."""
-    if isinstance(solvers[0], SievedPath):
-        solve_sieved(cast(Sequence[SievedPath], solvers))
-    else:
-        path_solver.solve(cast(Sequence[PathSolver], solvers))
+def solve_path(
+    prepared: PreparedProblem, options: SolverOptions, monitor: Monitor, start: Start | None = None
+) -> Path:
+    """Solve to the end of the alphas, or as far as `max_features` allows."""
+    problem, alphas, _ = prepared
+    monitor.expect(problem.design, len(alphas), n_paths=1)
+    path = open_path(problem, alphas, options, monitor, start)
+    path.extend(len(alphas))
+    if alphas[0] > 0 and not problem.has_minimum():
+        monitor.record_no_minimum()
+    return path
 
 
-class Path:
-    """A receiver that keeps every solution."""
-
-    def __init__(self) -> None:
-        self.parts: list[Solutions] = []
-
-    def __call__(self, instance: Instance, segment: Segment) -> None:
-        self.parts.append(instance.solutions(segment))
-
-    def solutions(self) -> Solutions:
-        return Solutions.joined(self.parts)
-
-
-def fit_paths(
-    instances: Sequence[Instance],
-    alphas: Floats,
-    settings: Settings,
-    starts: Sequence[Start | None],
-) -> list[Solutions]:
-    """A few paths on the same X, in step."""
-    paths = [Path() for _ in instances]
-    parts = zip(instances, paths, starts, strict=True)
-    solve([settings.solver(instance, alphas, path, start) for instance, path, start in parts])
-    return [path.solutions() for path in paths]
-
-
-def map_stacks(
-    function: Callable[[slice], Result], count: int, n_features: int, n_alphas: int, n_values: int
-) -> list[Result]:
-    """Share out small problems among the threads, in stacks. Each problem holds `n_values`."""
-    work = count * n_alphas * n_features * (SMALL_SOLVE_WORK + n_features)
-    height = max(cost.STACK_VALUES // n_values, 1)
-    stacks = [stack for part in split(count, work) for stack in blocks(part, height)]
-    return parallel_map(function, stacks)
+def _solutions_of(path: Path, prepared: PreparedProblem) -> Solutions:
+    if len(prepared.alphas) > 1 or prepared.alphas[0] > 0:
+        return path.solutions()
+    # With no penalty, the features that were excluded as copies may take their share again.
+    ((problem, segment),) = path.segments
+    given = scaled_problem(problem.design, prepared.given_objective)
+    return SolvedSegment(given, given.of_least_norm(segment)).solutions()

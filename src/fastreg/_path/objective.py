@@ -1,82 +1,74 @@
-"""An elastic-net objective, in the user's units."""
+"""A model as it applies to one design, which may lack some of the columns and of the targets."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._path.likelihood import Likelihood
-from fastreg._types import Floats, Indices
-
-
-class Groups(NamedTuple):
-    """For each feature: the number of its group, and that group's weight."""
-
-    labels: Indices
-    weights: Floats
-    l1_ratio: float
+from fastreg._path.model import Model
+from fastreg._penalty.spec import PenaltySpec
+from fastreg._types import Indices
 
 
 class Objective(NamedTuple):
-    """Everything but the data and alpha. The arrays have one entry per feature."""
+    # The model's penalty has an entry for each column of the design.
+    model: Model
+    # The penalty of all the columns of the user's X.
+    full_penalty: PenaltySpec
+    # The columns of the user's X that the design holds, in order. None means all of them.
+    features: Indices | None = None
+    # The only target to fit. None means that all the targets form one problem.
+    target: int | None = None
+    # The unpenalised columns of the user's X that nearly depend on each other, if there are any.
+    collinear: Indices | None = None
 
-    l1_ratio: float
-    centred: bool
-    standardize: bool
-    factors: Floats  # finite: an excluded feature has both bounds at zero
-    lower: Floats
-    upper: Floats
-    target: int | None = None  # the only one to fit. By default all are tasks of one problem
-    features: Indices | None = None  # the columns of the user's X that are left, if not all
-    whole: "Objective | None" = None  # on all columns, in that case
-    groups: Groups | None = None  # which share out the L1 terms. There is then no L2 term
-    likelihood: Likelihood | None = None  # in place of the squared loss
-    collinear: Indices | None = None  # unpenalised columns of the user's X that nearly cancel
+    @classmethod
+    def of(cls, model: Model, n_features: int) -> "Objective":
+        """Apply the model to all the columns and all the targets."""
+        penalty = model.penalty.for_features(n_features)
+        return cls(model.with_penalty(penalty), penalty)
 
     @property
-    def given_ratio(self) -> float:
-        """The user's `l1_ratio`, which for groups is the share that stays with single features."""
-        return self.groups.l1_ratio if self.groups else self.l1_ratio
+    def penalty(self) -> PenaltySpec:
+        return self.model.penalty
 
-    def with_ratio(self, ratio: float) -> "Objective":
-        if not self.groups:
-            return self._replace(l1_ratio=ratio)
-        factors = (1 - ratio) * self.groups.weights + ratio
-        return self._replace(factors=factors, groups=self.groups._replace(l1_ratio=ratio))
+    def with_penalty(self, penalty: PenaltySpec) -> "Objective":
+        return self._replace(model=self.model.with_penalty(penalty))
 
-    def only(self, features: Indices) -> "Objective":
-        groups = self.groups and self.groups._replace(
-            labels=self.groups.labels[features], weights=self.groups.weights[features]
-        )
+    def with_l1_ratio(self, l1_ratio: float) -> "Objective":
         return self._replace(
-            factors=self.factors[features], lower=self.lower[features], upper=self.upper[features],
-            features=features, whole=self, groups=groups,
-        )  # fmt: skip
+            model=self.model.with_l1_ratio(l1_ratio),
+            full_penalty=self.full_penalty.with_l1_ratio(l1_ratio),
+        )
 
-    def on_all_columns(self) -> "Objective":
-        whole = self.whole or self
-        return whole._replace(l1_ratio=self.l1_ratio, target=self.target, collinear=self.collinear)
+    def by_target(self, n_targets: int) -> list["Objective"]:
+        """Return an objective for each target if the model separates them, or else just this."""
+        if not self.model.separates_targets(n_targets):
+            return [self]
+        return [self._replace(target=target) for target in range(n_targets)]
 
-    def free_features(self, alpha: float) -> Indices:
-        """Those with no bounds, and no penalty at this alpha."""
-        is_free = np.isinf(self.lower) & np.isinf(self.upper)
-        if alpha:
-            is_free &= self.factors == 0
+    def on_features(self, features: Indices) -> "Objective":
+        """Apply the model to these increasing columns of the user's X, and to no others."""
+        return self.with_penalty(self.full_penalty.take(features))._replace(features=features)
+
+    def user_features(self, columns: Indices) -> Indices:
+        """Return the positions in the user's X of these columns of the design."""
+        if self.features is None:
+            return columns
+        return self.features[columns]
+
+    def free_columns(self, alpha: float) -> Indices:
+        """Return the columns of the design that have no bounds, and no penalty at this alpha."""
+        is_free = np.isinf(self.penalty.lower) & np.isinf(self.penalty.upper)
+        if alpha > 0:
+            is_free &= self.penalty.factors == 0
         return np.flatnonzero(is_free)
 
-    def with_collinear(self, features: Indices) -> "Objective":
-        """Given by their positions among this objective's features."""
-        return self._replace(
-            collinear=features if self.features is None else self.features[features]
-        )
+    def with_collinear(self, columns: Indices) -> "Objective":
+        return self._replace(collinear=self.user_features(columns))
 
-    def free_collinear_features(self, alpha: float) -> Indices:
-        """The positions of those that a change of basis may mix at this alpha."""
+    def free_collinear_columns(self, alpha: float) -> Indices:
+        """Return the columns of the design that a change of basis may mix at this alpha."""
         if self.collinear is None:
             return np.empty(0, np.intp)
-        free = self.free_features(alpha)
-        return free[np.isin(free if self.features is None else self.features[free], self.collinear)]
-
-    def excluding(self, features: Indices) -> "Objective":
-        lower, upper = self.lower.copy(), self.upper.copy()
-        lower[features] = upper[features] = 0.0
-        return self._replace(lower=lower, upper=upper)
+        free = self.free_columns(alpha)
+        return free[np.isin(self.user_features(free), self.collinear)]

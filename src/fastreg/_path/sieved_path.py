@@ -1,15 +1,16 @@
-"""A path over more columns than there is room for state: solve on candidates, then sieve the rest.
+"""A path over more columns than there is room to keep state for.
 
-A solution is delivered once every column that the sieve could not rule out has been gathered, and
-its gradient checked in float64. So the certificate covers every column. See Qian et al. (2020).
+It solves a few alphas on some candidate columns, and then sieves all the others. A solution is
+certified once every column that the sieve could not rule out has been gathered, and its gradient
+checked in float64. So the certificate covers every column. See Qian et al. (2020).
 
-Not every residual is sieved. One that is nearly a mix of those that are has the same mix of their
-gradients, within the norm of the remainder, as in `gradient_bounds`.
+Not every residual is sieved. One that is nearly a mix of two reference residuals has the same mix
+of their gradients, to within the norm of the remainder, as in `gradient_bounds`.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -17,185 +18,219 @@ from fastreg._design.dataset import Dataset
 from fastreg._design.design import scan
 from fastreg._native.threads import parallel_map
 from fastreg._path import candidates
-from fastreg._path.instance import Instance
-from fastreg._path.sieve import Found, Query, sieve
+from fastreg._path.path import Path, SolvedSegment
+from fastreg._path.scaled_problem import ScaledProblem
 from fastreg._path.solutions import Start
 from fastreg._solver import counters
-from fastreg._solver.path_solver import LOOKAHEAD, PathSolver, solve
-from fastreg._solver.results import Segment, Stopping
+from fastreg._solver.path_solver import MAX_LOOKAHEAD, longer_lookahead
+from fastreg._solver.results import Segment
+from fastreg._solver.screening.sieve import SieveQuery, SieveResult, sieve
 from fastreg._types import Flags, Floats, Indices
 
-FIRST_LOOKAHEAD = 8  # alphas, and the most if `max_features` may make the rest useless
-USUAL_REST = 0.7  # the KKT ratios that a sieve leaves out, until one has shown them
-TRUST = 0.7  # of the forecast slack, that the remainder of a residual may take up
-SPARE = 1.0  # candidates for each feature of the support
-NOISE = 1e-14  # of a gradient, per unit of |y| + sum |coef|
+# So many alphas are solved before the first sieve. With `max_features` no more ever are, since the
+# path may end among them.
+FIRST_LOOKAHEAD = 8
+# The largest KKT ratio that is assumed among the discarded columns, until a sieve measures it.
+USUAL_REMAINING_RATIO = 0.7
+# The error of a mixed residual may take up this share of the distance from that ratio to one.
+ERROR_SHARE = 0.7
+# This many candidates are kept per feature of the support, counting the support itself.
+CANDIDATES_PER_FEATURE = 2.0
+# The rounding error of a gradient, for each unit of |y| + sum |coef|.
+GRADIENT_NOISE = 1e-14
 
 
-class SievedPath:
-    """`position`, `stop` and `end` are as in `PathSolver`."""
-
-    def __init__(
-        self,
-        instance: Instance,
-        alphas: Floats,
-        stopping: Stopping,
-        deliver: Callable[[Instance, Segment], None],
-        start: Start | None,
-        position: int,
-    ) -> None:
-        self.instance, self.alphas, self.stopping = instance, alphas, stopping
-        self.position, self.stop, self.end = position, len(alphas), len(alphas)
-        self.is_precise, self._deliver, self._start = False, deliver, start
-        self._lookahead, self._n_sweeps = FIRST_LOOKAHEAD, 0
-        data = instance.rows.data
-        self.whole, self._count = data.sieved or data.storage, candidates.usual_count(data)
-        self._always = self._kept[instance.units.penalty.always_active()]
-        self._violators: Indices = self._always[:0]  # since the last solution was delivered
-        self._pending: list[Segment] = []
-        self._rest, self._reach = USUAL_REST, candidates.reach_of(instance)
+class SievedPath(Path):
+    """Its `problem` is always the one on the present candidates."""
 
     @property
-    def _kept(self) -> Indices:
-        assert self.instance.objective.features is not None
-        return self.instance.objective.features
+    def needs_pass(self) -> bool:
+        return bool(self._uncertified)
+
+    def _begin(self, start: Start | None, position: int) -> None:
+        problem = self.problem
+        self._start = start
+        self._position = position
+        self._lookahead = FIRST_LOOKAHEAD
+        self._all_columns = problem.rows.data.all_columns
+        self._n_candidates = candidates.usual_count(problem.rows.data)
+        self._always_active = self._candidates[problem.scaled_penalty.always_active()]
+        self._remaining_ratio = USUAL_REMAINING_RATIO
+        self._ratio_per_residual = candidates.ratio_per_residual(problem)
+        # Whether the sieve must multiply in float64, because rounding hid the true candidates.
+        self._needs_float64 = False
+        # The columns that were found to violate the KKT conditions at the present alpha.
+        self._violators: Indices = self._always_active[:0]
+        # The iterations that were spent on the present alpha, with earlier candidates.
+        self._n_iter_spent = 0
+        self._uncertified: list[Segment] = []
 
     @property
-    def n_left(self) -> int:
-        return min(self.stop, self.end) - self.position
+    def _candidates(self) -> Indices:
+        assert self.problem.objective.features is not None
+        return self.problem.objective.features
 
-    def solver(self) -> PathSolver:
-        """For the next few alphas, on the present candidates."""
-        stopping = self.stopping._replace(max_features=None)
-        self._pending = []
-        solver = self.instance.path_solver(
-            self.alphas, stopping, self._pending.append, self._start, self.position,
-            self.whole.pass_work,
-        )  # fmt: skip
-        solver.stop = self.position + min(self._lookahead, self.n_left)
-        return solver
+    def _solve(self, pass_result: list[SolvedSegment] | None) -> Iterator[SolvedSegment]:
+        """Yield what the last sieve certified, and solve the next alphas on the new candidates."""
+        yield from pass_result or []
+        self._uncertified = []
+        n_left = min(self.stop, self.end) - self._position
+        if n_left <= 0:
+            return
+        solver = self.problem.solver(
+            self.alphas,
+            self.options.with_max_features(None),
+            self._start,
+            self._position,
+            sieve_work=self._all_columns.pass_work,
+        )
+        solver.stop = self._position + min(self._lookahead, n_left)
+        self._uncertified = solver.solve()
 
-    def query(self, n_paths: int) -> Query:
-        parts = [self.instance.residuals(segment) for segment in self._pending]
-        self._residuals = np.concatenate(parts)
-        alphas = self.alphas[self.position :][: len(self._residuals)]
-        # The support is among the candidates too, since its ratios are one.
-        wanted = int(self._count / n_paths**0.5 + (1 + SPARE) * len(self._pending[-1].features))
-        self._anchors = at = self._choose_anchors(alphas)
-        return candidates.query_for(self.instance, self._residuals[at], alphas[at], wanted)
+    @classmethod
+    def _make_pass(cls, paths: Sequence[Self]) -> list[list[SolvedSegment]]:
+        """Sieve all the columns, gather the best once for all paths, and certify on those."""
+        queries = parallel_map(lambda path: path._query(len(paths)), paths)
+        needs_float64 = any(path._needs_float64 for path in paths)
+        results = sieve(paths[0]._all_columns, queries, needs_float64)
+        if counters.reports is not None:
+            n_vectors = sum(len(query.vectors) for query in queries)
+            counters.reports.append({"sieves": 1, "sieved": n_vectors})
+        wanted = [
+            path._next_candidates(result) for path, result in zip(paths, results, strict=True)
+        ]
+        union = np.unique(np.concatenate(wanted))
+        gathered = candidates.gather(paths[0].problem.rows.data, union)
 
-    def _choose_anchors(self, alphas: Floats) -> Indices:
-        """The first and last solutions, and more until the others are near enough to mixes."""
+        def certify(i: int) -> list[SolvedSegment]:
+            at = union.searchsorted(wanted[i])
+            data = gathered.narrowed(gathered.storage.take_columns(at), at)
+            return paths[i]._certify(data, wanted[i], results[i])
+
+        return parallel_map(certify, range(len(paths)))
+
+    def _query(self, n_paths: int) -> SieveQuery:
+        self._residuals = np.concatenate([self.problem.residuals(s) for s in self._uncertified])
+        alphas = self.alphas[self._position :][: len(self._residuals)]
+        support_size = len(self._uncertified[-1].features)
+        n_wanted = int(self._n_candidates / n_paths**0.5 + CANDIDATES_PER_FEATURE * support_size)
+        self._references = self._choose_references(alphas)
+        residuals = self._residuals[self._references]
+        return candidates.query_for(self.problem, residuals, alphas[self._references], n_wanted)
+
+    def _choose_references(self, alphas: Floats) -> Indices:
+        """Choose the first and last solutions, and more until all others are nearly mixes of two.
+
+        A solution's KKT ratios are then at most its `_mix_norms` times those of the references,
+        plus its `_mix_errors`.
+        """
         count = len(alphas)
-        self._gains, self._errors = np.ones(count), np.zeros(count)
-        if count < 3 or not (np.isfinite(self._reach) and alphas[-1] > 0):
+        self._mix_norms = np.ones(count)
+        self._mix_errors = np.zeros(count)
+        if count < 3 or not (np.isfinite(self._ratio_per_residual) and alphas[-1] > 0):
             return np.arange(count)
-        rows, anchors = self._residuals.reshape(count, -1) / alphas[:, None], [0, count - 1]
+        scaled = self._residuals.reshape(count, -1) / alphas[:, None]
+        references = [0, count - 1]
         while True:
-            anchors.sort()
-            for start, stop in pairwise(anchors):
-                ends, inner = rows[[start, stop]], slice(start + 1, stop)
-                shares = np.linalg.lstsq(ends.T, rows[inner].T, rcond=1e-10)[0].T
-                self._gains[inner] = np.abs(shares).sum(axis=1)
-                self._errors[inner] = self._reach * np.linalg.norm(
-                    rows[inner] - shares @ ends, axis=1
-                )
-            self._gains[anchors], self._errors[anchors] = 1.0, 0.0
-            excess = self._errors - TRUST * (1 - self._rest * self._gains)
-            excess[anchors] = -np.inf
+            references.sort()
+            for first, last in pairwise(references):
+                ends = scaled[[first, last]]
+                between = slice(first + 1, last)
+                mixes = np.linalg.lstsq(ends.T, scaled[between].T, rcond=1e-10)[0].T
+                remainders = np.linalg.norm(scaled[between] - mixes @ ends, axis=1)
+                self._mix_norms[between] = np.abs(mixes).sum(axis=1)
+                self._mix_errors[between] = self._ratio_per_residual * remainders
+            self._mix_norms[references] = 1.0
+            self._mix_errors[references] = 0.0
+            excess = self._mix_errors - ERROR_SHARE * (1 - self._remaining_ratio * self._mix_norms)
+            excess[references] = -np.inf
             if excess.max() <= 0:
-                return np.array(anchors)
-            anchors.append(int(excess.argmax()))
+                return np.array(references)
+            references.append(int(excess.argmax()))
 
-    def _count_covered(self, found: Found) -> int:
-        """How many leading solutions no column violates, but for those that were found."""
-        anchors, size = self._anchors, len(self._gains)
-        is_covered = np.zeros(size + 1, bool)
-        if found.n_covered == len(anchors):
-            is_covered[:size], self._rest = found.rest * self._gains + self._errors <= 1, found.rest
+    def _next_candidates(self, result: SieveResult) -> Indices:
+        supports = [self._candidates[segment.features] for segment in self._uncertified]
+        parts = [result.features, self._always_active, self._violators, *supports]
+        return np.unique(np.concatenate(parts))
+
+    def _certify(
+        self, data: Dataset, features: Indices, result: SieveResult
+    ) -> list[SolvedSegment]:
+        """Check the solutions on these gathered columns, which become the next candidates."""
+        next_problem = candidates.on_candidates(self.problem, data, features)
+        violates = self._violations(next_problem) & ~np.isin(features, self._candidates)
+        n_solved = len(violates)
+        n_without_violators = int(np.append(violates.any(axis=1), True).argmax())
+        n_certified = min(n_without_violators, self._count_covered(result))
+        if not self._uncertified[0].is_converged[0]:
+            n_certified = max(n_certified, 1)  # It is out of iterations, and will be warned of.
+
+        if n_certified:
+            self._violators = features[violates[0]]
+        elif violates[0].any():
+            self._violators = np.union1d(self._violators, features[violates[0]])
+        elif self._needs_float64:  # Columns that the sieve could not rule out filled every place.
+            self._n_candidates *= 4
         else:
-            self._rest = 1.0
-        is_covered[anchors[: found.n_covered]] = True
+            self._needs_float64 = True
+
+        if n_certified == n_solved:
+            limit = MAX_LOOKAHEAD if self.options.max_features is None else FIRST_LOOKAHEAD
+            self._lookahead = longer_lookahead(self._lookahead, limit)
+        else:
+            self._lookahead = (n_solved + 3 * n_certified + 3) // 4
+        certified = self._accept(n_certified)
+        self.problem = next_problem
+        return certified
+
+    def _count_covered(self, result: SieveResult) -> int:
+        """Count the leading solutions at which no column that the sieve left out can violate."""
+        is_covered = np.zeros(len(self._mix_norms) + 1, bool)
+        if result.n_covered == len(self._references):
+            self._remaining_ratio = result.remaining_ratio
+            is_covered[:-1] = result.remaining_ratio * self._mix_norms + self._mix_errors <= 1
+        else:
+            self._remaining_ratio = 1.0
+        is_covered[self._references[: result.n_covered]] = True
         return int(is_covered.argmin())
 
-    def needs(self, found: Found) -> Indices:
-        used = [self._kept[segment.features] for segment in self._pending]
-        return np.concatenate([found.features, self._always, self._violators, *used])
-
-    def review(self, data: Dataset, features: Indices, found: Found) -> None:
-        """Judge the pending solutions on these columns, and take them as the next candidates."""
-        solved, following = self.instance, candidates.moved(self.instance, data, features)
-        violates = self._violations(following) & ~np.isin(features, self._kept)
-        size, first = len(violates), self._pending[0]
-        count = min(int(np.append(violates.any(axis=1), True).argmax()), self._count_covered(found))
-        if first.gaps[0] in first.short_gaps:  # it ran out of sweeps, which ends in a warning
-            count = max(count, 1)
-        if not count and not violates[0].any():  # the sieve's doubts crowded out its candidates
-            self._count, self.is_precise = self._count * (4 if self.is_precise else 1), True
-        self._violators = np.union1d(self._violators[: 0 if count else None], features[violates[0]])
-        self._accept(solved, count)
-        longest = LOOKAHEAD if self.stopping.max_features is None else FIRST_LOOKAHEAD
-        grown = min(self._lookahead + 1 + self._lookahead // 4, longest)
-        self._lookahead = grown if count == size else (size + 3 * count + 3) // 4
-        self.instance = following
-
-    def _violations(self, instance: Instance) -> Flags:
-        """By pending solution and column."""
-        residuals, design = self._residuals, instance.rows
-        gradients = scan([design], [residuals.reshape(-1, residuals.shape[2])])[0]
-        gradients = gradients.reshape(*residuals.shape[:2], -1)
-        slopes, order = gradients[:, 0], np.inf if instance.likelihood else 2
-        if gradients.shape[1] > 1:
-            slopes = np.linalg.norm(gradients, order, axis=1)
-        alphas = np.maximum(self.alphas[self.position :][: len(slopes), None], np.finfo(float).tiny)
-        thresholds = instance.units.penalty.thresholds()
-        noise = NOISE * (1 + np.abs(self._pending[-1].coefs[-1]).sum())
+    def _violations(self, problem: ScaledProblem) -> Flags:
+        """Whether each column of this problem violates the KKT conditions, at each solution."""
+        n_solutions, n_tasks, n_rows = self._residuals.shape
+        (gradients,) = scan([problem.rows], [self._residuals.reshape(-1, n_rows)])
+        gradients = gradients.reshape(n_solutions, n_tasks, -1)
+        slopes = gradients[:, 0]
+        if n_tasks > 1:
+            slopes = np.linalg.norm(gradients, problem.penalty.dual_norm_order, axis=1)
+        alphas = self.alphas[self._position :][:n_solutions, None]
+        alphas = np.maximum(alphas, np.finfo(float).tiny)
+        thresholds = problem.scaled_penalty.thresholds()
+        noise = GRADIENT_NOISE * (1 + np.abs(self._uncertified[-1].coefs[-1]).sum())
         with np.errstate(over="ignore"):
-            return (
-                np.maximum(slopes - alphas * thresholds[0], -slopes - alphas * thresholds[-1])
-                > noise
-            )
+            excess = np.maximum(slopes - alphas * thresholds[0], -slopes - alphas * thresholds[-1])
+        return excess > noise
 
-    def _accept(self, solved: Instance, count: int) -> None:
-        """Deliver so many of the pending solutions, and start again from the next."""
-        stop, is_penalised = (
-            self.position + count,
-            solved.units.penalty.table[:, :2].max(axis=1) > 0,
-        )
-        for segment in self._pending:
-            size, n_good = len(segment.coefs), stop - segment.positions.start
-            self._start = solved.start(segment, min(n_good, size - 1))
-            if n_good:
-                good = segment.head(min(n_good, size))
-                good.n_sweeps[0] += self._n_sweeps
-                allowed, self._n_sweeps = good.within(self.stopping.max_features, is_penalised), 0
-                self.position = allowed.positions.stop
-                if len(allowed.coefs):
-                    self._deliver(*candidates.on_support(solved, allowed))
-                if len(allowed.coefs) < len(good.coefs):
-                    self.end = self.position
-                    return
-            if n_good < size:
-                self._n_sweeps += int(segment.n_sweeps[n_good])
-                return
-
-
-def solve_sieved(paths: Sequence[SievedPath]) -> None:
-    """Take paths on the same X to their stops, in step, so that they share passes and gathers."""
-    while paths := [path for path in paths if path.n_left > 0]:
-        parallel_map(lambda path: solve([path.solver()]), paths)
-        queries = parallel_map(partial(SievedPath.query, n_paths=len(paths)), paths)
-        found = sieve(paths[0].whole, queries, any(path.is_precise for path in paths))
-        if counters.reports is not None:
-            counters.reports.append({"sieves": 1, "sieved": sum(len(q.vectors) for q in queries)})
-        needs = [np.unique(path.needs(each)) for path, each in zip(paths, found, strict=True)]
-        union = np.unique(np.concatenate(needs))
-        shared = candidates.gathered(paths[0].instance.rows.data, union)
-        parallel_map(partial(_review, shared, union), list(zip(paths, needs, found, strict=True)))
-        del shared  # before the next is gathered
-
-
-def _review(shared: Dataset, union: Indices, task: tuple[SievedPath, Indices, Found]) -> None:
-    path, features, found = task
-    at = union.searchsorted(features)
-    path.review(shared.narrowed(shared.storage.take_columns(at), at), features, found)
+    def _accept(self, count: int) -> list[SolvedSegment]:
+        """Return so many of the solutions, and keep the next one to start from."""
+        stop = self._position + count
+        is_penalised = self.problem.scaled_penalty.table[:, :2].max(axis=1) > 0
+        accepted = []
+        for segment in self._uncertified:
+            size = len(segment.alphas)
+            n_certified = min(stop - segment.positions.start, size)
+            self._start = self.problem.to_start(segment, min(n_certified, size - 1))
+            if n_certified:
+                certified = segment.head(n_certified)
+                certified.n_iter[0] += self._n_iter_spent
+                self._n_iter_spent = 0
+                allowed = certified.within(self.options.max_features, is_penalised)
+                self._position = allowed.positions.stop
+                if len(allowed.alphas):
+                    accepted.append(SolvedSegment(*candidates.on_support(self.problem, allowed)))
+                if len(allowed.alphas) < n_certified:
+                    self.end = self._position
+                    break
+            if n_certified < size:
+                self._n_iter_spent += int(segment.n_iter[n_certified])
+                break
+        return accepted

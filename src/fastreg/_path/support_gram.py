@@ -6,7 +6,7 @@ from fastreg._design.design import Design, MomentDesign
 from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._types import Floats, Indices
 
-MOST_HELD = 2  # times the features asked for, beyond which the others are dropped
+MOST_HELD = 2  # Once it holds this many times the features asked for, the others are dropped.
 
 
 class SupportGram:
@@ -16,7 +16,8 @@ class SupportGram:
         if isinstance(design, MomentDesign | SparseMomentDesign):
             return design.gram_of(features)
         if design is not self._design or len(self._held) > MOST_HELD * len(features) + 100:
-            self._design, self._panel = design, design.panel()
+            self._design = design
+            self._panel = design.panel()
             self._held: Indices = features[:0]
             self._gram = np.empty((0, 0))
         if len(new := np.setdiff1d(features, self._held)):
@@ -26,12 +27,14 @@ class SupportGram:
         return self._gram.take(slots, 0).take(slots, 1)
 
     def _extend(self, new: Indices) -> None:
-        old, size = len(self._held), len(self._held) + len(new)
+        old = len(self._held)
+        size = len(self._held) + len(new)
         self._panel.fill(np.arange(old, size), new, size)
         if size > len(self._gram):
             larger = np.empty((size + size // 2,) * 2)
             larger[:old, :old] = self._gram[:old, :old]
             self._gram = larger
         rows = self._panel.gram(np.arange(size), old)
-        self._gram[old:size, :size], self._gram[:old, old:size] = rows, rows[:, :old].T
+        self._gram[old:size, :size] = rows
+        self._gram[:old, old:size] = rows[:, :old].T
         self._held = np.concatenate([self._held, new])

@@ -31,10 +31,12 @@ class AlphaAxis:
 
     @classmethod
     def spanning(cls, alphas: Floats, is_inverse: bool) -> AlphaAxis:
-        positive, has_zero = alphas[alphas > 0], bool((alphas == 0).any())
+        positive = alphas[alphas > 0]
+        has_zero = bool((alphas == 0).any())
         if not positive.size:
             return cls(1.0, np.inf, 1.0, has_zero, is_inverse)
-        largest, smallest = positive.max(), positive.min()
+        largest = positive.max()
+        smallest = positive.min()
         step = max((largest / smallest) ** 0.15, 2.0) if has_zero else 1.0
         return cls(largest, smallest, smallest / step, has_zero, is_inverse)
 
@@ -46,7 +48,8 @@ class AlphaAxis:
     ) -> None:
         """Set the limits, leaving a share of the width free on the right, and label both edges."""
         span = np.log10(self.largest / self.end) or 1.0
-        left, right = self.largest * 10 ** (MARGIN * span), self.end / 10 ** (MARGIN * span)
+        left = self.largest * 10 ** (MARGIN * span)
+        right = self.end / 10 ** (MARGIN * span)
         width = np.log10(left / right) / (1 - spare_share)
         ax.set_xscale("log")
         ax.set_xlim(left, left / 10**width)
@@ -72,7 +75,8 @@ class AlphaAxis:
         ticks = self._round_values([1])
         labels = [f"$10^{{{round(np.log10(tick))}}}$" for tick in ticks]
         if len(ticks) < 2:
-            ticks, pitch = self._round_values([5, 2, 1]), LONG_TICKS * pitch
+            ticks = self._round_values([5, 2, 1])
+            pitch = LONG_TICKS * pitch
             ticks = ticks if len(ticks) >= 2 else alphas[alphas > 0]
             labels = [f"{tick:.3g}" for tick in ticks]
         marks = {ticks[i]: labels[i] for i in _spaced(np.log10(ticks), pitch)}

@@ -59,6 +59,7 @@ def _name_position(text: Any, alpha: float, ends: Floats, i: int, renderer: Any)
     rank = np.argsort(np.argsort(wanted))[i]
     # Take off a pitch for each name below, and the heights need only be in order.
     stacked = isotonic_regression(np.sort(wanted) - pitch * np.arange(len(ends)))
-    lowest, highest = ax.bbox.y0 + pitch / 2, ax.bbox.y1 - pitch * (len(ends) - 0.5)
+    lowest = ax.bbox.y0 + pitch / 2
+    highest = ax.bbox.y1 - pitch * (len(ends) - 0.5)
     y = max(lowest, min(stacked[rank], highest)) + pitch * rank
     return Affine2D().translate(x[i] + NAME_INDENT * point(ax), y)

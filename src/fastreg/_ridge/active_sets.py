@@ -19,14 +19,19 @@ from fastreg._native.threads import checkpoint
 from fastreg._types import Floats, Indices
 from fastreg._warnings import warn
 
-GRADIENT_NOISE = 64 * np.finfo(float).eps  # for a column and a target of length one
-PATIENCE = 10  # exchanges that bring no new least count of wrong variables: it may be cycling
-LITTLE_LEFT = 0.5  # of a square: any less, and only a second projection leaves it orthogonal
+# The rounding error of a gradient, for a column and a target of length one.
+GRADIENT_NOISE = 64 * np.finfo(float).eps
+PATIENCE = 10  # After this many exchanges with no fewer wrong variables, pivoting may be cycling.
+# If a projection leaves less than this share of a square, a second is needed for orthogonality.
+LITTLE_LEFT = 0.5
 STEPS_PER_FEATURE = 30  # the customary 3 is too few for collinear columns
 
 
 class NormalEquations(NamedTuple):
-    """With `products` and `unit` as in `cholesky`, and the `noise` in each column."""
+    """The normal equations.
+
+    `products` and `unit` are as in `cholesky`, and `noise` is each column's.
+    """
 
     products: Floats
     unit: Floats
@@ -46,11 +51,16 @@ def by_pivoting(
     correlations: Floats,
     slopes_on_rows: Callable[[Floats], Floats] | None,
 ) -> Floats | None:
-    """None if a factor would lose the answer. With X'(y - X w) from the rows, fewer do."""
+    """Solve by block principal pivoting, or return None if a factor would lose the answer.
+
+    That is rarer if `slopes_on_rows` can give X'(y - X w) from the rows.
+    """
     products, unit, _, penalty = equations
     norms = np.sqrt(products.diagonal().clip(0)) * unit
-    is_free, coef = (correlations > 0) & (norms > 0), np.zeros(len(norms))
-    fewest, patience = len(norms) + 1, PATIENCE
+    is_free = (correlations > 0) & (norms > 0)
+    coef = np.zeros(len(norms))
+    fewest = len(norms) + 1
+    patience = PATIENCE
     while patience:
         checkpoint()
         coef[:] = 0.0
@@ -74,7 +84,8 @@ def by_pivoting(
             together = np.flatnonzero(is_free | is_undecided)
             return coef if equations.factor(together, TRUSTED_RCOND) else None
         patience = PATIENCE if n_wrong < fewest else patience - 1
-        fewest, is_free = min(fewest, n_wrong), is_free ^ is_wrong
+        fewest = min(fewest, n_wrong)
+        is_free = is_free ^ is_wrong
     return None
 
 
@@ -89,7 +100,7 @@ class LawsonHanson:
             self._X = np.vstack([self._X, np.diag(np.sqrt(penalty) / self._scale)])
 
     def solve(self, y: Floats) -> tuple[Floats, Floats]:
-        """The coefficients, and a residual that is more accurate than `y - X @ coef`."""
+        """Return the coefficients, and a residual that is more accurate than `y - X @ coef`."""
         coef = np.zeros(len(self._is_live))
         length = np.linalg.norm(y)
         if not length or not self._X.size:
@@ -101,7 +112,7 @@ class LawsonHanson:
 
 
 def one_at_a_time(X: Floats, norms: Floats, penalty: float) -> Callable[[Floats], Floats]:
-    """The function from a target to its coefficients."""
+    """Return the function from a target to its coefficients."""
     method = LawsonHanson(X, norms, penalty)
     return lambda y: method.solve(y)[0]
 
@@ -114,18 +125,26 @@ class _FreeColumns:
     """
 
     def __init__(self, y: Floats, most: int) -> None:
-        self.y, self.residual = y, y
+        self.y = y
+        self.residual = y
         self.features: Indices = np.empty(0, np.intp)
-        self._q, self._r = np.zeros((len(y), most), order="F"), np.zeros((most, most), order="F")
+        self._q = np.zeros((len(y), most), order="F")
+        self._r = np.zeros((most, most), order="F")
         self._along: Floats = np.empty(0)  # q'y
 
     def add(self, feature: int, column: Floats) -> bool:
-        """Unless it is dependent, or only rounding would give it a positive coefficient."""
-        size, (rest, along) = len(self.features), self._split(column)
-        length, slope = float(np.linalg.norm(rest)), float(rest @ self.residual)
+        """Add a column, unless it is dependent or only rounding would give it a positive
+        coefficient.
+        """
+        size = len(self.features)
+        (rest, along) = self._split(column)
+        length = float(np.linalg.norm(rest))
+        slope = float(rest @ self.residual)
         if size == len(self._r) or length <= GRADIENT_NOISE or slope <= GRADIENT_NOISE * length:
             return False
-        self._q[:, size], self._r[:size, size], self._r[size, size] = rest / length, along, length
+        self._q[:, size] = rest / length
+        self._r[:size, size] = along
+        self._r[size, size] = length
         self.features = np.append(self.features, feature)
         self._along = np.append(self._along, slope / length)
         before = self.residual @ self.residual
@@ -138,21 +157,24 @@ class _FreeColumns:
     def remove(self, position: int) -> None:
         size = len(self.features) - 1
         if position < size:
-            q, r = self._q[:, : size + 1], self._r[: size + 1, : size + 1]
+            q = self._q[:, : size + 1]
+            r = self._r[: size + 1, : size + 1]
             q, r = linalg.qr_delete(
                 q, r, position, which="col", overwrite_qr=True, check_finite=False
             )
-            self._q[:, :size], self._r[:size, :size] = q[:, :size], r[:size]
+            self._q[:, :size] = q[:, :size]
+            self._r[:size, :size] = r[:size]
         self.features = np.delete(self.features, position)
         self.residual, self._along = self._split(self.y)
 
     def fit(self) -> Floats:
-        coef, size = self._along.copy(), len(self.features)
+        coef = self._along.copy()
+        size = len(self.features)
         blas.divide(coef[:, None], self._r[:size, :size])
         return coef
 
     def _split(self, vector: Floats) -> tuple[Floats, Floats]:
-        """The parts of a unit vector outside and along the columns."""
+        """Return the parts of a unit vector outside and along the columns."""
         q = self._q[:, : len(self.features)]
         along = vector @ q
         rest = vector - q @ along
@@ -163,8 +185,9 @@ class _FreeColumns:
 
 
 def _lawson_hanson(X: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The coefficients and the residual, for columns and a target of length one."""
-    coef, free = np.zeros(X.shape[1]), _FreeColumns(y, min(X.shape))
+    """Return the coefficients and the residual, for columns and a target of length one."""
+    coef = np.zeros(X.shape[1])
+    free = _FreeColumns(y, min(X.shape))
     for _ in range(STEPS_PER_FEATURE * len(coef)):
         checkpoint()
         left = np.linalg.norm(free.residual)
@@ -176,7 +199,8 @@ def _lawson_hanson(X: Floats, y: Floats) -> tuple[Floats, Floats]:
         if not any(free.add(feature, X[:, feature]) for feature in pulled):
             return coef, free.residual
         while ((goal := free.fit()) < 0).any():  # go towards it until a coefficient reaches zero
-            start, falling = coef[free.features], np.flatnonzero(goal < 0)
+            start = coef[free.features]
+            falling = np.flatnonzero(goal < 0)
             shares = start[falling] / (start - goal)[falling]
             coef[free.features] = (start + shares.min() * (goal - start)).clip(0)
             position = int(falling[shares.argmin()])

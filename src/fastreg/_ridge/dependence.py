@@ -16,9 +16,12 @@ from fastreg._linalg.rank_revealing import ARITHMETIC_NOISE, graded_qr
 from fastreg._native.threads import blocks
 from fastreg._types import Floats, Indices
 
-LEAST_PIVOT = 1e-10  # of a unit diagonal: well above the moments' rounding, and below any trusted
-STRAY_PART = 100.0  # times the noise: a column with a smaller part in a dependence has none
-WIDEST_UNITS = 1e4  # among dependent columns; the least norm loses the square of it in accuracy
+# This share of a unit diagonal is well above the moments' rounding, and below any trusted pivot.
+LEAST_PIVOT = 1e-10
+# A column whose part in a dependence is below this many times the noise has none.
+STRAY_PART = 100.0
+# The widest ratio of units among dependent columns. The least norm loses its square in accuracy.
+WIDEST_UNITS = 1e4
 PARTS = 8  # null vectors are checked in groups, whose images take no more than an eighth of X
 
 
@@ -28,7 +31,10 @@ class Filled(NamedTuple):
 
 
 def fill_null_space(products: Floats, design: CentredOperator) -> Filled | None:
-    """None unless each weak direction is null but for the error of our own arithmetic."""
+    """Fill in the null space.
+
+    Return None unless each weak direction is null but for our own rounding.
+    """
     spreads = np.sqrt(products.diagonal().clip(0))
     null = _null_vectors(products, spreads, design)
     if null is None:
@@ -45,7 +51,7 @@ def fill_null_space(products: Floats, design: CentredOperator) -> Filled | None:
 
 
 def _null_vectors(products: Floats, spreads: Floats, design: CentredOperator) -> Floats | None:
-    """As rows, for columns of norm one."""
+    """Return the null vectors as rows, for columns of norm one."""
     is_live = (spreads > 0) & (design.norms > 0)
     upper, kept, dependent = _pivoted_factor(products, spreads, np.flatnonzero(is_live))
     if not len(dependent):
@@ -70,7 +76,7 @@ def _null_vectors(products: Floats, spreads: Floats, design: CentredOperator) ->
 def _pivoted_factor(
     products: Floats, spreads: Floats, live: Indices
 ) -> tuple[Floats, Indices, Indices]:
-    """The factor's rows, the columns that they span, and the others."""
+    """Return the factor's rows, the columns that they span, and the others."""
     scaled = products[np.ix_(live, live)].T
     scaled /= spreads[live]
     scaled /= spreads[live, None]

@@ -29,23 +29,25 @@ from fastreg._types import Flags, Floats, Indices
 
 STRAY_SHARE = 1e-20  # a row with less of its square outside the span of X is inside it
 FEW_PENALTIES = 4  # a Cholesky factor for each costs less than one eigendecomposition
-SHARP_RCOND = 1e-5  # an eigendecomposition this well conditioned keeps eleven digits
-TARGETS_AT_ONCE = 512  # in the final fit: enough to repay a pass over X
+ACCURATE_RCOND = 1e-5  # an eigendecomposition this well conditioned keeps eleven digits
+# The final fit takes this many targets at a time, which repays a pass over X.
+TARGETS_AT_ONCE = 512
 
 Inverse = factors.ScaledCholesky | Woodbury
 
 
-class Sharp(NamedTuple):
+class AccurateSpectrum(NamedTuple):
     """A spectrum of all the penalties, so accurate that the final fit needs no other factor."""
 
     band: Spectrum
     squares: Floats  # the eigenvalues of K
-    penalty: float  # the least
+    penalty: float  # The least of the penalties.
 
 
 class Dual(DirectSystem):
     def __init__(self, design: CentredOperator, orthogonal: bool = False) -> None:
-        self.design, self.orthogonal = design, orthogonal
+        self.design = design
+        self.orthogonal = orthogonal
         self._describe(design)
         self._first_trust = first_trust(design.least_penalty)
         self._column_noise = ColumnNoise(design.norms, design.magnitudes, design.data.schema.dtype)
@@ -56,12 +58,13 @@ class Dual(DirectSystem):
             self._others = np.delete(self._others, self._large.features)
         norms = design.norms[self._others]
         self._filling = float(norms @ norms) / self.n_rows  # a middling eigenvalue
-        self._sharp: Sharp | None = None
+        self._accurate: AccurateSpectrum | None = None
 
     def fit(self, alphas: Floats) -> LinearFit:
-        penalties, coef = self.design.scaled(alphas / self.weight), None
-        if self._sharp and penalties.min() >= self._sharp.penalty:
-            coef = self._solve_by_spectrum(self._sharp, penalties)
+        penalties = self.design.scaled(alphas / self.weight)
+        coef = None
+        if self._accurate and penalties.min() >= self._accurate.penalty:
+            coef = self._solve_by_spectrum(self._accurate, penalties)
         elif "_products" not in vars(self) and 0 < penalties.min() == penalties.max():
             coef = None if self.orthogonal else self._solve_by_iteration(penalties[0])
         if coef is None:
@@ -69,7 +72,8 @@ class Dual(DirectSystem):
         return self.model(np.divide(coef, self.design.size, out=coef))
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
-        design, penalty = self.design, self.design.scaled(penalty)
+        design = self.design
+        penalty = self.design.scaled(penalty)
         factor = self._cholesky(penalty)
         inverse = factor and self._with_large_columns(factor)
         self.method = "svd" if inverse is None else "cholesky"
@@ -91,7 +95,10 @@ class Dual(DirectSystem):
         return np.divide(coef, design.size, out=coef)
 
     def _solve_by_iteration(self, penalty: float) -> Floats | None:
-        design, others, large, ys = self.design, self._others, self._large, self.design.targets
+        design = self.design
+        others = self._others
+        large = self._large
+        ys = self.design.targets
         sides = np.vstack([ys, large.columns.T]) if large else ys
         if not dual_iteration.repays_iteration(design, others, len(sides)):
             return None
@@ -104,18 +111,19 @@ class Dual(DirectSystem):
             return None
         return large.all_coefs(design, solved) if large else design.correlate(solved)
 
-    def _solve_by_spectrum(self, sharp: Sharp, penalties: Floats) -> Floats:
-        basis, _, projected = sharp.band.whitening
+    def _solve_by_spectrum(self, accurate: AccurateSpectrum, penalties: Floats) -> Floats:
+        basis, _, projected = accurate.band.whitening
         coef = np.empty((len(penalties), len(self.x_mean)))
         for at in blocks(slice(0, len(coef)), TARGETS_AT_ONCE):
-            mixes = projected.T[at] * (sharp.squares + sharp.penalty)
-            mixes /= sharp.squares + penalties[at, None]
+            mixes = projected.T[at] * (accurate.squares + accurate.penalty)
+            mixes /= accurate.squares + penalties[at, None]
             coef[at] = self.design.correlate(tiled.product(mixes, basis.T))
         return coef
 
     def _from_duals(self, duals: Floats, y: Floats, penalty: float) -> Floats:
         coef = self.design.correlate(duals)
-        if large := self._large:
+        large = self._large
+        if large:
             coef[:, large.features] = large.coefs(y, duals, self._products, penalty)
         return coef
 
@@ -137,16 +145,23 @@ class Dual(DirectSystem):
     def left_out_errors(
         self, band: Spectrum, penalties: Floats
     ) -> Iterator[tuple[Indices, Floats]]:
-        """A few of the band's penalties at a time. NaN marks a row that needs a refit."""
-        y, (basis, image, _) = self.design.targets, band.whitening
-        typical, squares = np.abs(y).mean(axis=1)[:, None], basis**2
+        """Yield the errors for a few of the band's penalties at a time.
+
+        NaN marks a row that needs a refit.
+        """
+        y = self.design.targets
+        (basis, image, _) = band.whitening
+        typical = np.abs(y).mean(axis=1)[:, None]
+        squares = basis**2
         for piece in band.pieces(penalties_at_once(y.size)):
-            duals, diagonal = piece.combined(basis), (squares @ piece.filters)[:, None, :]
+            duals = piece.combined(basis)
+            diagonal = (squares @ piece.filters)[:, None, :]
             # A row that alone holds a huge value has a dual too small to survive the others' noise.
             sizes = np.abs(duals)
             lost = sizes < LEAST_SHARE * sizes.max(axis=0) - typical * diagonal
             if image is not basis:  # in directions that X does not span, the penalty acts alone
-                rest, penalty = self._basis.rest, self.design.scaled(penalties[piece.chosen])
+                rest = self._basis.rest
+                penalty = self.design.scaled(penalties[piece.chosen])
                 shares = (rest**2).sum(axis=1)
                 stray = shares > STRAY_SHARE
                 duals[stray] = duals[stray] * penalty + (rest[stray] @ (y @ rest).T)[:, :, None]
@@ -159,17 +174,22 @@ class Dual(DirectSystem):
             yield piece.chosen, duals
 
     def pruned_scores(self, per_target: bool) -> Floats | None:
-        """The `contending_scores` of the last spectra, if that is quicker and needs no refits."""
+        """Return the `contending_scores` of the last spectra, if that is quicker and needs no
+        refits.
+        """
         is_even = self.design.sample.weights.max() <= 0.5
-        if not (self._sharp and is_even and len(self.y_mean) >= cost.FEWEST_PRUNED_TARGETS):
+        if not (self._accurate and is_even and len(self.y_mean) >= cost.FEWEST_PRUNED_TARGETS):
             return None
-        band, squares, penalty = self._sharp
+        band, squares, penalty = self._accurate
         scores = contending_scores(band, 1 / (squares + penalty), per_target)
         return scores[:, np.argsort(band.chosen)]
 
     @cached_property
     def _noise(self) -> Floats:
-        """With that of the columns' rounding, unless some may have been computed from others."""
+        """Each column's noise.
+
+        It includes their rounding, unless some may have been computed from others.
+        """
         if self._first_trust > Trust.DIGITS:
             return self._least_noise
         design = self.design
@@ -185,7 +205,10 @@ class Dual(DirectSystem):
 
     @cached_property
     def _products(self) -> Floats:
-        """Without the large columns. The null space of centring is filled: y has no part in it."""
+        """K without the large columns.
+
+        The null space of centring is filled: y has no part in it.
+        """
         return self.design.row_products(self._others, self._filling)
 
     @cached_property
@@ -247,7 +270,8 @@ class Dual(DirectSystem):
 
     def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
         penalties = self.design.scaled(penalties)
-        is_few, extra = len(penalties) <= FEW_PENALTIES, penalties - penalties[0]
+        is_few = len(penalties) <= FEW_PENALTIES
+        extra = penalties - penalties[0]
         if (is_few or self._large) and (inverse := self._trusted_inverse(penalties[0])):
             served = slice(1 if is_few else None)
             return spectrum(self._centred(inverse.whitener()), chosen[served], extra[served])
@@ -259,7 +283,7 @@ class Dual(DirectSystem):
     def spectra(self, penalties: Floats) -> Iterator[Spectrum]:
         for band in super().spectra(penalties):
             if len(band.chosen) < len(penalties):
-                self._sharp = None
+                self._accurate = None
             yield band
 
     def _eigen_spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum | None:
@@ -271,12 +295,14 @@ class Dual(DirectSystem):
         shifted = squares[:, None] + penalties
         whitening = self._centred(np.divide(vectors, np.sqrt(shifted[:, 0]), out=vectors))
         band = Spectrum(chosen, whitening, shifted[:, :1] / shifted)
-        if smallest > SHARP_RCOND * squares[-1]:
-            self._sharp = Sharp(band, squares, penalties[0])
+        if smallest > ACCURATE_RCOND * squares[-1]:
+            self._accurate = AccurateSpectrum(band, squares, penalties[0])
         return band
 
     def _trusted_inverse(self, penalty: float) -> Inverse | None:
-        """One that needs no refinement, even if the rows differ in size."""
+        """Return an inverse that needs no refinement, even if the rows differ in size, or else
+        None.
+        """
         factor = self._cholesky(penalty)
         if factor is None:
             return None
@@ -295,7 +321,8 @@ class Dual(DirectSystem):
         coefs = to_coefs(reduced.reshape(n_penalties * n_targets, width))
         coefs = coefs.reshape(n_penalties, n_targets, -1)
         if (large := self._large) and self.method != "svd":
-            y, penalties = self.design.targets, self.design.scaled(penalties)
+            y = self.design.targets
+            penalties = self.design.scaled(penalties)
             for coef, duals, penalty in zip(coefs, reduced, penalties, strict=True):
                 coef[:, large.features] = large.coefs(y, duals, self._products, penalty)
         return np.divide(coefs, self.design.size, out=coefs)

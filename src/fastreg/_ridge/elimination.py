@@ -18,31 +18,33 @@ from scipy import sparse
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.rank_revealing import graded_qr, rounding_noise
-from fastreg._ridge.conjugate_gradients import (
+from fastreg._ridge.matrix_free import (
     PROBE_TOL,
-    ConjugateGradients,
+    MatrixFreeSolver,
     Shortfall,
     fits_as_well,
     in_odd_units,
 )
 from fastreg._types import Flags, Floats, Indices
 
-FULL = 0.25  # of the rows: a column that is stored in as many is a measurement, and no dummy
+FULL = 0.25  # A column that is stored in this share of the rows is a measurement, and no dummy.
 FEWEST_SHARED_ROWS = 3  # rarer columns, such as the words of one document, share rows by chance
-MOST_SUSPECTS = 256  # columns whose cross-products are examined
-FEWEST_ELIMINATED = 32  # columns that may always be made dense; more only within the size of X
+MOST_SUSPECTS = 256  # The cross-products of at most this many columns are examined.
+# This many columns may always be made dense. More must fit within the size of X.
+FEWEST_ELIMINATED = 32
 WEAK = 1e-7  # an eigenvalue of the columns' correlations that an iteration may overlook
 STRAY_PART = 1e-5  # a column with a smaller part in the weak directions has none
-SPANNED = 1e-9  # of a unit vector: a shorter residual may be only the error of its solve
-CHANCE = 25.0  # squared standard errors, which an unrelated column does not reach
-CANCELLATION = 1e-6  # of the sum of squares of y: the rounding in a fit to such columns
+# A unit vector's residual that is shorter than this may be only the error of its solve.
+SPANNED = 1e-9
+CHANCE = 25.0  # An unrelated column does not explain this many squared standard errors.
+CANCELLATION = 1e-6  # A fit to such columns has this share of the sum of squares of y as rounding.
 
 
 class _Directions(NamedTuple):
     """The singular vectors of some columns, scaled to norm one, as rows."""
 
     vectors: Floats
-    lengths: Floats  # of their images
+    lengths: Floats  # The lengths of their images.
     noise: Floats  # the length of an image that float64 arithmetic could have made
 
     @classmethod
@@ -62,7 +64,9 @@ def _noise_along(
 
 
 def suspects(design: CentredOperator) -> Indices:
-    """The columns that might nearly depend on others: those that are full, or in odd units."""
+    """Return the columns that might nearly depend on others: those that are full, or in
+    odd units.
+    """
     fill = design.storage.fill()
     return np.flatnonzero(in_odd_units(design.norms, fill) | ((fill >= FULL) & (design.norms > 0)))
 
@@ -73,13 +77,18 @@ def most_eliminated(design: CentredOperator) -> int:
 
 
 def _fullest(design: CentredOperator, features: Indices, count: int) -> Indices:
-    """Columns on the same rows, which are the likeliest to depend on each other, stay together."""
+    """Pick the fullest columns.
+
+    Those on the same rows are likeliest to be dependent, and stay together.
+    """
     order = np.lexsort((_first_rows(design, features), -design.storage.fill()[features]))
     return np.sort(features[order[:count]])
 
 
 def on_shared_rows(design: CentredOperator) -> Indices:
-    """Columns that seem to be stored in the same rows as another, as a level's own trends are."""
+    """Return columns that seem to be stored in the same rows as another, as a level's own trends
+    are.
+    """
     counts = np.rint(design.storage.fill() * design.storage.shape[0]).astype(np.int64)
     features = np.flatnonzero((counts >= FEWEST_SHARED_ROWS) & (design.norms > 0))
     keys = counts[features] * design.storage.shape[0] + _first_rows(design, features)
@@ -88,7 +97,7 @@ def on_shared_rows(design: CentredOperator) -> Indices:
 
 
 def _first_rows(design: CentredOperator, features: Indices) -> Indices:
-    """The row of each column's first stored value. None of the columns may be empty."""
+    """Return the row of each column's first stored value. None of the columns may be empty."""
     if not design.storage.is_sparse:
         return np.zeros_like(features)
     columns = sparse.csc_array(design.storage.as_array())
@@ -96,7 +105,7 @@ def _first_rows(design: CentredOperator, features: Indices) -> Indices:
 
 
 def nearly_dependent(design: CentredOperator, candidates: Indices) -> Indices:
-    """Those of the fullest candidates with a part in a dependence that is close, but not exact.
+    """Return the fullest candidates that have a part in a close, but not exact, dependence.
 
     There are no more than can be eliminated, so others may be left.
     """
@@ -118,7 +127,9 @@ def _has_part(directions: Floats) -> Indices:
 
 
 def _correlations(design: CentredOperator, features: Indices) -> Floats:
-    """About the means, with or without an intercept: dummies can stand in for one."""
+    """Return the correlations about the means, even with no intercept: dummies can stand in for
+    one.
+    """
     ones = np.ones((len(design.sample.rows), 1))
     _, products = design.storage.take_columns(features).cross_products(design.sample, ones)
     means = products[-1, :-1]
@@ -129,15 +140,17 @@ def _correlations(design: CentredOperator, features: Indices) -> Floats:
 
 
 def solve_by_elimination(
-    others: ConjugateGradients, ys: Floats, penalty: float, tol: float
+    others: MatrixFreeSolver, ys: Floats, penalty: float, tol: float
 ) -> Floats:
-    """The coefficients of all columns, with those that `others` excludes solved for directly."""
+    """Return the coefficients of all columns, with those that `others` excludes solved for
+    directly.
+    """
     design = others.design
     coefs = others.solve(ys, penalty, tol)
     residuals = ys - design.apply(coefs)
     moves, images, rounding = _orthonormal_moves(design, others.excluded)
     for move, image in zip(moves, images, strict=True):
-        if others.shortfall is Shortfall.OUT_OF_STEPS:  # as further solves would be
+        if others.shortfall is Shortfall.OUT_OF_STEPS:  # Further solves would run out of steps too.
             break
         correction = others.solve(image[None], penalty, PROBE_TOL)
         move -= correction[0]

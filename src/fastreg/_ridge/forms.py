@@ -8,15 +8,18 @@ from fastreg._design.centred import CentredOperator
 from fastreg._design.dataset import Dataset
 from fastreg._native import cost
 from fastreg._ridge.dual import Dual
+from fastreg._ridge.heavy_rows import has_heavy_rows
 from fastreg._ridge.iterative import Iterative
-from fastreg._ridge.nonnegative import PositivePrimal, PositiveTall, PositiveWide
+from fastreg._ridge.nonnegative import PositivePrimal, PositiveWide
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.standardized import standardized
 from fastreg._ridge.system import RidgeSystem
 
-DIRECT_MATRICES = 8  # square ones, alive at the peak of an eigendecomposition
-LARGEST_FALLBACK = 3e11  # multiply-adds in a factor that follows a failed iteration: a minute or so
-LONGEST_FALLBACK_SIDE = 4000  # the shorter side of X there, at which its matrices take 1 GB
+DIRECT_MATRICES = 8  # This many square matrices are alive at the peak of an eigendecomposition.
+# A factor that follows a failed iteration takes at most this many multiply-adds: a minute or so.
+LARGEST_FALLBACK = 3e11
+# With a shorter side of X of this length, that factor's matrices take 1 GB.
+LONGEST_FALLBACK_SIDE = 4000
 
 
 def is_wide(data: Dataset) -> bool:
@@ -36,9 +39,10 @@ def can_fall_back(data: Dataset) -> bool:
     return short <= LONGEST_FALLBACK_SIDE and long * short**2 <= LARGEST_FALLBACK
 
 
-def require_room(data: Dataset, method: str, advice: str) -> None:
+def require_memory_to_factor(data: Dataset, method: str, advice: str) -> None:
     """Refuse to factor a sparse X whose square matrices would dwarf it."""
-    n_rows, n_features = len(data.sample.rows), data.schema.n_features
+    n_rows = len(data.sample.rows)
+    n_features = data.schema.n_features
     if data.storage.is_sparse and (short := min(n_rows, n_features)) > cost.LARGEST_SPARSE_DIRECT:
         raise ValueError(
             f"{method} on sparse X of {n_rows:,} x {n_features:,} would need up to "
@@ -47,8 +51,14 @@ def require_room(data: Dataset, method: str, advice: str) -> None:
         )
 
 
-def _has_many_features(data: Dataset) -> bool:
-    return data.schema.n_features >= cost.FEWEST_DESCENT_FEATURES * data.schema.n_targets
+def _is_large_for_active_sets(data: Dataset) -> bool:
+    """Whether coordinate descent solves a non-negative ridge problem sooner than pivoting does."""
+    n_features = data.schema.n_features
+    if not is_factorable(data):
+        return True
+    if is_wide(data):
+        return n_features > cost.LARGEST_NONNEGATIVE
+    return n_features >= cost.FEWEST_DESCENT_FEATURES * data.schema.n_targets
 
 
 @dataclass(frozen=True)
@@ -67,13 +77,18 @@ class RidgeOptions:
         system.column_scale = scale
         return system
 
+    def suits_coordinate_descent(self, source: Source) -> bool:
+        """Whether the elastic net's solver is the best for this problem. Heavy rows stall it."""
+        data = source.rows
+        if not (data and self.positive and self.least_alpha and _is_large_for_active_sets(data)):
+            return False
+        return not has_heavy_rows(self._operator(data))
+
     def _form(self, source: Source) -> RidgeSystem:
         data = source.rows
         if data and self.positive and (is_wide(data) or not is_factorable(data)):
             exact = data.schema.n_features <= cost.LARGEST_NONNEGATIVE or not self.least_alpha
             return PositiveWide(self._operator(data), exact and is_factorable(data), self.max_iter)
-        if data and self.positive and self.least_alpha and _has_many_features(data):
-            return PositiveTall(self._operator(data), source)
         if self.positive:
             return PositivePrimal(source, self.centred, least_alpha=self.least_alpha)
         if data and (
@@ -82,7 +97,7 @@ class RidgeOptions:
             make_direct = partial(self._direct, source) if can_fall_back(data) else None
             return Iterative(self._operator(data), self.tol, self.max_iter, make_direct)
         if data:
-            require_room(data, f"solver={self.solver!r}", "Use solver='auto'.")
+            require_memory_to_factor(data, f"solver={self.solver!r}", "Use solver='auto'.")
         return self._direct(source)
 
     def _direct(self, source: Source) -> RidgeSystem:

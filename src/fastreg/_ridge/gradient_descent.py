@@ -9,7 +9,7 @@ from fastreg._design.dataset import Dataset
 from fastreg._design.linear_fit import LinearFit
 from fastreg._types import Floats
 
-POWER_STEPS = 30  # enough to come well within the factor of two that a stable step allows
+POWER_STEPS = 30  # This many steps come well within the factor of two that a stable step allows.
 ROUNDING = 1e-9  # a stable step never raises the loss by this share of its first value
 
 
@@ -24,15 +24,21 @@ def descend(
 ) -> DescentResult:
     """With a rate, take textbook steps from zero. Without, step in standardised coordinates."""
     design = CentredOperator(data, centred, alpha)
-    size, penalty, y = design.size, design.scaled(alpha), design.targets
+    size = design.size
+    penalty = design.scaled(alpha)
+    y = design.targets
     scale = np.where(design.norms > 0, np.hypot(design.norms, np.sqrt(penalty)), 1.0)
     # The loss splits into that of the centred problem and the square of the mean residual.
     if rate is None:
-        rates, mean_rate = 1 / _steepest_curvature(design, scale, penalty) / scale**2, 0.0
-        x_mean, intercept = np.zeros_like(scale), design.y_mean.copy()
+        rates = 1 / _steepest_curvature(design, scale, penalty) / scale**2
+        mean_rate = 0.0
+        x_mean = np.zeros_like(scale)
+        intercept = design.y_mean.copy()
     else:
-        rates, mean_rate = np.full(len(scale), rate * size * size), rate * centred
-        x_mean, intercept = design.x_mean / size, np.zeros(len(y))
+        rates = np.full(len(scale), rate * size * size)
+        mean_rate = rate if centred else 0.0
+        x_mean = design.x_mean / size
+        intercept = np.zeros(len(y))
     coef = np.zeros((len(y), len(scale)))
     spreads = np.linalg.norm(y, axis=1)
     limits = tol * np.where(spreads > 0, spreads, np.abs(design.y_mean))
@@ -67,7 +73,7 @@ def descend(
 
 
 def _steepest_curvature(design: CentredOperator, scale: Floats, penalty: float) -> float:
-    """The largest eigenvalue of the standardised Hessian, by power iteration."""
+    """Return the largest eigenvalue of the standardised Hessian, by power iteration."""
     vector = np.random.default_rng(0).standard_normal((1, len(scale)))
     length = 1.0
     for _ in range(POWER_STEPS):

@@ -12,11 +12,13 @@ from fastreg._native import cost
 from fastreg._ridge.active_sets import GRADIENT_NOISE, LawsonHanson
 from fastreg._types import Floats
 
-HEAVY = 300.0  # times an ordinary row's length: gradient methods then lose five digits
-ORDINARY_QUANTILE = 0.75  # of the rows' lengths, so that a quarter of them may be heavy
-N_PROBES = 4  # random mixes of the columns, from which the rows' lengths are estimated
-FEWEST_NEWCOMERS = 50  # columns that join the working set in a round
-MOST_FEATURES = 2500  # in the working set, at which a round takes about a minute
+# Beside a row of this many times the ordinary length, gradient methods lose five digits.
+HEAVY = 300.0
+# This quantile of the rows' lengths is ordinary, so a quarter of them may be heavy.
+ORDINARY_QUANTILE = 0.75
+N_PROBES = 4  # The rows' lengths are estimated from this many random mixes of the columns.
+FEWEST_NEWCOMERS = 50  # At least this many columns join the working set in a round.
+MOST_FEATURES = 2500  # With this many features in the working set, a round takes about a minute.
 MOST_ROUNDS = 30
 
 
@@ -31,11 +33,12 @@ def has_heavy_rows(design: CentredOperator) -> bool:
 
 
 def by_working_sets(design: CentredOperator, y: Floats, penalty: float) -> Floats | None:
-    """The exact coefficients, or None if the support outgrows the limits."""
+    """Return the exact coefficients, or None if the support outgrows the limits."""
     norms = design.norms
     scale = np.where(norms > 0, np.hypot(norms, np.sqrt(penalty)), np.inf)
     most = int(min(MOST_FEATURES, cost.LARGEST_STEP_MATRIX / len(y)))
-    coef, residual = np.zeros(len(norms)), y
+    coef = np.zeros(len(norms))
+    residual = y
     features = np.empty(0, np.intp)
     for _ in range(MOST_ROUNDS):
         slopes = design.correlate(residual[None])[0] / scale

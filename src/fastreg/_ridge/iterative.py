@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastreg._design.centred import CentredOperator
 from fastreg._ridge import elimination
-from fastreg._ridge.conjugate_gradients import ConjugateGradients, Shortfall, in_odd_units
+from fastreg._ridge.matrix_free import MatrixFreeSolver, Shortfall, in_odd_units
 from fastreg._ridge.system import RidgeSystem
 from fastreg._types import Floats, Indices
 from fastreg._warnings import warn
@@ -69,7 +69,7 @@ class Iterative(RidgeSystem):
     def _iterate(
         self, excluded: Indices, penalty: float, targets: Indices
     ) -> tuple[Floats, Shortfall | None]:
-        solver = ConjugateGradients(self.design, self.max_iter, excluded)
+        solver = MatrixFreeSolver(self.design, self.max_iter, excluded)
         ys = self.design.targets[targets]
         if len(excluded):
             coefs = elimination.solve_by_elimination(solver, ys, penalty, self.tol)
@@ -83,7 +83,7 @@ class Iterative(RidgeSystem):
         return coefs
 
     def _weak_columns(self, penalty: float) -> Indices:
-        """The columns to eliminate from the start."""
+        """Return the columns to eliminate from the start."""
         norms = self.design.norms
         if not _is_negligible(penalty, norms.max()):
             return np.empty(0, np.intp)

@@ -14,7 +14,8 @@ from fastreg._design.centred import CentredOperator
 from fastreg._linalg import factors, tiled
 from fastreg._types import Floats, Indices
 
-DWARFING = 1e4  # times the others' middling eigenvalue: such a square would cost four digits
+# A square of this many times the other columns' middling eigenvalue would cost four digits.
+DWARFING = 1e4
 DISTINCT_RCOND = 1e-5  # large columns that are more alike than this are left among the others
 
 
@@ -24,12 +25,14 @@ class LargeColumns(NamedTuple):
     inverse: Floats  # y @ inverse is the least-squares fit of y to L
 
     def coefs(self, y: Floats, duals: Floats, products: Floats, penalty: float) -> Floats:
-        """`products` is B B'."""
+        """Return the large columns' coefficients. `products` is B B'."""
         explained = tiled.product(products, self.inverse) + penalty * self.inverse
         return tiled.product(y, self.inverse) - tiled.product(duals, explained)
 
     def all_coefs(self, design: CentredOperator, solved: Floats) -> Floats | None:
-        """Those of A by block elimination, from [y; L'] times the inverse of B B' + penalty."""
+        """Return all coefficients by block elimination, from [y; L'] times the inverse of B B' +
+        penalty.
+        """
         of_y, of_columns = np.vsplit(solved, [len(solved) - len(self.features)])
         factor = factors.cholesky(of_columns @ self.columns, DISTINCT_RCOND, 1.0)
         if factor is None:
@@ -41,7 +44,7 @@ class LargeColumns(NamedTuple):
 
 
 def find_large_columns(design: CentredOperator) -> LargeColumns | None:
-    """At most half as many as there are rows."""
+    """Find the columns that dwarf the others, up to half as many as there are rows."""
     n_rows = len(design.sample.rows)
     with np.errstate(over="ignore"):
         squares = design.norms**2

@@ -1,16 +1,15 @@
 """Ridge and least squares with coefficients that may not be negative."""
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
 
-from fastreg._data.source import Source
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg import tiled
 from fastreg._linalg.rank_revealing import rounding_noise
-from fastreg._ridge import heavy_rows, projected_gradient
+from fastreg._ridge import heavy_rows
 from fastreg._ridge.active_sets import NormalEquations, by_pivoting, one_at_a_time
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.system import RidgeSystem
@@ -18,11 +17,11 @@ from fastreg._types import Floats, Indices
 from fastreg._warnings import warn
 
 MOST_EVALUATIONS = 15_000  # as scikit-learn allows L-BFGS-B
-CERTAIN_GAP = 1e-8  # of the objective: a duality gap that needs no second opinion
+CERTAIN_GAP = 1e-8  # A duality gap below this share of the objective needs no further check.
 
 
 class PositivePrimal(Primal):
-    """From the moments of tall data."""
+    """Non-negative fits from the moments of tall data."""
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
         self.method = "lbfgs"
@@ -40,46 +39,28 @@ class PositivePrimal(Primal):
         return np.array([solve(target) for target in targets])
 
 
-class PositiveTall(RidgeSystem):
-    """For so many features that gradient steps are worth a try before the moments."""
-
-    method = "lbfgs"
-
-    def __init__(self, design: CentredOperator, source: Source) -> None:
-        self.design, self.source = design, source
-        self._describe(design)
-
-    @cached_property
-    def _direct(self) -> PositivePrimal:
-        return PositivePrimal(self.source, self.design.centred)
-
-    def solve(self, penalty: float, targets: Indices) -> Floats:
-        design, coefs = self.design, []
-        for y in design.targets[targets]:
-            if (coef := projected_gradient.descend(design, y, design.scaled(penalty))) is None:
-                return self._direct.solve(penalty, targets)
-            coefs.append(coef)
-        return np.array(coefs) / design.size
-
-
 class PositiveWide(RidgeSystem):
-    """For more features than the moments can serve. Exact if there is no penalty and X is dense."""
+    """Non-negative fits on more features than moments can serve, by active sets or L-BFGS-B."""
 
     method = "lbfgs"
 
     def __init__(self, design: CentredOperator, exact: bool, max_iter: int | None) -> None:
-        self.design, self.exact, self.max_iter = design, exact, max_iter or MOST_EVALUATIONS
+        self.design = design
+        self.exact = exact
+        self.max_iter = max_iter or MOST_EVALUATIONS
         self._describe(design)
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
-        design, penalty = self.design, self.design.scaled(penalty)
+        design = self.design
+        penalty = self.design.scaled(penalty)
         y = design.targets[targets]
         if self.exact:
             return self._by_active_sets(y, penalty) / design.size
         return np.array([self._descend(target, penalty) for target in y]) / design.size
 
     def _by_active_sets(self, ys: Floats, penalty: float) -> Floats:
-        design, norms = self.design, self.design.norms
+        design = self.design
+        norms = self.design.norms
         X = design.columns(np.arange(len(norms))).T
         fallback = cache(lambda: one_at_a_time(X, norms, penalty))
         if not penalty:
@@ -94,7 +75,8 @@ class PositiveWide(RidgeSystem):
         return np.array([solve(y) for y in ys])
 
     def _descend(self, y: Floats, penalty: float) -> Floats:
-        design, length = self.design, np.linalg.norm(y) or 1.0
+        design = self.design
+        length = np.linalg.norm(y) or 1.0
         scale = np.where(design.norms > 0, np.hypot(design.norms, np.sqrt(penalty)), 1.0)
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
@@ -129,8 +111,9 @@ class PositiveWide(RidgeSystem):
     def _may_have_stalled(
         self, result: optimize.OptimizeResult, scale: Floats, penalty: float
     ) -> bool:
-        """Whether there are heavy rows, and the duality gap does not vouch for the result."""
-        slope = projected_gradient.projected_norm(result.jac * scale, result.x)
+        """Whether there are heavy rows, and the duality gap does not certify the result."""
+        gradient = result.jac * scale
+        slope = np.linalg.norm(np.where(result.x > 0, gradient, gradient.clip(max=0)))
         if slope**2 < CERTAIN_GAP * penalty * result.fun:
             return False
         return heavy_rows.has_heavy_rows(self.design)

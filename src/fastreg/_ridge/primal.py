@@ -31,7 +31,7 @@ class Cut(NamedTuple):
     """The rank of a small X, with its rounding taken out."""
 
     X: Floats
-    features: Indices  # those that vary, in the order of the basis's steps
+    features: Indices  # The features that vary, in the order of the basis's steps.
     basis: rank_revealing.RankRevealingBasis
 
 
@@ -41,7 +41,9 @@ class Primal(DirectSystem):
     def __init__(
         self, source: Source, centred: bool, orthogonal: bool = False, least_alpha: float = 0.0
     ) -> None:
-        self.source, self.centred, self.orthogonal = source, centred, orthogonal
+        self.source = source
+        self.centred = centred
+        self.orthogonal = orthogonal
         self.least_alpha = least_alpha
         self._first_trust = first_trust(least_alpha)
         moments = source.moments(with_factor=not source.rows)
@@ -49,19 +51,24 @@ class Primal(DirectSystem):
         if self._is_flat.any():
             moments = flattened(replace(moments, is_flat=self._is_flat))
         self.moments = moments
-        self._nullity = 0  # directions filled in the last factor
+        self._nullity = 0  # The number of directions that were filled in the last factor.
         p = moments.n_features
         with np.errstate(over="ignore"):
             products = moments.second_moments(centred)
         if not np.isfinite(products.diagonal()).all():
             raise ValueError("X or y has values so large that their squares overflow.")
-        self.x_unit, self.y_unit = moments.unit[:p], moments.unit[p]
+        self.x_unit = moments.unit[:p]
+        self.y_unit = moments.unit[p]
         self._products = products[:p, :p]
         self._correlations = products[p:, :p] * self.x_unit
-        self.n_rows, self.weight = moments.n_samples, moments.weight
-        mean, spread = moments.mean * centred, np.sqrt(products.diagonal().clip(0))
-        self.x_mean, self.x_spread = mean[:p] * self.x_unit, spread[:p] * self.x_unit
-        self.y_mean, self.y_spread = mean[p:], spread[p:].min()
+        self.n_rows = moments.n_samples
+        self.weight = moments.weight
+        mean = moments.mean if centred else np.zeros_like(moments.mean)
+        spread = np.sqrt(products.diagonal().clip(0))
+        self.x_mean = mean[:p] * self.x_unit
+        self.x_spread = spread[:p] * self.x_unit
+        self.y_mean = mean[p:]
+        self.y_spread = spread[p:].min()
         magnitudes = np.hypot(self.x_mean, self.x_spread) * (self.x_spread > 0)
         self._column_noise = ColumnNoise(self.x_spread, magnitudes, moments.schema.dtype)
         self._noise = self._column_noise.of(self._first_trust)
@@ -77,7 +84,7 @@ class Primal(DirectSystem):
         return coef
 
     def _slopes_on_rows(self, coef: Floats, targets: Indices) -> Floats:
-        """X'(y - X coef), with none of the moments' rounding."""
+        """Return X'(y - X coef), with none of the moments' rounding."""
         design = self._design
         assert design is not None
         residuals = design.targets[targets] - design.apply(coef * design.size)
@@ -85,18 +92,23 @@ class Primal(DirectSystem):
 
     def rank_and_singular_values(self) -> tuple[int, Floats]:
         if self.method == "svd":
-            rank, values = len(self._reduced[1]), decompositions.singular_values(self.rows[0])
+            rank = len(self._reduced[1])
+            values = decompositions.singular_values(self.rows[0])
         else:
             rank = int(np.count_nonzero(self.x_spread)) - self._nullity
             values = self._singular_values(rank)
         return rank, values * np.sqrt(self.weight)
 
     def _singular_values(self, rank: int) -> Floats:
-        """From the eigenvalues of the moments, which is quicker, if they keep the least one."""
+        """Return the singular values.
+
+        The moments' eigenvalues give them quickest, if they keep the least.
+        """
         live = np.flatnonzero(self.x_spread)
         spreads = self.x_spread[live]
         if rank and (spreads.min() / spreads.max()) ** 2 > TRUSTED_RCOND:
-            factors, scaled = self.x_unit[live] / spreads.max(), self._products[np.ix_(live, live)]
+            factors = self.x_unit[live] / spreads.max()
+            scaled = self._products[np.ix_(live, live)]
             scaled *= factors
             scaled *= factors[:, None]
             squares = decompositions.eigenvalues(scaled)[::-1][:rank]
@@ -116,7 +128,10 @@ class Primal(DirectSystem):
 
     @cached_property
     def _filled(self) -> Filled | None:
-        """Only for exact dependences. One that holds but for rounding must be checked against y."""
+        """The moments with exact dependences filled in.
+
+        One within rounding must be checked against y.
+        """
         return fill_null_space(self._products, self._design) if self._design else None
 
     @cached_property
@@ -149,7 +164,8 @@ class Primal(DirectSystem):
         return confirmed_cut(trust, self._cut_at, self._dropped_signal)
 
     def _cut_at(self, trust: Indices) -> Cut:
-        X, noise = self._root[0], self._column_noise.at(trust)
+        X = self._root[0]
+        noise = self._column_noise.at(trust)
         if self._has_rounding:
             may_depend, errors = self._rounding
             errors = np.where(trust == Trust.DIGITS, errors, 0.0)
@@ -161,7 +177,7 @@ class Primal(DirectSystem):
         return Cut(X, np.concatenate([np.empty(0, np.intp), *groups]), basis)
 
     def _dropped_signal(self, cut: Cut) -> Flags:
-        """The columns of which the cut drops a part that explains y."""
+        """Return the columns of which the cut drops a part that explains y."""
         (X, y), features = self._root, cut.features
         is_signal = np.zeros(len(self.x_unit), bool)
         if len(cut.basis.steps) == len(features):
@@ -177,12 +193,14 @@ class Primal(DirectSystem):
     def _rounding(self) -> tuple[Flags, Floats]:
         precision = self.source.rows.precision() if self.source.rows else self.moments.precision
         precision = precision or Precision.unknown(len(self.x_unit))
-        means, spreads = self.x_mean / self.x_unit, self.x_spread / self.x_unit
+        means = self.x_mean / self.x_unit
+        spreads = self.x_spread / self.x_unit
         may_depend, errors = precision.rounding(np.hypot(means, spreads), spreads)
         return may_depend, errors * self.x_unit
 
     def _cholesky(self, penalty: float, least_rcond: float) -> ScaledCholesky | None:
-        factor, self._nullity = None, 0
+        factor = None
+        self._nullity = 0
         if not self.orthogonal:
             factor = self._clear_factor(self._products, penalty, least_rcond)
             if factor is None and self._filled:
@@ -194,7 +212,7 @@ class Primal(DirectSystem):
     def _clear_factor(
         self, products: Floats, penalty: float, least_rcond: float
     ) -> ScaledCholesky | None:
-        """One whose weakest direction is clear of the columns' noise."""
+        """Return a factor whose weakest direction is clear of the columns' noise, or else None."""
         factor = cholesky(products, least_rcond, penalty, self.x_unit)
         if factor is None:
             return None

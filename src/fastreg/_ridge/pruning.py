@@ -18,22 +18,26 @@ from fastreg._native.threads import blocks, parallel_map
 from fastreg._ridge.spectrum import Spectrum
 from fastreg._types import Floats, Indices
 
-ROUNDING = 1e-7  # of max(W) c'c: |e| is the root of a difference, and keeps only half the digits
+# The error is this share of max(W) c'c, as |e| is the root of a difference and keeps half the
+# digits.
+ROUNDING = 1e-7
 
 
 def contending_scores(band: Spectrum, squares: Floats, per_target: bool) -> Floats:
-    """Of shape (n_targets, n_penalties): exact, or infinite where the penalty cannot be the best.
+    """Return scores by target and penalty, exact or else infinite where they cannot be the best.
 
     The basis has orthogonal columns, and `squares` are their squared lengths. Unless `per_target`,
     the targets are to share a penalty.
     """
     (basis, _, targets), filters = band.whitening, band.filters
     weights = tiled.product(basis**2, filters) ** -2
-    least, most = weights.min(axis=0), weights.max(axis=0)
+    least = weights.min(axis=0)
+    most = weights.max(axis=0)
     lengths = np.vstack(
         tiled.by_rows(lambda at: targets.T[at] ** 2 * squares @ filters**2, *targets.T.shape)
     )
-    scores, bounds = np.full(lengths.shape, np.inf), lengths * least
+    scores = np.full(lengths.shape, np.inf)
+    bounds = lengths * least
     picks = np.empty(len(scores), np.intp)
 
     def evaluate(some: Indices) -> None:
@@ -42,7 +46,8 @@ def contending_scores(band: Spectrum, squares: Floats, per_target: bool) -> Floa
         duals = np.square(mixes @ basis.T)
         own = lengths[some, picks[some], None]
         own = np.where(own > 0, own, 1.0)
-        weighted, share = duals @ weights, inner / own
+        weighted = duals @ weights
+        share = inner / own
         spread = np.sqrt((duals @ weights**2 - weighted**2 / own).clip(0))
         rest = (lengths[some] - share * inner).clip(0)
         bound = share**2 * weighted - 2 * np.abs(share) * np.sqrt(rest) * spread + least * rest
@@ -52,7 +57,8 @@ def contending_scores(band: Spectrum, squares: Floats, per_target: bool) -> Floa
     def pooled(values: Floats) -> Floats:
         return values if per_target else np.broadcast_to(values.sum(axis=0), values.shape)
 
-    guesses, margins = pooled(lengths * weights.mean(axis=0)), ROUNDING * most * lengths
+    guesses = pooled(lengths * weights.mean(axis=0))
+    margins = ROUNDING * most * lengths
     while True:
         best = pooled(scores).min(axis=1, keepdims=True)
         is_open = np.isinf(scores) & (pooled(bounds - margins) <= best)

@@ -34,14 +34,16 @@ class ColumnNoise(NamedTuple):
     dtype: np.dtype
 
     def of(self, trust: Trust) -> Floats:
-        """Without the rounding that only the values show, which is for `Precision` to find."""
+        """Return the noise at this trust, without the rounding that `Precision` finds in the
+        values.
+        """
         if trust == Trust.EXACT:
             return self.arithmetic
         dtype = self.dtype if trust == Trust.DIGITS else np.dtype(np.float64)
         return rounding_noise(self.norms, self.magnitudes, dtype)
 
     def at(self, trust: Indices) -> Floats:
-        """With a trust of its own for each column."""
+        """Return the noise, with a trust of its own for each column."""
         return np.choose(trust, [self.of(each) for each in Trust])
 
     @property
@@ -57,7 +59,7 @@ def first_trust(penalty: float) -> Trust:
 def confirmed_cut(
     trust: Indices, cut_at: Callable[[Indices], Cut], find_signal: Callable[[Cut], Flags]
 ) -> Cut:
-    """The first cut, from this trust in each column upwards, that drops no signal."""
+    """Return the first cut, from this trust in each column upwards, that drops no signal."""
     for _ in range(MOST_ROUNDS):
         cut = cut_at(trust)
         is_raised = find_signal(cut) & (trust < Trust.EXACT)
@@ -77,5 +79,5 @@ def left_by(cut: RankRevealingBasis, y: Floats, noise: Floats, count: RowCount) 
         triangle = decompositions.qr_triangle((cut.steps / noise).T)
         noise_in_fit = tiled.divide(tiled.product(cut.span.T, y), triangle, transposed=True)
         least_gains += (noise_in_fit**2).sum(axis=0)
-    freedom = count.freedom(len(cut.steps))
-    return Unexplained(tiled.product(cut.rest.T, y), least_gains, freedom, count.level)
+    degrees_of_freedom = count.degrees_of_freedom(len(cut.steps))
+    return Unexplained(tiled.product(cut.rest.T, y), least_gains, degrees_of_freedom, count.level)

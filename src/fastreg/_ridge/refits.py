@@ -24,7 +24,7 @@ def table_of(data: Dataset, rows: Indices) -> Floats:
 
 
 def moments_without(data: Dataset, rows: Indices) -> list[MomentSummary]:
-    """Those of the other rows, if there are any."""
+    """Return the moments of the other rows, if there are any."""
     counts = np.ones(len(data.targets), int)
     counts[rows] = 0
     return [RowSource(data.subset(counts)).moments(True)] if counts[data.sample.rows].any() else []
@@ -33,7 +33,7 @@ def moments_without(data: Dataset, rows: Indices) -> list[MomentSummary]:
 def refitted_errors(
     system: Primal, rest: list[MomentSummary], table: Floats, alphas: Floats
 ) -> Floats:
-    """Those of each row of the table, from a fit to its other rows and the rest."""
+    """Return the errors of each row of the table, from a fit to its other rows and the rest."""
     p = len(system.x_mean)
     errors = np.repeat(table[:, p:-1, None], len(alphas), axis=2)
     for index, row in enumerate(table):
@@ -47,8 +47,9 @@ def refitted_errors(
 
 
 def errors_of(row: Floats, refit: RidgeSystem, alphas: Floats) -> Floats:
-    """Of a row of a table, in the user's units."""
-    p, fitted = len(refit.x_mean), np.empty((len(refit.y_mean), len(alphas)))
+    """Return the errors of one row of a table, in the user's units."""
+    p = len(refit.x_mean)
+    fitted = np.empty((len(refit.y_mean), len(alphas)))
     for chosen, coefs in refit.path(alphas / refit.weight):
         fitted[:, chosen] = (coefs @ (row[:p] - refit.x_mean)).T
     return (row[p:-1] - refit.y_mean * refit.y_unit)[:, None] - fitted * refit.y_unit

@@ -27,7 +27,7 @@ class Whitening(NamedTuple):
 class Spectrum(NamedTuple):
     """A whitening that serves several penalties: each just shrinks its directions."""
 
-    chosen: Indices  # which of the penalties asked for
+    chosen: Indices  # The positions of its penalties among those that were asked for.
     whitening: Whitening
     filters: Floats  # (directions, penalties)
 
@@ -39,12 +39,12 @@ class Spectrum(NamedTuple):
         return mixed.reshape(len(vectors), n_targets, n_penalties)
 
     def within(self, wanted: slice) -> "Spectrum":
-        """For just these of the penalties asked for."""
+        """Return the spectrum for just these of the penalties that were asked for."""
         kept = (wanted.start <= self.chosen) & (self.chosen < wanted.stop)
         return Spectrum(self.chosen[kept], self.whitening, self.filters[:, kept])
 
     def pieces(self, size: int) -> Iterator["Spectrum"]:
-        """For so many penalties at a time."""
+        """Yield the spectrum for so many penalties at a time."""
         for at in blocks(slice(0, len(self.chosen)), size):
             yield Spectrum(self.chosen[at], self.whitening, self.filters[:, at])
 

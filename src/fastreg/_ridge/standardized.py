@@ -14,14 +14,18 @@ from fastreg._types import Flags, Floats
 
 
 def standardized(source: Source) -> tuple[Source, Floats]:
-    """With what each column was divided by. A constant one is left as it is."""
+    """Return the standardised source, and what each column was divided by.
+
+    A constant is left as it is.
+    """
     if isinstance(source, RowSource):
         rows = CentredRows(source.data, True)
         deviations = rows.x.deviation * source.data.x_unit
         scale = np.where(deviations > 0, deviations, 1.0)
         data = replace(divided(source.data, scale), is_flat=rows.is_flat)
         return RowSource(data, source.given), scale
-    moments, p = source.moments(with_factor=not source.rows), source.schema.n_features
+    moments = source.moments(with_factor=not source.rows)
+    p = source.schema.n_features
     is_flat = flat_in_moments(moments)
     deviations = np.sqrt(moments.covariance.diagonal()[:p].clip(0)) * moments.unit[:p]
     scale = np.where((deviations > 0) & ~is_flat, deviations, 1.0)

@@ -17,20 +17,21 @@ from fastreg._native import cost
 from fastreg._ridge.spectrum import Spectrum
 from fastreg._types import Floats, Indices
 
-LEAST_SHARE = 1e-8  # of its neighbours: a smaller term of the leave-one-out shortcut is noise
+# A term of the leave-one-out shortcut below this share of its neighbours is noise.
+LEAST_SHARE = 1e-8
 
 Result = TypeVar("Result")
 # Takes some rows, some alphas and their left-out errors, in which NaN asks for a refit.
 Consumer = Callable[[slice, Indices, Floats], Result]
 
 
-def penalties_at_once(size: int, room: int = 0) -> int:
-    """How many results of this size to hold, where `room` values are held already."""
-    return max(max(room, cost.MOST_PER_ALPHA) // size, 1)
+def penalties_at_once(size: int, n_held: int = 0) -> int:
+    """Return how many results of this size to hold, given that `n_held` values are held already."""
+    return max(max(n_held, cost.MOST_PER_ALPHA) // size, 1)
 
 
 def effective_rank(singular_values: Floats, penalty: float) -> float:
-    """The trace of the hat matrix."""
+    """Return the trace of the hat matrix."""
     values = singular_values[singular_values > 0]
     return float(((values / np.hypot(values, np.sqrt(penalty))) ** 2).sum())
 
@@ -38,7 +39,7 @@ def effective_rank(singular_values: Floats, penalty: float) -> float:
 class RidgeSystem(ABC):
     method = "cholesky"  # scikit-learn's name for the kind of method last used
     n_rows: int
-    weight: float  # of all rows, which turns an alpha into a penalty
+    weight: float  # The weight of all rows, which turns an alpha into a penalty.
     x_unit: Floats
     y_unit: float
     x_mean: Floats
@@ -51,10 +52,12 @@ class RidgeSystem(ABC):
 
     @abstractmethod
     def solve(self, penalty: float, targets: Indices) -> Floats:
-        """The coefficients of these targets; those of least norm if there is a choice."""
+        """Return the coefficients of these targets; those of least norm if there is a choice."""
 
     def path(self, penalties: Floats) -> Iterator[tuple[Indices, Floats]]:
-        """A few penalties at a time, with coefficients of shape (few, n_targets, n_features)."""
+        """Yield a few penalties at a time, with coefficients of shape (few, n_targets,
+        n_features).
+        """
         targets = np.arange(len(self.y_mean))
         for index, penalty in enumerate(penalties):
             yield np.array([index]), self.solve(penalty, targets)[None]
@@ -68,34 +71,43 @@ class RidgeSystem(ABC):
         return self.model(coef)
 
     def degrees_of_freedom(self, alpha: float, coef: Floats) -> float:
-        """A bound, which takes the columns in use to be uncorrelated."""
+        """Bound the degrees of freedom, by taking the columns in use to be uncorrelated."""
         values = self.x_spread[coef.any(axis=0)]
         return min(effective_rank(values, alpha / self.weight), self.n_rows)
 
     def model(self, coef: Floats) -> LinearFit:
         unit = self.y_unit
         coef = coef if unit == 1 else coef * unit
-        x_mean, x_spread = self.x_mean, self.x_spread
-        if (scale := self.column_scale) is not None:
-            coef, x_mean, x_spread = coef / scale, x_mean * scale, x_spread * scale
+        x_mean = self.x_mean
+        x_spread = self.x_spread
+        scale = self.column_scale
+        if scale is not None:
+            coef = coef / scale
+            x_mean = x_mean * scale
+            x_spread = x_spread * scale
         return LinearFit(coef, x_mean, self.y_mean * unit, x_spread, self.y_spread * unit)
 
     def _describe(self, design: CentredOperator) -> None:
-        self.n_rows, self.x_unit = len(design.sample.rows), design.data.x_unit
-        self.weight, self.y_unit = design.sample.total_weight, design.data.y_unit
-        self.x_mean, self.x_spread = design.x_mean, design.norms * design.size
+        self.n_rows = len(design.sample.rows)
+        self.x_unit = design.data.x_unit
+        self.weight = design.sample.total_weight
+        self.y_unit = design.data.y_unit
+        self.x_mean = design.x_mean
+        self.x_spread = design.norms * design.size
         self.y_mean = design.y_mean
         self.y_spread = float(np.sqrt(design.y_squares.min()))
 
 
 class DirectSystem(RidgeSystem):
-    """Solved by factorisation: Cholesky if that is accurate, else (or if told to) orthogonal."""
+    """A system that is factored: by Cholesky if that is accurate, and otherwise orthogonally."""
 
     orthogonal: bool
 
     @abstractmethod
     def rank_and_singular_values(self) -> tuple[int, Floats]:
-        """Of X, centred and weighted, after `solve` with no penalty."""
+        """Return the rank and singular values of the centred, weighted X, after `solve` with no
+        penalty.
+        """
 
     def degrees_of_freedom(self, alpha: float, coef: Floats) -> float:
         values = decompositions.singular_values(self._reduced_rows())
@@ -104,18 +116,24 @@ class DirectSystem(RidgeSystem):
 
     @abstractmethod
     def _reduced_rows(self) -> Floats:
-        """A small matrix of full rank, with the singular values of the centred, weighted X."""
+        """Return a small matrix of full rank, with the singular values of the centred,
+        weighted X.
+        """
 
     @abstractmethod
     def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
-        """One that serves the first of these increasing penalties, and as many more as it can."""
+        """Return a spectrum that serves the first of these increasing penalties, and as many more
+        as it can.
+        """
 
     @abstractmethod
     def _coefs(self, spectrum: Spectrum, penalties: Floats) -> Floats:
-        """Its part of the path, which is at these penalties."""
+        """Return the spectrum's part of the path, which is at these penalties."""
 
     def spectra(self, penalties: Floats) -> Iterator[Spectrum]:
-        """One decomposition, unless the penalties span too many orders of magnitude for it."""
+        """Yield one decomposition, or several if the penalties span too many orders of
+        magnitude.
+        """
         left = np.argsort(penalties)
         while len(left):
             band = self._spectrum(penalties[left], left)

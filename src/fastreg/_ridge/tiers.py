@@ -10,7 +10,8 @@ from fastreg._linalg.chance import RowCount
 from fastreg._ridge.rank import left_by
 from fastreg._types import Floats, Indices
 
-FEWEST_SUSPECTS = 256  # columns whose dropped parts are tested, of those that fit y best
+# The dropped parts of at least this many columns are tested, of those that fit y best.
+FEWEST_SUSPECTS = 256
 
 
 class Tier(NamedTuple):
@@ -24,11 +25,12 @@ class Tier(NamedTuple):
 
 class TieredCut(NamedTuple):
     tiers: list[Tier]
-    basis: rank_revealing.RankRevealingBasis  # of the tiers' columns, one after another
+    # A basis of the tiers' columns, one tier after another.
+    basis: rank_revealing.RankRevealingBasis
 
 
 def cut_in_tiers(design: CentredOperator, noises: Floats) -> TieredCut:
-    """The span of the columns, less what lies within this noise of each."""
+    """Return the span of the columns, less what lies within this noise of each."""
     tiers = [_make_tier(design, each, noises) for each in rank_revealing.tiers(design.norms)]
     space = np.linalg.qr(design.sample.roots[:, None], mode="complete")[0][:, int(design.centred) :]
     blocks = ((tier.columns, tier.noise) for tier in tiers)
@@ -37,7 +39,8 @@ def cut_in_tiers(design: CentredOperator, noises: Floats) -> TieredCut:
 
 def drops_signal(design: CentredOperator, cut: TieredCut, stored_noise: Floats) -> bool:
     """Whether the parts of the columns outside the cut explain more of y than chance would."""
-    rest, sample = cut.basis.rest, design.sample
+    rest = cut.basis.rest
+    sample = design.sample
     if not (rest.size and cut.tiers):
         return False
     noise = np.concatenate(
@@ -65,7 +68,8 @@ def _make_tier(design: CentredOperator, features: Indices, noises: Floats) -> Ti
     squares, vectors = decompositions.eigh(design.row_products(features))
     hole = int(design.centred)
     if squares[hole] > factors.TRUSTED_RCOND * squares[-1]:
-        values, vectors = np.sqrt(squares[hole:]), vectors[:, hole:]
+        values = np.sqrt(squares[hole:])
+        vectors = vectors[:, hole:]
     else:
         root = factors.streamed_triangle(
             len(features), n_rows, lambda at: design.columns(features[at])
@@ -73,12 +77,13 @@ def _make_tier(design: CentredOperator, features: Indices, noises: Floats) -> Ti
         vectors, values, _ = decompositions.svd(root.T)
     noise = noises[features].max() * np.sqrt(len(features) / n_rows)
     noise = max(noise, rank_revealing.ARITHMETIC_NOISE * values.max())
-    vectors, values = vectors[:, values > noise], values[values > noise]
+    vectors = vectors[:, values > noise]
+    values = values[values > noise]
     return Tier(features, vectors * values, np.full(len(values), noise), vectors / values)
 
 
 def expand(design: CentredOperator, tiers: list[Tier], reduced: Floats) -> Floats:
-    """Coefficients of the features, from those of the tiers' columns."""
+    """Return the coefficients of the features, given those of the tiers' columns."""
     coef = np.zeros((len(reduced), len(design.norms)))
     for features, columns, _, to_dual in tiers:
         part, reduced = np.hsplit(reduced, [columns.shape[1]])

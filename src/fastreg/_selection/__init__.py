@@ -1,1 +1,1 @@
-"""Held-out errors, scores and rules of choice, for every model."""
+"""Chooses a penalty, on folds or by an information criterion. `cross_validate` is the way in."""

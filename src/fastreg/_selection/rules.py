@@ -1,16 +1,54 @@
-"""The rules that choose among alphas."""
+"""The rules that choose among the alphas of a search."""
+
+from typing import Literal, TypeAlias
 
 import numpy as np
 
+from fastreg._selection.result import CVResult
 from fastreg._types import Floats, Indices
 
-# A longer grid matters if it promises this share of the best error, and this of the null model's.
-GAIN_OF_BEST, GAIN_OF_NULL = 1e-2, 1e-3
-FLAT_ALPHAS = 3  # A score that follows the probabilities does not tie over so many alphas.
+AlphaRule: TypeAlias = Literal["min", "1se"]
+
+# A score that follows the predicted probabilities does not tie over this many alphas.
+FLAT_ALPHAS = 3
+
+
+def choose(
+    result: CVResult,
+    rule: AlphaRule,
+    tie_order: Indices | None = None,
+    starts_at_empty_classifier: bool = False,
+) -> CVResult:
+    """Return the result, with the places that the rules choose.
+
+    Ties go to the first l1_ratio, the first gamma and the largest alpha. With a `tie_order` of the
+    alphas' places, they go to the first of those, whatever its l1_ratio.
+
+    Accuracy and its like stay flat until some row changes class, which for a rare class may be
+    never. So if the grid `starts_at_empty_classifier`, and only a flat score would leave a rule
+    there, the deviance decides.
+    """
+    losses = result.losses
+    ratio, gamma, best = _least_mean(losses, tie_order)
+    fallback = None
+    if starts_at_empty_classifier and _is_flat_at_first(losses[ratio, gamma]):
+        fallback = result.errors
+    if fallback is not None and best == 0:
+        ratio, gamma, best = _least_mean(fallback, tie_order)
+    one_se = first_within_one_se(losses[ratio, gamma], best, result.coverage)
+    if fallback is not None and one_se == 0:
+        one_se = first_within_one_se(fallback[ratio, gamma], best, result.coverage)
+    return result._replace(
+        ratio_index=ratio,
+        gamma_index=gamma,
+        best_index=best,
+        one_se_index=one_se,
+        chosen_index=one_se if rule == "1se" else best,
+    )
 
 
 def first_best(scores: Floats) -> Indices:
-    """Along the last axis. An undefined score loses to any other."""
+    """Return the place of the highest score along the last axis. NaN loses to any number."""
     if np.isnan(scores).all(axis=-1).any():
         raise ValueError(
             "The score is NaN for every alpha, as R² is where a fold has one test row, or ROC AUC "
@@ -20,48 +58,37 @@ def first_best(scores: Floats) -> Indices:
     return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=-1)
 
 
-def best_by_deviance(scores: Floats, deviances: Floats) -> Indices:
-    """The place of the best score along the last axis. Of several, that of the least deviance."""
-    best = np.take_along_axis(scores, first_best(scores)[..., None], axis=-1)
-    return np.where(scores == best, deviances, np.inf).argmin(axis=-1)
-
-
 def standard_error(losses: Floats, coverage: float) -> Floats:
-    """The standard error of the mean along the last axis, which counts folds. It is 0 for one.
+    """Return the standard error of the mean over the folds, on the last axis. It is 0 for one.
 
     The test sets would fill the rows `coverage` times. Testing a row again brings no new data, so
     only as many folds count as would fill them once.
     """
-    n_folds, scale = losses.shape[-1], np.abs(losses).max(axis=-1, keepdims=True)
+    n_folds = losses.shape[-1]
     if n_folds == 1:
         return np.zeros(losses.shape[:-1])
-    relative = losses / np.where(scale > 0, scale, 1.0)  # or the squares might underflow
+    scale = np.abs(losses).max(axis=-1, keepdims=True)
+    relative = losses / np.where(scale > 0, scale, 1.0)  # Unscaled, the squares might underflow.
     return relative.std(axis=-1, ddof=1) * scale[..., 0] / np.sqrt(n_folds / coverage)
 
 
 def first_within_one_se(losses: Floats, best: int, coverage: float) -> int:
-    """The one-standard-error rule (Breiman et al., 1984), on losses by alpha and fold."""
+    """Apply the one-standard-error rule (Breiman et al., 1984) to losses by alpha and fold."""
     means = losses.mean(axis=1)
     return int(np.argmax(means <= means[best] + standard_error(losses[best], coverage)))
 
 
-def is_flat_at_first(losses: Floats) -> bool:
-    """Whether, in every fold, the first few fits score exactly alike. Losses are by alpha and fold.
+def _least_mean(losses: Floats, tie_order: Indices | None) -> tuple[int, int, int]:
+    """Return the places of the l1_ratio, the gamma and the alpha with the least mean loss."""
+    means = losses.mean(axis=3)
+    places = np.arange(means.size).reshape(means.shape)
+    if tie_order is not None:
+        places = places[..., tie_order[tie_order < means.shape[2]]].T
+    best = places.flat[first_best(-means.take(places.ravel()))]
+    ratio, gamma, alpha = map(int, np.unravel_index(best, means.shape))
+    return ratio, gamma, alpha
 
-    Accuracy and its like do so until some row changes class, which for a rare class may be never.
-    """
+
+def _is_flat_at_first(losses: Floats) -> bool:
+    """Whether the first few alphas have exactly the same loss, in every fold."""
     return len(losses) >= FLAT_ALPHAS and bool((losses[:FLAT_ALPHAS] == losses[0]).all())
-
-
-def is_cut_short(alphas: Floats, means: Floats) -> bool:
-    """Whether the mean error is still falling at the end of the grid, by an amount that matters."""
-    if means.argmin() != len(alphas) - 1 or alphas[0] == alphas[-1]:
-        return False
-    # What shrinkage adds to the error goes as alpha squared, which gives what is left to gain.
-    gain = (means[-2] - means[-1]) / ((alphas[-2] / alphas[-1]) ** 2 - 1)
-    return is_worth_gaining(gain, means)
-
-
-def is_worth_gaining(gain: float, means: Floats) -> bool:
-    """Whether it would matter to take this much off the least of these mean errors."""
-    return bool(gain > max(GAIN_OF_BEST * means.min(), GAIN_OF_NULL * means[0]))

@@ -1,18 +1,21 @@
 cpdef enum Status:
     CONVERGED = 0
-    ROUGH = 1  # stopped early on request
+    ROUGH = 1  # The solve stopped early, because the working set is about to change.
     OUT_OF_SWEEPS = 2
 
 
 cdef class Batch:
     cdef readonly Py_ssize_t size, n_accepted
-    cdef public Py_ssize_t largest_support  # the batch ends with the first that is larger
+    # The batch ends with the first solution that has more features than this.
+    cdef public Py_ssize_t largest_support
     cdef readonly Py_ssize_t n_guesses
     cdef Py_ssize_t start
-    cdef object intercepts  # None where centring stands in for them
+    # This is None for the squared loss, where centring stands in for intercepts.
+    cdef object intercepts
     cdef const double[::1] alphas
     cdef Py_ssize_t[::1] sweeps_left, statuses
-    cdef double[::1] gaps, noises
+    cdef double[::1] gaps
+    cdef double[::1] noises  # For each solution, the KKT violation that rounding can explain.
     cdef double[:, :, ::1] coefs, residuals
 
     cdef shorten(self, Py_ssize_t size)

@@ -6,7 +6,7 @@ from fastreg._solver.results import Segment
 
 
 cdef class Batch:
-    """The path's `alphas` and `sweeps_left` from `start` on, with room for some solutions.
+    """Space for the solutions at the path's `alphas` from `start` on.
 
     It overwrites `residuals`, whose length is the number of solutions.
     The solutions that `earlier` did not get accepted serve as guesses.
@@ -17,12 +17,16 @@ cdef class Batch:
         shape, residuals, Batch earlier,
     ):
         cdef Py_ssize_t size = len(residuals)
-        self.start, self.size, self.largest_support = start, size, shape[1]
-        self.alphas, self.sweeps_left = alphas[start:start + size], sweeps_left[start:start + size]
+        self.start = start
+        self.size = size
+        self.largest_support = shape[1]
+        self.alphas = alphas[start:start + size]
+        self.sweeps_left = sweeps_left[start:start + size]
         self.coefs = np.zeros((size, *shape))
         self.residuals = residuals
         cdef double[:, ::1] figures = np.empty((2, size))
-        self.gaps, self.noises = figures[0], figures[1]
+        self.gaps = figures[0]
+        self.noises = figures[1]  # These are the rounding errors of the gradients.
         self.statuses = np.empty(size, np.intp)
         if earlier is not None:
             self.n_guesses = min(earlier.size - earlier.n_accepted, size)
@@ -35,20 +39,23 @@ cdef class Batch:
                 self.intercepts[:self.n_guesses] = earlier.intercepts[earlier.n_accepted:][:size]
 
     def problem(self, Py_ssize_t i):
-        """An alpha, and the iterations that are left for it."""
+        """Return the alpha of solution `i`, and the iterations that are left for it."""
         return self.alphas[i], self.sweeps_left[i]
 
     def guess(self, Py_ssize_t i):
         return self.coefs.base[i].copy(), self.intercepts[i].copy()
 
     def record(self, Py_ssize_t i, coef, intercept, residuals, outcome):
-        """For a solver with intercepts of its own. Return whether the batch goes on."""
+        """Store a solution that has intercepts of its own. Return whether the batch goes on."""
         if self.intercepts is None:
             self.intercepts = np.zeros((self.size, len(intercept)))
-        self.coefs.base[i], self.intercepts[i] = coef, intercept
+        self.coefs.base[i] = coef
+        self.intercepts[i] = intercept
         if self.residuals.shape[2]:
             self.residuals.base[i] = residuals()
-        self.statuses[i], self.gaps[i], self.noises[i] = outcome.status, outcome.gap, outcome.noise
+        self.statuses[i] = outcome.status
+        self.gaps[i] = outcome.gap
+        self.noises[i] = outcome.noise
         self.sweeps_left[i] -= outcome.n_steps
         if self.largest_support < coef.shape[1] and coef.any(axis=0).sum() > self.largest_support:
             self.shorten(i + 1)
@@ -63,25 +70,28 @@ cdef class Batch:
         """Hand over the next solutions, without the features that none of them uses."""
         cdef Py_ssize_t first = self.n_accepted, i
         slots, coefs = self.packed(first, first + count)
-        cdef double[::1] gaps = np.empty(count)
+        cdef double[::1] alphas = np.empty(count), gaps = np.empty(count)
         cdef Py_ssize_t[::1] n_sweeps = np.empty(count, np.intp)
-        short_gaps = []
+        is_converged = np.empty(count, bool)
         for i in range(count):
-            gaps[i], n_sweeps[i] = self.gaps[first + i], max_sweeps - self.sweeps_left[first + i]
-            if self.statuses[first + i] == OUT_OF_SWEEPS:
-                short_gaps.append(gaps[i])
+            alphas[i] = self.alphas[first + i]
+            gaps[i] = self.gaps[first + i]
+            n_sweeps[i] = max_sweeps - self.sweeps_left[first + i]
+            is_converged[i] = self.statuses[first + i] != OUT_OF_SWEEPS
         self.n_accepted += count
         positions = slice(self.start + first, self.start + first + count)
         intercepts = None if self.intercepts is None else self.intercepts[first:first + count]
         return Segment(
-            positions, features[slots], coefs, gaps.base, n_sweeps.base, short_gaps, intercepts
+            positions, alphas.base, features[slots], coefs, gaps.base, n_sweeps.base, is_converged,
+            intercepts,
         )
 
     cdef shorten(self, Py_ssize_t size):
-        self.size, self.residuals = size, self.residuals.base[:size]
+        self.size = size
+        self.residuals = self.residuals.base[:size]
 
     cdef tuple packed(self, Py_ssize_t start, Py_ssize_t stop):
-        """The slots that these solutions use, and the coefficients there."""
+        """Return the slots that these solutions use, and the coefficients in those slots."""
         cdef Py_ssize_t n_used = 0, i, task, k
         cdef Py_ssize_t[::1] used = np.empty(self.coefs.shape[2], np.intp)
         for k in range(self.coefs.shape[2]):

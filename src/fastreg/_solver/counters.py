@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-reports: list[Mapping[str, float]] | None = None  # kept only while counting, from all threads
+# The reports of all threads. They are kept only while counting.
+reports: list[Mapping[str, float]] | None = None
 
 
 @contextmanager
@@ -12,7 +13,8 @@ def counting() -> Iterator[Counter[str]]:
     """On exit the counter has "scans", "sweeps", "extrapolations", "work" and each kind of step."""
     global reports
     totals: Counter[str] = Counter()
-    outer, reports = reports, []
+    outer = reports
+    reports = []
     try:
         yield totals
     finally:

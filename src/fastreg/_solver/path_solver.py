@@ -1,177 +1,231 @@
 """The outer loop: solve a batch of alphas on a working set, then check the other features.
 
-A solution is delivered once the KKT conditions hold for every feature. Otherwise the violators join
+A solution is accepted once the KKT conditions hold for every feature. Otherwise the violators join
 the working set, and that alpha is solved again. See Friedman, Hastie and Tibshirani (2010).
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fastreg._design.design import Design, RowDesign, scan
 from fastreg._native import cost
-from fastreg._native.threads import parallel_map
+from fastreg._penalty.penalty import Penalty
 from fastreg._solver import counters
 from fastreg._solver.batch import Batch
-from fastreg._solver.penalty import Penalty
-from fastreg._solver.results import Segment, Stopping
+from fastreg._solver.results import Segment, SolverOptions
 from fastreg._solver.screening.gradient_bounds import GradientBounds
 from fastreg._solver.screening.selector import WorkingSetSelector
-from fastreg._solver.subproblem.coordinate_descent import CoordinateDescent
 from fastreg._solver.subproblem.interface import SubproblemFactory
 from fastreg._solver.working_set import WorkingSet
 from fastreg._types import Floats, Indices
 
-POLISH_WORK = 1e7  # spent on a whole path, beyond one scan, to make solutions exact
-USUAL_ALPHAS = 100  # a longer path gets as much for each
-ROUGH_WORK = 0.3  # of a scan, spent on a growing working set even if it is about to change
-LOOKAHEAD = 24  # alphas solved between scans, at most
-BATCH_VALUES = 2**17  # a batch has no more coefficients or gradients, unless X dwarfs them
+# The work that a whole path may spend, beyond one scan, on making converged solutions exact.
+POLISH_WORK = 1e7
+# A path with more alphas than this gets as much polishing for each as one with this many.
+USUAL_ALPHAS = 100
+# The share of a scan's work that goes into a growing working set, even if it is about to change.
+ROUGH_WORK = 0.3
+# The most alphas that are solved between two scans.
+MAX_LOOKAHEAD = 24
+# The most coefficients or gradients in a batch of alphas, unless X is far larger still.
+BATCH_VALUES = 2**17
 
 
 class PathSolver:
-    """Solves for each alpha in turn, and hands the solutions to `deliver` in order.
+    """Solves for each alpha in turn, and stops whenever it needs a scan of X.
 
-    It begins at `position` and pauses at `stop`, which may then be moved on. The path is over at
-    `end`, which comes forward if a solution has too many features. `sieve_work` is that of a pass
-    over any columns that the design lacks.
+    It begins at `position` and pauses at `stop`, which the caller may then move on. The path is
+    over at `end`, which comes forward if a solution has too many features. `sieve_work` is the work
+    of a pass over any columns that the design lacks.
+
+    If the design has changed its basis, the start and the solutions are still in the original one.
     """
 
-    batch: Batch
+    _batch: Batch
 
     def __init__(
         self,
         design: Design,
         penalty: Penalty,
+        subproblem: SubproblemFactory,
         alphas: Floats,
-        stopping: Stopping,
-        deliver: Callable[[Segment], None],
+        options: SolverOptions,
         start: Floats | None = None,
-        subproblem: SubproblemFactory = CoordinateDescent,
         position: int = 0,
         sieve_work: float = 0.0,
     ) -> None:
-        self.design, self.alphas, self.stopping, self.deliver = design, alphas, stopping, deliver
-        self.position, self.stop, self.end = position, len(alphas), len(alphas)
-        self.counted: Counter[str] | None = None
-        if stopping.max_features is not None:
-            self.is_penalised = penalty.table[:, :2].max(axis=1) > 0
-            self.largest_support = stopping.max_features + int((~self.is_penalised).sum())
-        self.sweeps_left = np.full(len(alphas), stopping.max_sweeps, np.intp)
-        self.previous: Batch | None = None
-        self.working = WorkingSet(design, penalty)
-        allowance = (POLISH_WORK + design.scan_work + sieve_work) / min(len(alphas), USUAL_ALPHAS)
-        allowance *= (1e-4 / min(max(stopping.tol, 1e-16), 1e-4)) ** 0.25  # a tight tol buys more
-        self.subproblem = subproblem(self.working, stopping.tol, allowance, stopping.seed)
+        self.design = design
+        self.position = position
+        self.stop = len(alphas)
+        self.end = len(alphas)
+        # The residuals whose products with all the columns the solver is waiting for, if any.
+        self.scan_request: Floats | None = None
+
+        self._alphas = alphas
+        self._options = options
+        self._iterations_left = np.full(len(alphas), options.max_iter, np.intp)
+        self._previous_batch: Batch | None = None
+        self._reported_counts: Counter[str] = Counter()
+        if options.max_features is not None:
+            self._is_penalised = penalty.table[:, :2].max(axis=1) > 0
+            self._largest_support = options.max_features + int((~self._is_penalised).sum())
+
+        self._working_set = WorkingSet(design, penalty)
+        polish_work = _polish_work(design.scan_work + sieve_work, len(alphas), options.tol)
+        self._subproblem = subproblem(self._working_set, options.tol, polish_work, options.seed)
+        if start is not None and design.basis:
+            start = design.basis.from_original(start)
+        features = self._first_features(penalty, start)
+        if len(features):
+            self._subproblem.admit(np.arange(len(features)), features)
+            if start is not None:
+                self._subproblem.start_from(start[:, features], alphas[position])
 
         n_tasks, n_features = design.correlations.shape
+        self._screens = len(features) < n_features
+        self._largest_batch = min(max(1, BATCH_VALUES // (n_tasks * n_features)), len(alphas))
+        residual_length = 0
+        if self._screens:
+            residual_length = design.target.shape[1]
+            affordable = design.scan_work / 8 // (n_tasks * n_features)
+            wanted = max(self._largest_batch, affordable, 2)
+            self._largest_batch = int(min(wanted, MAX_LOOKAHEAD, len(alphas)))
+            self._lookahead = self._largest_batch
+            self._bounds = GradientBounds(design, penalty, self._largest_batch)
+            self._selector = WorkingSetSelector(self._working_set, self._bounds, design.scan_work)
+        self._residuals = np.empty((self._largest_batch, n_tasks, residual_length))
+
+    def advance(self, gradients: Floats | None = None) -> Iterator[Segment]:
+        """Yield solutions until the stop, or until `scan_request` must be answered.
+
+        `gradients` are the answer to the last request.
+        """
+        self.scan_request = None
+        if gradients is not None:
+            yield from self._accept(self._bounds.review(self._batch, gradients))
+            self._adapt_lookahead()
+        while self.position < min(self.stop, self.end):
+            n_left = min(self.stop, self.end) - self.position
+            if not self._screens:
+                self._solve_batch(min(self._largest_batch, n_left))
+                yield from self._accept(self._batch.size)
+                continue
+            is_exhausted = not self._iterations_left[self.position]
+            n_ahead = 1 if is_exhausted else min(self._lookahead, n_left)
+            self._solve_batch(*self._update_working_set(n_ahead))
+            if is_exhausted and self._batch.ran_out:
+                # Nothing could move, and the gap now covers the worst violators.
+                yield from self._accept(1)
+            else:
+                yield from self._accept(self._bounds.count_certified(self._batch))
+            if self._batch.n_accepted < self._batch.size and self.position < self.end:
+                self.scan_request = self._bounds.request(self._batch)
+                return
+        self._report_counts()
+
+    def solve(self) -> list[Segment]:
+        """Go on to the stop, with scans that no other path shares."""
+        segments = list(self.advance())
+        while self.scan_request is not None:
+            segments += self.advance(*shared_scan([self]))
+        return segments
+
+    def _first_features(self, penalty: Penalty, start: Floats | None) -> Indices:
+        n_features = self.design.correlations.shape[1]
+        is_screening_useless = n_features <= cost.FEW_FEATURES or not self.design.scan_work
         features: Indices
-        is_narrow = n_features <= cost.FEW_FEATURES
-        if is_narrow or not design.scan_work or self.subproblem.needs_all_features:
+        if is_screening_useless or self._subproblem.needs_all_features:
             features = np.arange(n_features)
         elif start is None:
             features = penalty.always_active()
         else:
             features = np.union1d(penalty.always_active(), np.flatnonzero(start.any(axis=0)))
-        if len(features := penalty.with_companions(features)):
-            self.subproblem.admit(np.arange(len(features)), features)
-            if start is not None:
-                self.subproblem.start_from(start[:, features], alphas[position])
+        return penalty.with_group_members(features)
 
-        self.longest = min(max(1, BATCH_VALUES // (n_tasks * n_features)), len(alphas))
-        self.n_samples = 0  # in the residuals that scans need
-        if len(features) < n_features:
-            assert isinstance(design, RowDesign)
-            self.n_samples = design.target.shape[1]
-            dwarfed = design.scan_work / 8 // (n_tasks * n_features)
-            self.longest = int(min(max(self.longest, dwarfed, 2), LOOKAHEAD, len(alphas)))
-            self.lookahead, self.rows = self.longest, design
-            self.bounds = GradientBounds(design, penalty, self.longest)
-            self.selector = WorkingSetSelector(self.working, self.bounds, design.scan_work)
-        self.residuals = np.empty((self.longest, n_tasks, self.n_samples))
-
-    def advance(self) -> Floats | None:
-        """Solve until a scan is needed, and return the residuals for it. None means finished."""
-        while (n_left := min(self.stop, self.end) - self.position) > 0:
-            if not self.n_samples:
-                self._solve(min(self.longest, n_left))
-                self._accept(self.batch.size)
-                continue
-            is_spent = not self.sweeps_left[self.position]
-            self._solve(*self._refresh(1 if is_spent else min(self.lookahead, n_left)))
-            # With no sweeps left nothing moved, and the gap now covers the worst violators.
-            self._accept(
-                1 if is_spent and self.batch.ran_out else self.bounds.count_certified(self.batch)
-            )
-            if self.batch.n_accepted < self.batch.size and self.position < self.end:
-                return self.bounds.request(self.batch)
-        if counters.reports is not None:
-            counts = Counter({**self.subproblem.counts(), "work": self.working.meter["total"]})
-            counters.reports.append(counts - (self.counted or Counter()))
-            self.counted = counts
-        return None
-
-    def review(self, gradients: Floats) -> Floats | None:
-        """Take in the scan that `advance` asked for, and advance again."""
-        batch = self.batch
-        self._accept(self.bounds.review(batch, gradients))
+    def _adapt_lookahead(self) -> None:
+        """Solve more alphas ahead after a batch that held, and fewer after one that did not."""
+        batch = self._batch
         if batch.n_accepted == batch.size:
-            self.lookahead = min(self.lookahead + 1 + self.lookahead // 4, self.longest)
+            self._lookahead = longer_lookahead(self._lookahead, self._largest_batch)
         else:
-            self.lookahead = (batch.size + batch.n_accepted + 1) // 2
-        return self.advance()
+            self._lookahead = (batch.size + batch.n_accepted + 1) // 2
 
-    def _refresh(self, count: int) -> tuple[int, float]:
-        """Change the working set for up to `count` alphas. Return how many, and how roughly."""
-        if self.previous is None and len(self.working.features):
-            return 1, 0.0  # no scan has yet seen what these features leave to the others
-        ahead = self.alphas[self.position : self.position + count]
-        count, slots, features, rough_change = self.selector.plan(ahead, self.previous)
+    def _update_working_set(self, n_alphas: int) -> tuple[int, float]:
+        """Admit the features that up to so many of the next alphas are likely to need.
+
+        Return how many alphas to solve, and the change below which a rough solution will do.
+        """
+        if self._previous_batch is None and len(self._working_set.features):
+            return 1, 0.0  # No scan has yet seen what these features leave to the others.
+        ahead = self._alphas[self.position : self.position + n_alphas]
+        n_alphas, slots, features, rough_change = self._selector.plan(ahead, self._previous_batch)
         if len(features):
-            self.subproblem.admit(slots, features)
-        return count, rough_change
+            self._subproblem.admit(slots, features)
+        return n_alphas, rough_change
 
-    def _solve(self, count: int, rough_change: float = 0.0) -> None:
-        shape, residuals = self.working.coef.shape, self.residuals[:count]
-        self.batch = self.previous = Batch(
-            self.alphas, self.sweeps_left, self.position, shape, residuals, self.previous
+    def _solve_batch(self, n_alphas: int, rough_change: float = 0.0) -> None:
+        self._batch = Batch(
+            self._alphas,
+            self._iterations_left,
+            self.position,
+            self._working_set.coef.shape,
+            self._residuals[:n_alphas],
+            self._previous_batch,
         )
-        if self.stopping.max_features is not None:
-            self.batch.largest_support = self.largest_support
-        self.subproblem.solve(self.batch, rough_change, ROUGH_WORK * self.design.scan_work)
+        self._previous_batch = self._batch
+        if self._options.max_features is not None:
+            self._batch.largest_support = self._largest_support
+        self._subproblem.solve(self._batch, rough_change, ROUGH_WORK * self.design.scan_work)
 
-    def _accept(self, count: int) -> None:
+    def _accept(self, count: int) -> Iterator[Segment]:
+        """Yield the batch's next solutions, less any from the first that has too many features."""
         if not count:
             return
-        segment = self.batch.accept(count, self.working.features, self.stopping.max_sweeps)
-        if self.stopping.max_features is not None:
-            segment = segment.within(self.stopping.max_features, self.is_penalised)
-            if len(segment.coefs) < count:
-                count, self.end = len(segment.coefs), segment.positions.stop
-        if count:
-            self.deliver(segment)
-            self.position += count
+        segment = self._batch.accept(count, self._working_set.features, self._options.max_iter)
+        if self._options.max_features is not None:
+            segment = segment.within(self._options.max_features, self._is_penalised)
+            if len(segment.alphas) < count:
+                self.end = segment.positions.stop
+        self.position = segment.positions.stop
+        if self.design.basis:
+            features, coefs = self.design.basis.to_original(segment.features, segment.coefs)
+            segment = segment._replace(features=features, coefs=coefs)
+        if len(segment.alphas):
+            yield segment
 
-
-def solve(solvers: Sequence[PathSolver]) -> None:
-    """Take paths on the same X to their ends, in step, so that each pass over X serves them all."""
-    for _ in rounds(solvers):
-        pass
-
-
-def rounds(solvers: Sequence[PathSolver]) -> Iterator[bool]:
-    """The same, with a pause after each pass."""
-    requests = parallel_map(PathSolver.advance, solvers)
-    while waiting := {s: r for s, r in zip(solvers, requests, strict=True) if r is not None}:
-        solvers, residuals = list(waiting), list(waiting.values())
-        gradients = scan([solver.rows for solver in solvers], residuals)
+    def _report_counts(self) -> None:
         if counters.reports is not None:
-            work = solvers[0].rows.scan_work * (
-                1 + cost.PRODUCT_WORK * sum(map(len, residuals)) / 2
+            counts = Counter(
+                {**self._subproblem.counts(), "work": self._working_set.meter["total"]}
             )
-            counters.reports.append({"scans": 1, "work": work})
-        pairs = list(zip(solvers, gradients, strict=True))
-        requests = parallel_map(lambda pair: pair[0].review(pair[1]), pairs)
-        del gradients, pairs
-        yield True
+            counters.reports.append(counts - self._reported_counts)
+            self._reported_counts = counts
+
+
+def shared_scan(solvers: Sequence[PathSolver]) -> list[Floats]:
+    """Answer the requests of solvers on the same X, with one pass over it."""
+    designs = []
+    residuals = []
+    for solver in solvers:
+        assert isinstance(solver.design, RowDesign)
+        assert solver.scan_request is not None
+        designs.append(solver.design)
+        residuals.append(solver.scan_request)
+    if counters.reports is not None:
+        n_vectors = sum(map(len, residuals))
+        work = designs[0].scan_work * (1 + cost.PRODUCT_WORK * n_vectors / 2)
+        counters.reports.append({"scans": 1, "work": work})
+    return scan(designs, residuals)
+
+
+def longer_lookahead(lookahead: int, limit: int) -> int:
+    """Return how many alphas to solve ahead, after all of the last so many were accepted."""
+    return min(lookahead + 1 + lookahead // 4, limit)
+
+
+def _polish_work(pass_work: float, n_alphas: int, tol: float) -> float:
+    """Return the work that each solution may spend on becoming exact. A tight tol buys more."""
+    work = (POLISH_WORK + pass_work) / min(n_alphas, USUAL_ALPHAS)
+    return work * (1e-4 / min(max(tol, 1e-16), 1e-4)) ** 0.25

@@ -7,37 +7,57 @@ import numpy as np
 from fastreg._types import Flags, Floats, Indices
 
 
-class Stopping(NamedTuple):
-    tol: float
-    max_sweeps: int  # for each alpha
-    seed: int | None = None  # for sweeps in random order
-    max_features: int | None = None  # a path ends before it has more penalised ones
+class SolverOptions(NamedTuple):
+    tol: float = 1e-4
+    # The most iterations for one alpha: sweeps for the squared loss, and Newton steps for others.
+    max_iter: int = 1000
+    # With a seed, sweeps visit the features in random order.
+    seed: int | None = None
+    # A path ends before a solution has more penalised features than this.
+    max_features: int | None = None
+    # Whether to show a progress bar.
+    verbose: bool = False
+
+    def with_max_features(self, max_features: int | None) -> "SolverOptions":
+        return self._replace(max_features=max_features)
 
 
 class Segment(NamedTuple):
-    """Certified solutions, in the solver's units, for consecutive alphas of a path."""
+    """The solutions for some consecutive alphas of a path, in the solver's units."""
 
-    positions: slice
-    features: Indices  # all others are zero
+    positions: slice  # The places of these alphas in the path's grid.
+    alphas: Floats
+    features: Indices  # The coefficients of all other features are zero.
     coefs: Floats  # (n_alphas, n_tasks, len(features))
     gaps: Floats
-    n_sweeps: Indices
-    short_gaps: list[float]  # of the solutions that ran out of sweeps; infinite if there is none
-    intercepts: Floats | None = None  # (n_alphas, n_tasks), at the columns' means, for other losses
+    n_iter: Indices
+    is_converged: Flags  # False where the solver ran out of iterations.
+    # The linear predictors at the columns' means, of shape (n_alphas, n_tasks). The squared loss
+    # has none: they are the means of y.
+    intercepts: Floats | None = None
 
     def within(self, max_features: int | None, is_penalised: Flags) -> "Segment":
-        """Up to the first solution that has more penalised features than this."""
+        """Return the solutions before the first that has more penalised features than this."""
         if max_features is None:
             return self
         sizes = (self.coefs.any(axis=1) & is_penalised[self.features]).sum(axis=1)
         return self.head(int(np.append(sizes > max_features, True).argmax()))
 
     def head(self, count: int) -> "Segment":
-        """The first solutions, without the features that only the others use."""
-        start, used = self.positions.start, self.coefs[:count].any(axis=(0, 1))
+        """Return the first solutions, without the features that only the others use."""
+        start = self.positions.start
+        is_used = self.coefs[:count].any(axis=(0, 1))
         return Segment(
-            slice(start, start + count), self.features[used],
-            self.coefs[:count].compress(used, axis=2), self.gaps[:count], self.n_sweeps[:count],
-            [gap for gap in self.short_gaps if gap in self.gaps[:count]],
+            slice(start, start + count),
+            self.alphas[:count],
+            self.features[is_used],
+            self.coefs[:count].compress(is_used, axis=2),
+            self.gaps[:count],
+            self.n_iter[:count],
+            self.is_converged[:count],
             None if self.intercepts is None else self.intercepts[:count],
-        )  # fmt: skip
+        )
+
+    def support_sizes(self) -> Indices:
+        """Count the features that each solution uses."""
+        return self.coefs.any(axis=1).sum(axis=1)

@@ -3,7 +3,7 @@ from fastreg._solver.working_set cimport WorkingSet
 
 
 cdef class Stack:
-    cdef Batch batch  # the solutions of the present problem
+    cdef Batch batch  # The solutions of the present problem.
     cdef Py_ssize_t n_loaded, max_sweeps
     cdef const double[:, :, ::1] grams, all_correlations, tables, starts
     cdef double[:, ::1] gram_values, correlation_values, table

@@ -15,8 +15,10 @@ import numpy as np
 
 from fastreg._design.panels.gram import GramPanel
 
-cdef double APPROACH_RATIO = 0.6  # of each alpha to the last: one sweep about keeps up with it
-cdef double LONGEST_APPROACH = 12  # sweeps, which count towards the limit
+# In the warm-up from the entry alpha, each alpha is this share of the last, which one sweep tracks.
+cdef double APPROACH_RATIO = 0.6
+# The warm-up takes at most this many sweeps, which count towards the limit.
+cdef double LONGEST_APPROACH = 12
 
 
 cdef class Stack:
@@ -26,8 +28,12 @@ cdef class Stack:
     """
 
     def __init__(self, grams, correlations, tables, table, alphas, max_sweeps, starts):
-        self.grams, self.all_correlations, self.tables = grams, correlations, tables
-        self.table, self.max_sweeps, self.starts = table, max_sweeps, starts
+        self.grams = grams
+        self.all_correlations = correlations
+        self.tables = tables
+        self.table = table
+        self.max_sweeps = max_sweeps
+        self.starts = starts
         self.gram_values = grams[0] if len(grams) == 1 else grams[0].copy()
         self.correlation_values = self.correlations = correlations[0].copy()
         self.squared_target = 1.0  # where y is constant, this only overstates the gap
@@ -45,10 +51,9 @@ cdef class Stack:
         return GramPanel(self.gram_values.base, self.correlations, self.squared_target)
 
     def results(self):
-        """Coefficients, gaps, counts of sweeps, and the gaps of the solves that fell short."""
-        gaps = self.gaps.base
-        short_gaps = gaps[self.statuses.base == <int> OUT_OF_SWEEPS].tolist()
-        return self.coefs.base, gaps, self.n_sweeps.base, short_gaps
+        """Return the fields of `StackSolutions`."""
+        is_converged = self.statuses.base != <int> OUT_OF_SWEEPS
+        return self.coefs.base, self.gaps.base, self.n_sweeps.base, is_converged
 
     cdef int load_next(self, WorkingSet working) except -1 nogil:
         """Put the next problem into the working set, at its start. Return whether there was one."""
@@ -97,7 +102,7 @@ cdef class Stack:
         return 0
 
     cdef int sweep_movers(self, WorkingSet working) except -1 nogil:
-        """Pass over the features that would stay at zero. For one task."""
+        """Sweep the features of one task, but skip those that would stay at zero."""
         cdef const double* gradient = &working.gradient[0, 0]
         cdef Py_ssize_t* order = &self.order[0]
         cdef Py_ssize_t count = 0, j
@@ -136,5 +141,6 @@ cdef class Stack:
         cdef size_t n_bytes = 8 * size * self.coefs.shape[2] * self.coefs.shape[3]
         memcpy(&self.coefs[k, 0, 0, 0], &self.batch.coefs[0, 0, 0], n_bytes)
         for i in range(size):
-            self.gaps[k, i], self.statuses[k, i] = self.batch.gaps[i], self.batch.statuses[i]
+            self.gaps[k, i] = self.batch.gaps[i]
+            self.statuses[k, i] = self.batch.statuses[i]
             self.n_sweeps[k, i] = self.max_sweeps - self.batch.sweeps_left[i]

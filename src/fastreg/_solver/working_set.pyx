@@ -8,14 +8,15 @@ from fastreg._cd cimport Term, clip
 from fastreg._design.panels.panel cimport gram_row_work
 from fastreg._native.dispatch cimport lines
 from fastreg._native.runtime cimport CALL_WORK, spend
-from fastreg._solver.penalty cimport scaled_term, value_of
+from fastreg._penalty.penalty cimport scaled_term, value_of
 
 import numpy as np
 
 from fastreg._design.panels.gram import GramPanel
 from fastreg._native import cost
 
-cdef double NOISE = 4 * DBL_EPSILON  # of a gradient, per unit of |y| + sum |coef|
+# The rounding error of a gradient, per unit of |y| + sum |coef|.
+cdef double NOISE = 4 * DBL_EPSILON
 cdef double PYTHON_WORK = cost.PYTHON_WORK
 
 
@@ -23,16 +24,22 @@ cdef class WorkingSet:
     def __init__(self, design, Penalty penalty):
         self.panel = design.panel()
         self.columns = self.panel if self.panel.n_samples else None
-        self.correlations, self.squared_target = design.correlations, design.squared_target
-        self.penalty, self.at.update = penalty.for_working_set(), penalty.update
-        self.noise_level, self.largest_gram = NOISE, cost.LARGEST_GRAM
+        self.correlations = design.correlations
+        self.squared_target = design.squared_target
+        self.penalty = penalty.for_working_set()
+        self.at.update = penalty.update
+        self.noise_level = NOISE
+        self.largest_gram = cost.LARGEST_GRAM
         self.at.n_tasks = self.panel.n_tasks
         self.scratch = np.empty(self.at.n_tasks)
         self.at.scratch = &self.scratch[0]
         self.features = np.empty(0, np.intp)
 
     def forgo_columns(self):
-        """For a solver that reads X in place. Call it before any feature is admitted."""
+        """Keep no copy of the columns, for a solver that reads X in place.
+
+        Call it before `admit`.
+        """
         self.columns = None
 
     cpdef admit(self, slots, features):
@@ -56,7 +63,8 @@ cdef class WorkingSet:
             if self.panel is self.columns:
                 self.gram_balance = max(self.gram_balance, 0.0)
             elif self.gram_balance < -self.columns.product_work * size * size / 2:
-                self.panel, self.gram_balance = self.columns, 0.0
+                self.panel = self.columns
+                self.gram_balance = 0.0
             else:
                 self.panel.follow(slots, self.correlations.take(self.features, axis=1))
 
@@ -67,10 +75,17 @@ cdef class WorkingSet:
         if old:
             by_task.base[0, :, :old] = self.coef
             by_slot[0, :old] = self.feature_at
-        self.coef, self.gradient, self.packed = by_task.base[0], by_task[1], by_task[2]
-        self.trial, self.saved = by_task[3], by_task[4]
-        self.feature_at, self.every_slot, self.support = by_slot[0], by_slot[1], by_slot[2]
-        self.features, self.terms, self.norms = by_slot.base[0], np.empty((size, 4)), np.empty(size)
+        self.coef = by_task.base[0]
+        self.gradient = by_task[1]
+        self.packed = by_task[2]
+        self.trial = by_task[3]
+        self.saved = by_task[4]
+        self.feature_at = by_slot[0]
+        self.every_slot = by_slot[1]
+        self.support = by_slot[2]
+        self.features = by_slot.base[0]
+        self.terms = np.empty((size, 4))
+        self.norms = np.empty(size)
         self.at.size, self.at.coef = size, &by_task[0, 0, 0]
         self.at.terms = <Term*> &self.terms[0, 0]
 
@@ -95,19 +110,21 @@ cdef class WorkingSet:
             self.restart()
             self.measure_gradient()
         target = gradient - np.asarray(self.gradient) + np.asarray(self.panel.target)
-        self.correlations[:, self.features], self.panel.target = target, target
+        self.correlations[:, self.features] = target
+        self.panel.target = target
         if self.columns is not None:
             self.columns.target = target
         if self.panel is not self.columns:
             with nogil:
                 self.restart()
+        np.asarray(self.gradient)[:] = gradient
 
     cdef void set_alpha(self, double alpha) noexcept nogil:
         cdef Term* terms = <Term*> &self.terms[0, 0]
         for slot in range(self.at.size):
             terms[slot] = scaled_term(&self.penalty.terms[self.feature_at[slot]], alpha)
 
-    cdef void survey(self) noexcept nogil:
+    cdef void update_support(self) noexcept nogil:
         """Update the norms, the support and the noise."""
         cdef double* norms = &self.norms[0]
         cdef Py_ssize_t* support = &self.support[0]
@@ -120,11 +137,12 @@ cdef class WorkingSet:
                 count += 1
                 total += norms[slot]
                 largest = max(largest, norms[slot])
-        self.n_support, self.largest = count, largest
+        self.n_support = count
+        self.largest = largest
         self.at.noise = self.noise_level * (1.0 + total)
 
     cdef Combination combination(self) noexcept nogil:
-        """The non-zero coefficients, after a survey."""
+        """Return the non-zero coefficients. `update_support` must have been called."""
         cdef Py_ssize_t size = self.at.size, task, i
         cdef const Py_ssize_t* support = &self.support[0]
         cdef double* packed = &self.packed[0, 0]
@@ -135,7 +153,7 @@ cdef class WorkingSet:
 
     cdef int restart(self) except -1 nogil:
         """Bring the panel in line with coefficients that were changed outside a sweep."""
-        self.survey()
+        self.update_support()
         self.panel.restart(self.combination())
         self.residual_noise = INFINITY
         self.record_use(0, self.n_support / 2.0, 0)
@@ -147,15 +165,15 @@ cdef class WorkingSet:
         return spend(&self.meter, self.at.size * (self.panel.read_work + CALL_WORK / 2))
 
     cdef double objective(self) noexcept nogil:
-        self.survey()
-        return self.surveyed_objective()
+        self.update_support()
+        return self.objective_on_support()
 
-    cdef double surveyed_objective(self) noexcept nogil:
+    cdef double objective_on_support(self) noexcept nogil:
         cdef Combination combination
         if not self.panel.has_residual:
             combination = self.combination()
         cdef double total = self.panel.squared_residual(combination) / 2
-        total -= self.penalty.relief(&self.at)
+        total -= self.penalty.group_discount(&self.at)
         for i in range(self.n_support):
             total += value_of(self.norms[self.support[i]], &self.at.terms[self.support[i]])
         return total
@@ -168,7 +186,7 @@ cdef class WorkingSet:
         memcpy(&self.saved[0, 0], self.at.coef, n_bytes)
         memcpy(self.at.coef, &self.trial[0, 0], n_bytes)
         self.restart()
-        if self.surveyed_objective() <= before + rounding:
+        if self.objective_on_support() <= before + rounding:
             return True
         memcpy(self.at.coef, &self.saved[0, 0], n_bytes)
         self.restart()
@@ -181,7 +199,7 @@ cdef class WorkingSet:
         )
 
     cdef double least_sweep_work(self) noexcept nogil:
-        """On whichever panel is the cheaper for sweeps."""
+        """Return the work of a sweep on whichever panel is the cheaper for it."""
         if self.columns is None:
             return self.sweep_work()
         cdef double reading = self.at.size * (self.columns.read_work + CALL_WORK / 2)
@@ -200,7 +218,8 @@ cdef class WorkingSet:
     cdef int keep_to_columns(self) except -1 nogil:
         """Give up the Gram matrix for good, because it would lose the answer."""
         with gil:
-            self.panel, self.needs_columns = self.columns, True
+            self.panel = self.columns
+            self.needs_columns = True
         return self.restart()
 
     cdef int choose_panel(self) except -1 nogil:
@@ -212,7 +231,8 @@ cdef class WorkingSet:
         cdef double price = PYTHON_WORK + self.columns.product_work * size * size / 2
         if self.panel is not self.columns and self.gram_balance < -price:
             with gil:
-                self.panel, self.gram_balance = self.columns, 0.0
+                self.panel = self.columns
+                self.gram_balance = 0.0
             self.restart()
         elif self.panel is not self.columns:
             self.gram_balance = min(self.gram_balance, price)

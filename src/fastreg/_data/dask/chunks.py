@@ -40,7 +40,7 @@ from fastreg._types import Data
 Result = TypeVar("Result")
 Merge = Callable[[Sequence[Result]], Result]
 
-FAN_IN = 4  # results merged by one task: each may be as large as a covariance matrix
+FAN_IN = 4  # One task merges this many results. Each may be as large as a covariance matrix.
 
 
 class Chunk(NamedTuple):
@@ -66,7 +66,10 @@ class DifferentIndexes(Exception):
 
 
 class Chunks:
-    """Rows are paired as `pairing` describes. Making one computes nothing."""
+    """X, y and the weights in chunks, paired as `pairing` describes.
+
+    Making one computes nothing.
+    """
 
     def __init__(self, X: Collection, y: Collection, sample_weight: Data | None = None) -> None:
         if y is None:
@@ -74,7 +77,8 @@ class Chunks:
         self._columns = columns = Columns.of(X)
         given = {"X": X, "y": y}
         labels = [None if isinstance(part, da.Array) else labels_of(part) for part in (X, y)]
-        X, y = with_whole_rows(X), as_collection(y)
+        X = with_whole_rows(X)
+        y = as_collection(y)
         if y.ndim not in (1, 2):
             raise ValueError(f"y must have one or two dimensions, got {y.ndim}.")
         self._inputs = {"X": Blocks.of(X), "y": Blocks.of(y)}
@@ -95,7 +99,7 @@ class Chunks:
         )
 
     def count_rows(self) -> list[int]:
-        """The rows in each chunk. This costs a pass, once, if any sizes are unknown."""
+        """Count the rows in each chunk. This costs a pass, once, if any sizes are unknown."""
         if not self._chunks_can_check_indexes():
             self._pair_by_index()
         unknown = [source for source in self._inputs.values() if source.sizes is None]
@@ -151,7 +155,8 @@ class Chunks:
             else [[(k, None)] for k in source.keys]
             for source in others
         ]
-        work_key = f"fastreg-work-{uuid4().hex}"  # a task of its own, so a worker gets it once
+        # The work is a task of its own, so a worker gets it once.
+        work_key = f"fastreg-work-{uuid4().hex}"
         is_checked = [name in self._unpaired for name in self._inputs if name != "X"]
         tasks = []
         for index, key in enumerate(features.keys):
@@ -187,7 +192,7 @@ class Chunks:
             )
 
     def _to_pair_by_index(self, given: dict[str, Data]) -> dict[str, Data]:
-        """Those of y and the weights whose index must be compared with that of X."""
+        """Pick out y and the weights, if their index must be compared with that of X."""
         rows = {}
         for name, values in given.items():
             is_at_hand = has_index(values) and not is_dask(values)
@@ -232,8 +237,9 @@ class Chunks:
 
 
 def map_chunks(function: Callable[[Block], np.ndarray], X: da.Array, meta: np.ndarray) -> da.Array:
-    """A lazy array like `meta`, with a row per row of X."""
-    source, name = Blocks.of(with_whole_rows(X)), f"fastreg-map-{uuid4().hex}"
+    """Return a lazy array like `meta`, with a row per row of X."""
+    source = Blocks.of(with_whole_rows(X))
+    name = f"fastreg-map-{uuid4().hex}"
     across = (0,) * (meta.ndim - 1)
     layer = {(name, index, *across): (function, key) for index, key in enumerate(source.keys)}
     graph = HighLevelGraph.from_collections(name, layer, dependencies=[source.graph])

@@ -15,7 +15,8 @@ from fastreg._types import Data
 Collection: TypeAlias = Any  # a Dask array, frame or series: frames are an optional part of Dask
 Block: TypeAlias = Any  # whatever a collection holds: an array, a sparse matrix or a frame
 
-IN_MEMORY_ROWS = 2**17  # per chunk of a y given in memory: little for a worker to fetch
+# A y given in memory is cut into chunks of this many rows, which a worker can fetch quickly.
+IN_MEMORY_ROWS = 2**17
 MOST_JOINED_BYTES = 2**28  # chunks side by side that are larger than this are cut into fewer rows
 
 
@@ -41,7 +42,7 @@ class Columns:
         return cls(width_of(X, "X"), labels, np.dtype(np.float32 if is_single else np.float64))
 
     def stand_in(self) -> Data:
-        """One row with these columns, for scikit-learn to read their names from."""
+        """Return one row with these columns, for scikit-learn to read their names from."""
         row = np.zeros((1, self.count))
         if self.labels is None:
             return row

@@ -1,9 +1,9 @@
 """Labels and counts that Dask holds. Each chunk is encoded where it lies, in every pass."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,13 +11,12 @@ from scipy import sparse
 from fastreg._data.dask.chunks import Chunk, Merge, Result, concatenated
 from fastreg._data.dask.source import DaskSource
 from fastreg._data.memory import RowSource, read_dataset
-from fastreg._data.outcomes import Classes, ClassWeight, class_totals, read_labels
+from fastreg._data.outcomes import Classes, ClassWeight, Encode, class_totals, read_labels
 from fastreg._data.source import Source
 from fastreg._data.validation import read_features
 from fastreg._native import cost
 from fastreg._types import Data, Floats
 
-Encode = Callable[[np.ndarray, Data | None], tuple[Floats, Any]]
 Tally = list[tuple[np.ndarray, Floats]]  # some labels, and their weights
 
 
@@ -31,17 +30,24 @@ class EncodedSource(DaskSource):
         self._encode = encode
 
     def find_classes(self, class_weight: ClassWeight) -> Classes:
-        """One pass, after which y reads as their indicators."""
-        if not (tally := self.reduce(_tally, _merged)):
+        """Find the classes, in one pass."""
+        tally = self.reduce(_tally, _merged)
+        if not tally:
             raise ValueError("X has no rows, so there is nothing to fit.")
-        classes = Classes.of(*tally[0], class_weight)
-        self._encode, count = classes.encode, len(classes.labels)
-        self.schema = replace(self.schema, n_targets=1 if count == 2 else count)
-        return classes
+        return Classes.of(*tally[0], class_weight)
+
+    def encoded_by(self, encode: Encode, n_targets: int) -> "EncodedSource":
+        """Return the same rows, whose y now reads as so many targets."""
+        source = copy(self)
+        source._encode = encode
+        source._moments = {}
+        source.schema = replace(self.schema, n_targets=n_targets)
+        return source
 
     def collected_if_smaller(self) -> Source:
         """This source, or its rows in memory if they are smaller than one chunk's Hessian."""
-        n_features, n_classes = self.schema.n_features, self.schema.n_targets
+        n_features = self.schema.n_features
+        n_classes = self.schema.n_targets
         order = n_classes * n_features
         if order <= cost.LARGEST_COUPLED_FACTOR:
             return self
@@ -98,7 +104,8 @@ def _tally(chunk: Chunk) -> Tally:
 
 
 def _merged(parts: Sequence[Tally]) -> Tally:
-    if not (found := [each for part in parts for each in part]):
+    found = [each for part in parts for each in part]
+    if not found:
         return []
     seen, totals = map(np.concatenate, zip(*found, strict=True))
     return [(labels := np.unique(seen), class_totals(seen, labels, totals))]

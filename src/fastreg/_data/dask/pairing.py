@@ -48,7 +48,7 @@ RENUMBERED = "their indexes have the same labels in another order, but one just 
 class History:
     """What Dask has done to the order of some rows, or will do. By default, nothing."""
 
-    shuffles: frozenset[str] = frozenset()  # those that are run again by each computation
+    shuffles: frozenset[str] = frozenset()  # These shuffles are run again by each computation.
     is_sorted: bool = False  # whether `from_pandas` changed the order
     may_be_sorted: bool = False  # whether an array came from `from_pandas`, which it cannot ask
     reorderings: frozenset[str] = frozenset()  # the tasks, run or pending, that may move rows
@@ -78,7 +78,8 @@ class History:
         """Whether each may hold its own run of a shuffle."""
         if self.is_as_read or other.is_as_read:
             return False
-        ours, theirs = self.reorderings, other.reorderings
+        ours = self.reorderings
+        theirs = other.reorderings
         return bool(ours and theirs and ours.isdisjoint(theirs))
 
 
@@ -97,7 +98,7 @@ def has_index(values: Data) -> bool:
 
 
 def computed_beside(X: Data, others: dict[str, Data | None]) -> list[Data | None]:
-    """The others in memory and in the order of X, which is in memory or is a wide Dask array."""
+    """Compute the others in the order of X, which is in memory or is a wide Dask array."""
     features = Rows("X", History.of(X), X.index if has_index(X) and not is_dask(X) else None)
     if features.history.shuffles:
         raise ValueError(
@@ -184,7 +185,7 @@ def _counts_from_zero(index: Index) -> bool:
 
 
 def _task_names(values: Data) -> set[str]:
-    """The names of the tasks upstream. A frame's layers are always materialised."""
+    """Return the names of the tasks upstream. A frame's layers are always materialised."""
     if isinstance(values, da.Array):
         graph = values.dask
     else:

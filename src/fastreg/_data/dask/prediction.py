@@ -15,6 +15,7 @@ from fastreg._data.dask.collection import Block, Collection, Columns
 from fastreg._data.dask.wide import is_wide
 from fastreg._data.memory import summarise
 from fastreg._data.validation import (
+    dense_coef,
     is_small_integers,
     read_features,
     read_target,
@@ -25,7 +26,7 @@ from fastreg._design.moments import MomentSummary, merge
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Floats, Response
 
-Terms = Callable[[Floats, np.ndarray], Floats]
+ErrorTerms = Callable[[Floats, np.ndarray], Floats]
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,15 @@ class _Predictor:
 
     @classmethod
     def of(cls, model: BaseEstimator, X: Collection) -> tuple["_Predictor", Collection]:
-        """With the columns of X that it takes: of a wide array, only those in use."""
-        coef = model.coef_
+        """Return the predictor, and the columns of X that it takes: of a wide array, only those in
+        use.
+        """
+        coef = dense_coef(model)
         validate_data(model, Columns.of(X).stand_in(), reset=False)
         if is_wide(X) and X.numblocks[1] > 1:
             features = np.union1d(np.flatnonzero(np.atleast_2d(coef).any(axis=0)), [0])
-            X, coef = X[:, features], coef[..., features]
+            X = X[:, features]
+            coef = coef[..., features]
         return cls(np.array(coef), np.array(model.intercept_), Columns.of(X)), X
 
     def no_rows(self) -> Floats:
@@ -77,9 +81,9 @@ def predict_lazily(model: BaseEstimator, X: Collection, respond: Response) -> Co
 
 
 def mean_terms(
-    model: BaseEstimator, X: Collection, y: Data, sample_weight: Data | None, terms: Terms
+    model: BaseEstimator, X: Collection, y: Data, sample_weight: Data | None, terms: ErrorTerms
 ) -> Floats:
-    """The weighted mean of each row of `terms(predictors, y)`."""
+    """Return the weighted mean of each row of `terms(predictors, y)`."""
     predictor, X = _Predictor.of(model, X)
     sums = Chunks(X, y, sample_weight).reduce(_sum_terms, _total, predictor, terms)
     if not sums[0]:
@@ -87,8 +91,9 @@ def mean_terms(
     return sums[1:] / sums[0]
 
 
-def _sum_terms(chunk: Chunk, predictor: _Predictor, terms: Terms) -> Floats:
-    if not (n_rows := len(chunk.y)):
+def _sum_terms(chunk: Chunk, predictor: _Predictor, terms: ErrorTerms) -> Floats:
+    n_rows = len(chunk.y)
+    if not n_rows:
         return np.zeros(1)
     refuse_masked(y=chunk.y)
     assert_all_finite(chunk.y, input_name="y")
@@ -124,8 +129,9 @@ def residual_squares(
 
 
 def _residual_moments(chunk: Chunk, predictor: _Predictor) -> tuple[int, list[MomentSummary]]:
-    """The number of rows, and for each target the moments of its residuals and itself."""
-    n_rows, n_targets = len(chunk.y), len(np.atleast_2d(predictor.coef))
+    """Return the number of rows, and for each target the moments of its residuals and itself."""
+    n_rows = len(chunk.y)
+    n_targets = len(np.atleast_2d(predictor.coef))
     y = (read_target(chunk.y, n_rows) if n_rows else chunk.y).reshape(n_rows, n_targets)
     assert_all_finite(y, input_name="y")
     residuals = y - predictor.predict(chunk.X).reshape(y.shape)

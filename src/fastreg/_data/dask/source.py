@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 
 from fastreg._data.dask.chunks import Chunk, Chunks
 from fastreg._data.folds import CellFolds, Cells
-from fastreg._data.memory import require_room, summarise
+from fastreg._data.memory import require_memory_to_factor, summarise
 from fastreg._data.source import Folds, Source
 from fastreg._design.moments import MomentSummary, merge
 from fastreg._types import Data, Metadata, Splitter
@@ -19,7 +19,7 @@ from fastreg._types import Data, Metadata, Splitter
 class DaskSource(Chunks, Source):
     def __init__(self, X: Data, y: Data, sample_weight: Data | None, allow_empty: bool) -> None:
         super().__init__(X, y, sample_weight)
-        require_room(self.schema.n_features)
+        require_memory_to_factor(self.schema.n_features)
         self.allow_empty = allow_empty
         self._moments: dict[bool, MomentSummary] = {}
 

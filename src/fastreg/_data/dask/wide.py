@@ -22,7 +22,7 @@ from fastreg._native import cost
 from fastreg._types import Floats, Indices
 
 Moments = tuple[float, Floats, Floats]  # a share of a sample's weight, with its means and variances
-Sums = tuple[Floats, list[Moments]]
+PassSums = tuple[Floats, list[Moments]]
 
 
 def is_wide(X: Collection) -> bool:
@@ -39,7 +39,8 @@ class DaskStorage(LazyStorage):
 
     def __init__(self, X: da.Array) -> None:
         X = X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
-        self.shape, self.pass_work = (int(X.shape[0]), int(X.shape[1])), 2.0 * X.size
+        self.shape = (int(X.shape[0]), int(X.shape[1]))
+        self.pass_work = 2.0 * X.size
         self._chunks = X.to_delayed(optimize_graph=False)
         self._rows, self._columns = (
             [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
@@ -65,7 +66,8 @@ class DaskStorage(LazyStorage):
         if any(sparse.issparse(block) for stack in stacks for block in stack):
             parts = [sparse.vstack(list(map(sparse.csc_array, stack))) for stack in stacks]
             return storage_of(sparse.csc_array(sparse.hstack(parts), dtype=float))
-        out, start = np.empty((self.shape[0], len(features)), order="F"), 0
+        out = np.empty((self.shape[0], len(features)), order="F")
+        start = 0
         while stacks:  # each is let go once it is copied
             width = (stack := stacks.pop(0))[0].shape[1]
             np.concatenate(stack, out=out[:, start : (start := start + width)])
@@ -88,7 +90,7 @@ class DaskStorage(LazyStorage):
         return list(dask.compute(*tasks))
 
     def _stack(self, j: int) -> list[tuple[Collection, slice]]:
-        """The chunks of one run of columns, with their rows."""
+        """Return the chunks of one run of columns, with their rows."""
         pairs = zip(self._chunks[:, j], self._rows, strict=True)
         return [(chunk, rows) for chunk, rows in pairs if rows.stop > rows.start]
 
@@ -104,14 +106,16 @@ def _columns_of(chunk: Block, features: Indices) -> Block:
     return (sparse.csc_array(chunk) if sparse.issparse(chunk) else np.asarray(chunk))[:, features]
 
 
-def _measure(chunk: Block, held: _Held, rows: slice, columns: slice) -> Sums:
-    request, storage = held.value, storage_of(read_features(chunk)[0])
+def _measure(chunk: Block, held: _Held, rows: slice, columns: slice) -> PassSums:
+    request = held.value
+    storage = storage_of(read_features(chunk)[0])
     if storage.shape != (declared := (rows.stop - rows.start, columns.stop - columns.start)):
         raise ValueError(f"A chunk of X has shape {storage.shape}, but X declares {declared}.")
     values = storage.scan(request.vectors[:, rows], np.zeros(storage.shape[1]))
     if not np.isfinite(values).all():
         assert_all_finite(storage.as_array(), input_name="X")
-    moments, nothing = [], np.zeros(storage.shape[1])
+    moments = []
+    nothing = np.zeros(storage.shape[1])
     for sample in request.samples:
         weights = sample.spread(sample.weights)[rows]
         own = storage.variances(Sample.from_weights(weights)) if weights.any() else (nothing,) * 2
@@ -119,7 +123,7 @@ def _measure(chunk: Block, held: _Held, rows: slice, columns: slice) -> Sums:
     return values, moments
 
 
-def _finish(parts: Sequence[Sums], held: _Held, start: int) -> object:
+def _finish(parts: Sequence[PassSums], held: _Held, start: int) -> object:
     deviations = [_pooled(each) for each in zip(*(moments for _, moments in parts), strict=True)]
     values = (
         parts[0][0] if len(parts) == 1 else total([parts[0][0].copy(), *(v for v, _ in parts[1:])])
@@ -129,5 +133,5 @@ def _finish(parts: Sequence[Sums], held: _Held, start: int) -> object:
 
 def _pooled(parts: Sequence[Moments]) -> Floats:
     shares, means, variances = map(np.array, zip(*parts, strict=True))
-    means -= means[shares.argmax()]  # which leaves exact zeros in a constant column
+    means -= means[shares.argmax()]  # This leaves exact zeros in a constant column.
     return deviations_from(shares @ (variances + (means - shares @ means) ** 2))

@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from fastreg._design.panels.panel cimport Block, Combination, Panel
+from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
 from fastreg._native.dispatch cimport CODED_FLOAT64, Coded, Lines, kernels, lines
 from fastreg._native.products cimport write_dots
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, check_interrupt
@@ -10,8 +10,8 @@ from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, chec
 import numpy as np
 
 cdef enum:
-    BAND = 24  # columns decoded at once for a Gram matrix
-    FEW_VECTORS = 3  # are multiplied with no decoded copy
+    BAND = 24  # This many columns are decoded at once for a Gram matrix.
+    FEW_VECTORS = 3  # Up to this many vectors are multiplied with no decoded copy.
 
 
 cdef struct Column:
@@ -30,13 +30,17 @@ cdef class CodedPanel(Panel):
     cdef list buffers
     cdef const double[::1] roots
     cdef bint is_uniform
-    cdef unsigned char[:, ::1] table  # a Column in each row
+    cdef unsigned char[:, ::1] table  # Each row holds the bytes of one Column.
     cdef double[:, ::1] decoded
 
     def __init__(self, gather, target, roots, means, factors):
-        self.gather, self.roots, self.means, self.factors = gather, roots, means, factors
+        self.gather = gather
+        self.roots = roots
+        self.means = means
+        self.factors = factors
         self.n_tasks, self.n_samples = target.shape
-        self.is_uniform, self.buffers = roots.min() == roots.max(), []
+        self.is_uniform = roots.min() == roots.max()
+        self.buffers = []
         self.target = aligned_rows(self.n_tasks, self.n_samples)
         self.state = aligned_rows(self.n_tasks, self.n_samples)
         self.target.base[:, :self.n_samples] = self.state.base[:, :self.n_samples] = target
@@ -55,7 +59,7 @@ cdef class CodedPanel(Panel):
         cdef double root = self.roots[0] if self.is_uniform else 1.0
         cdef size_t address
         for slot, feature, (codes, kind, missing) in zip(slots, features, self.gather(features)):
-            self.buffers[slot] = codes = codes.copy()  # or it would keep its whole batch alive
+            self.buffers[slot] = codes = codes.copy()  # A view would keep its whole batch alive.
             address = codes.__array_interface__["data"][0]
             self.column(slot)[0] = Column(
                 Coded(<const void*> address, kind, missing, self.means[feature], weights),
@@ -104,7 +108,7 @@ cdef class CodedPanel(Panel):
     cdef Lines decode(
         self, const Py_ssize_t* slots, Py_ssize_t count, Py_ssize_t row
     ) noexcept nogil:
-        """At most a band of these, into the buffer from this row on."""
+        """Decode up to BAND of these slots into the buffer, from this row on."""
         cdef Column* column
         cdef Py_ssize_t i
         count = min(count, <Py_ssize_t> BAND)
@@ -113,11 +117,12 @@ cdef class CodedPanel(Panel):
             kernels.decode(self.n_samples, column.factor, column.line, &self.decoded[row + i, 0])
         return lines(&self.decoded[row, 0], self.decoded.shape[1], count, self.n_samples, NULL)
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         cdef Py_ssize_t r = 0, c
         cdef Lines rows
         while r < block.n_rows:
-            rows, c = self.decode(block.rows + r, block.n_rows - r, 0), 0
+            rows = self.decode(block.rows + r, block.n_rows - r, 0)
+            c = 0
             while c < block.n_columns:
                 write_dots(
                     self.decode(block.columns + c, block.n_columns - c, BAND), rows,

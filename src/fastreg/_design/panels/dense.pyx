@@ -7,7 +7,7 @@ takes all the changes off R. The result is that of a plain sweep.
 
 from libc.string cimport memcmp, memcpy, memset
 
-from fastreg._design.panels.panel cimport Block, Combination, Panel
+from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
 from fastreg._native.dispatch cimport CODED_FLOAT64, Coded, Lines, kernels, lines
 from fastreg._native.products cimport add_mixes, subtract_mixes, write_dots
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, run_split
@@ -17,16 +17,16 @@ import numpy as np
 from fastreg._native import cost
 
 cdef enum:
-    BLOCK = 16  # as deep as the kernels' tiles
-    FEW_TASKS = 3  # are quicker one column at a time
-    LONG_COLUMN = 2500  # makes a block's products worth sharing among threads
-    WEIGHTED_ROWS = 12  # columns that are weighted at a time, over a stretch of samples
-    STRETCH = 400
+    BLOCK = 16  # The columns in a block, which match the depth of the kernels' tiles.
+    FEW_TASKS = 3  # Up to this many tasks are swept faster one column at a time.
+    LONG_COLUMN = 2500  # With this many rows, a block's products are worth sharing among threads.
+    WEIGHTED_COLUMNS = 12  # This many columns are weighted at a time, over a stretch of samples.
+    STRETCH_SAMPLES = 400
 
 
 cdef struct WeightedProduct:
     void* panel
-    Block block
+    GramBlock block
     const double* weights
 
 
@@ -40,12 +40,12 @@ cdef class DensePanel(Panel):
 
     cdef object gather, storage
     cdef double[:, ::1] data
-    cdef const double* pending  # the column whose `change` has yet to reach the residual
+    cdef const double* pending  # The column whose `change` has yet to reach the residual.
     cdef double[::1] change
     cdef bint has_blocks
-    cdef Py_ssize_t[:, ::1] block_slots  # of each block of a sweep, and their Gram matrices
+    cdef Py_ssize_t[:, ::1] block_slots  # The slots of each block of a sweep.
     cdef double[:, :, ::1] block_grams
-    cdef const double* block_gram  # of the block in progress, if there is one
+    cdef const double* block_gram  # The Gram matrix of the block in progress, if there is one.
     cdef double[:, ::1] block_gradients, changes
     cdef Py_ssize_t waiting[BLOCK]
     cdef Py_ssize_t n_block, n_visited, n_waiting
@@ -100,7 +100,8 @@ cdef class DensePanel(Panel):
     cdef Py_ssize_t expect(self, const Py_ssize_t* slots, Py_ssize_t count) except -1 nogil:
         if not self.has_blocks:
             return count
-        cdef Py_ssize_t index = (count - 1) // BLOCK  # the same in every full sweep
+        # A block has the same index in every full sweep.
+        cdef Py_ssize_t index = (count - 1) // BLOCK
         count = min(count, <Py_ssize_t> BLOCK)
         cdef Lines columns = self.picked(slots, count)
         if self.n_tasks == 1:
@@ -112,7 +113,8 @@ cdef class DensePanel(Panel):
             memcpy(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t))
             write_dots(columns, columns, &self.block_grams[index, 0, 0], BLOCK)
         self.block_gram = &self.block_grams[index, 0, 0]
-        self.n_block, self.n_visited = count, 0
+        self.n_block = count
+        self.n_visited = 0
         return count
 
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
@@ -121,7 +123,7 @@ cdef class DensePanel(Panel):
         if self.block_gram:
             memcpy(out, &self.block_gradients[self.n_visited, 0], 8 * self.n_tasks)
             self.n_visited += 1
-        elif self.pending:  # one pass over the residual serves both
+        elif self.pending:  # One pass over the residual updates it and takes the product.
             for task in range(self.n_tasks):
                 out[task] = kernels.axpy_dot(
                     self.n_samples, -self.change[task], self.pending, &self.state[task, 0], column
@@ -166,7 +168,9 @@ cdef class DensePanel(Panel):
                 lines(&self.changes[0, 0], BLOCK, self.n_tasks, self.n_waiting, NULL),
                 &self.state[0, 0], self.state.shape[1],
             )
-        self.pending, self.block_gram, self.n_waiting = NULL, NULL, 0
+        self.pending = NULL
+        self.block_gram = NULL
+        self.n_waiting = 0
 
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
@@ -185,7 +189,7 @@ cdef class DensePanel(Panel):
     cdef write_residuals(
         self, const Py_ssize_t[::1] slots, const double[:, :, ::1] coefs, double[:, :, ::1] out
     ):
-        """One matrix product, which reads each column once."""
+        """Compute all the residuals in one matrix product, which reads each column once."""
         cdef Py_ssize_t count = slots.shape[0], i, task
         with nogil:
             for i in range(out.shape[0]):
@@ -198,7 +202,7 @@ cdef class DensePanel(Panel):
                     &out[0, 0, 0], self.n_samples,
                 )
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         return write_dots(
             self.picked(block.columns, block.n_columns), self.picked(block.rows, block.n_rows),
             block.out, block.stride,
@@ -226,16 +230,17 @@ cdef class DensePanel(Panel):
     ) except -1 nogil:
         return write_dots(self.picked(slots, count), vectors, out, stride)
 
-    cdef int weighted_products(self, Block block, const double* weights) except -1 nogil:
+    cdef int weighted_products(self, GramBlock block, const double* weights) except -1 nogil:
         cdef WeightedProduct job = WeightedProduct(<void*> self, block, weights)
         cdef double work = self.product_work * block.n_rows * block.n_columns
-        return run_split(weighted_part, &job, block.n_rows, WEIGHTED_ROWS, work)
+        return run_split(weighted_part, &job, block.n_rows, WEIGHTED_COLUMNS, work)
 
     cdef void write_weighted(
-        self, Block block, const double* weights, Py_ssize_t start, Py_ssize_t stop
+        self, GramBlock block, const double* weights, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        """A stretch of samples at a time, which stays in cache for all these rows of the block."""
-        cdef double[WEIGHTED_ROWS * STRETCH + 8] memory
+        """Take the samples in stretches, each of which stays in cache for these rows of the block.
+        """
+        cdef double[WEIGHTED_COLUMNS * STRETCH_SAMPLES + 8] memory
         cdef double* weighted = <double*> ((<size_t> &memory[0] + 63) & ~(<size_t> 63))
         cdef Lines columns = self.picked(block.columns, block.n_columns)
         cdef const double* column
@@ -244,18 +249,18 @@ cdef class DensePanel(Panel):
             memset(block.out + r * block.stride, 0, 8 * block.n_columns)
         while first < self.n_samples:
             columns.first, r = &self.data[0, first], start
-            columns.length = min(<Py_ssize_t> STRETCH, self.n_samples - first)
-            while (count := min(<Py_ssize_t> WEIGHTED_ROWS, stop - r)):
+            columns.length = min(<Py_ssize_t> STRETCH_SAMPLES, self.n_samples - first)
+            while (count := min(<Py_ssize_t> WEIGHTED_COLUMNS, stop - r)):
                 for k in range(count):
                     column = &self.data[block.rows[r + k], first]
                     for i in range(columns.length):
-                        weighted[k * STRETCH + i] = column[i] * weights[first + i]
+                        weighted[k * STRETCH_SAMPLES + i] = column[i] * weights[first + i]
                 kernels.dots(
-                    columns, NULL, lines(weighted, STRETCH, count, columns.length, NULL),
+                    columns, NULL, lines(weighted, STRETCH_SAMPLES, count, columns.length, NULL),
                     block.out + r * block.stride, block.stride,
                 )
                 r += count
-            first += STRETCH
+            first += STRETCH_SAMPLES
 
     cdef int mix_entries(self, Combination combination, double* to) except -1 nogil:
         cdef Lines columns = self.picked(combination.slots, combination.values.length)

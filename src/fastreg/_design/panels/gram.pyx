@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from fastreg._design.panels.panel cimport Block, Combination, Panel, gram_row_work
+from fastreg._design.panels.panel cimport GramBlock, Combination, Panel, gram_row_work
 from fastreg._native.dispatch cimport Lines, kernels, lines
 from fastreg._native.products cimport subtract_mixes
 from fastreg._native.runtime cimport aligned_rows
@@ -14,7 +14,7 @@ cdef enum:
 
 
 cdef class GramPanel(Panel):
-    """Built from Z'Z, y'Z and y'y. `source`, if given, supplies columns that join later."""
+    """A panel built from Z'Z, y'Z and y'y. `source`, if given, supplies columns that join later."""
 
     cdef Panel source
     cdef object storage
@@ -22,10 +22,11 @@ cdef class GramPanel(Panel):
     cdef double squared_target
     cdef Py_ssize_t waiting[MOST_WAITING]
     cdef Py_ssize_t n_waiting
-    cdef double[:, ::1] changes, by_task  # of the waiting slots, and the transpose
+    cdef double[:, ::1] changes, by_task  # The changes of the waiting slots, and their transpose.
 
     def __init__(self, gram, correlations, squared_target, source=None):
-        self.source, self.squared_target = source, squared_target
+        self.source = source
+        self.squared_target = squared_target
         self.data = self.storage = gram
         self.has_residual = False
         self.n_tasks = len(correlations)
@@ -133,9 +134,10 @@ cdef class GramPanel(Panel):
             for i in range(combination.values.length):
                 slot = combination.slots[i]
                 total -= values[i] * (self.target[task, slot] + self.state[task, slot])
-        return max(total, 0.0) if self.squared_target else total  # a Newton model has no y
+        # A Newton model has no y, so its value may be negative.
+        return max(total, 0.0) if self.squared_target else total
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         cdef Py_ssize_t r, c
         cdef const double* row
         for r in range(block.n_rows):

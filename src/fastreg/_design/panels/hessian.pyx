@@ -9,13 +9,14 @@ The intercepts are eliminated. That takes Q'Q off the Hessian, for `loadings` Q 
 
 from libc.string cimport memset
 
-from fastreg._design.panels.panel cimport Block, Combination, Panel
+from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
 from fastreg._native.dispatch cimport kernels, lines
 from fastreg._native.runtime cimport PRODUCT_WORK
 
 import numpy as np
 
-cdef double FLAT = 1e-12  # a column's least curvature, over the mean and over its uncentred one
+# A column's curvature is at least this share of the mean one, and of its own before centring.
+cdef double FLAT = 1e-12
 
 
 cdef class HessianPanel(Panel):
@@ -37,22 +38,31 @@ cdef class HessianPanel(Panel):
     cdef double* absorbed
 
     def __init__(self, Panel source, curvature, roots, whitener, Py_ssize_t capacity):
-        self.source, self.curvature, self.roots, self.whitener = source, curvature, roots, whitener
+        self.source = source
+        self.curvature = curvature
+        self.roots = roots
+        self.whitener = whitener
         self.n_classes, self.n_rows = curvature.shape
-        self.n_tasks, self.n_samples, self.has_residual = 1, curvature.size, False
+        self.n_tasks = 1
+        self.n_samples = curvature.size
+        self.has_residual = False
         self.least = FLAT * curvature.mean()
         cdef Py_ssize_t length = self.n_samples + self.n_rows * (self.n_classes > 1)
         self.state = np.zeros((1, length + self.n_classes))
         self.absorbed = &self.state[0, length]
         self.mixed = self.absorbed - self.n_rows if self.n_classes > 1 else NULL
-        self.classes, self.origins = np.empty(capacity, np.intp), np.empty(capacity, np.intp)
-        self.picks, self.values = np.empty(2 * capacity, np.intp), np.empty(2 * capacity)
+        self.classes = np.empty(capacity, np.intp)
+        self.origins = np.empty(capacity, np.intp)
+        self.picks = np.empty(2 * capacity, np.intp)
+        self.values = np.empty(2 * capacity)
         self.factors = np.empty(capacity)
-        self.loadings, self.row = np.empty((capacity, self.n_classes)), np.empty(self.n_rows)
+        self.loadings = np.empty((capacity, self.n_classes))
+        self.row = np.empty(self.n_rows)
 
     def load(self, slots, classes, origins):
         """Give these slots those classes of the source's slots. Return the norms."""
-        self.classes.base[slots], self.origins.base[slots] = classes, origins
+        self.classes.base[slots] = classes
+        self.origins.base[slots] = origins
         cdef const Py_ssize_t[::1] filled = slots
         cdef Py_ssize_t k, i
         cdef const Py_ssize_t[::1] at, own
@@ -76,20 +86,24 @@ cdef class HessianPanel(Panel):
         loadings = self.loadings.base[slots]
         left = squares.base - np.einsum("ij,ij->i", loadings, loadings)
         norms = np.sqrt(np.maximum(left, FLAT * squares.base + self.least))
-        self.loadings.base[slots], self.factors.base[slots] = loadings / norms[:, None], 1 / norms
+        self.loadings.base[slots] = loadings / norms[:, None]
+        self.factors.base[slots] = 1 / norms
         return norms
 
     def fill(self, slots, features, Py_ssize_t size):
         cdef double column_work = self.source.read_work / self.source.n_tasks
         if self.n_classes > 1:
             column_work = 2 * max(column_work, self.source.product_work / PRODUCT_WORK)
-        self.size, self.target = size, np.zeros((1, size))
-        self.read_work, self.write_work = 1.5 * column_work, column_work
+        self.size = size
+        self.target = np.zeros((1, size))
+        self.read_work = 1.5 * column_work
+        self.write_work = column_work
         self.product_work = self.source.product_work + self.n_classes
 
     def to_array(self, slots):
-        """Columns that have the Hessian as their Gram matrix."""
-        slots, h = np.asarray(slots), np.asarray(self.curvature)
+        """Return columns that have the Hessian as their Gram matrix."""
+        slots = np.asarray(slots)
+        h = np.asarray(self.curvature)
         columns = self.source.to_array(self.origins.base[slots])[:, None]
         t = columns * np.eye(self.n_classes)[self.classes.base[slots], :, None]
 
@@ -101,7 +115,7 @@ cdef class HessianPanel(Panel):
         return t.reshape(len(slots), -1) * self.factors.base[slots, None]
 
     cdef couplings(self, Py_ssize_t k):
-        """Row k of each sample's curvature."""
+        """Return row k of each sample's matrix of curvatures."""
         h = np.asarray(self.curvature)
         if self.n_classes == 1:
             return h
@@ -111,7 +125,8 @@ cdef class HessianPanel(Panel):
         return row
 
     cdef list by_class(self, const Py_ssize_t* slots, Py_ssize_t count):
-        """For each class among these slots: it, where they stand, and their slots in the source."""
+        """For each class among these slots, list the class, their positions and their source slots.
+        """
         cdef Py_ssize_t[::1] ends = np.zeros(self.n_classes + 1, np.intp)
         cdef Py_ssize_t[:, ::1] found = np.empty((2, count), np.intp)
         cdef Py_ssize_t i, k
@@ -120,7 +135,8 @@ cdef class HessianPanel(Panel):
         starts = ends.base.cumsum(out=ends.base).tolist()
         for i in range(count):
             k = self.classes[slots[i]]
-            found[0, ends[k]], found[1, ends[k]] = i, self.origins[slots[i]]
+            found[0, ends[k]] = i
+            found[1, ends[k]] = self.origins[slots[i]]
             ends[k] += 1
         return [
             (k, *found.base[:, starts[k]:ends[k]])
@@ -218,7 +234,7 @@ cdef class HessianPanel(Panel):
         return 0
 
     cdef double squared_residual(self, Combination combination) noexcept nogil:
-        """Twice the quadratic, which is zero at zero."""
+        """Return twice the value of the quadratic model, which is zero at zero."""
         cdef const double* coef = <const double*> combination.values.first
         cdef double total = -kernels.dot(self.n_classes, self.absorbed, self.absorbed)
         cdef Py_ssize_t k, i
@@ -228,12 +244,12 @@ cdef class HessianPanel(Panel):
             total -= 2 * coef[i] * self.target[0, combination.slots[i]]
         return total
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         with gil:
             self.write_products(block)
         return 0
 
-    cdef write_products(self, Block block):
+    cdef write_products(self, GramBlock block):
         cdef const Py_ssize_t[::1] rows, columns, row_origins, column_origins
         cdef const double[:, ::1] weights
         cdef double[:, ::1] out
@@ -241,11 +257,12 @@ cdef class HessianPanel(Panel):
         cdef double value
         by_column = self.by_class(block.columns, block.n_columns)
         for k, rows, row_origins in self.by_class(block.rows, block.n_rows):
-            weights, out = self.couplings(k), np.empty((len(rows), block.n_columns))
+            weights = self.couplings(k)
+            out = np.empty((len(rows), block.n_columns))
             for other, columns, column_origins in by_column:
                 with nogil:
                     self.source.weighted_products(
-                        Block(
+                        GramBlock(
                             &row_origins[0], len(rows), &column_origins[0], len(columns),
                             &out[0, 0], block.n_columns,
                         ),

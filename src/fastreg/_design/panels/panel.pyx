@@ -8,8 +8,9 @@ from fastreg._native.runtime cimport aligned_rows, check_interrupt, run_split
 import numpy as np
 
 cdef enum:
-    BAND = 72  # rows of a symmetric product computed at once, with their corner in full
-    WEIGHTED_BAND = 24  # columns that are weighted at a time
+    # This many rows of a symmetric product are computed at once, with their corner in full.
+    BAND = 72
+    WEIGHTED_BAND = 24  # This many columns are weighted at a time.
 
 
 cdef struct EntryDots:
@@ -41,7 +42,8 @@ cdef class Panel:
     """
 
     def __cinit__(self):
-        self.band, self.has_residual = None, True
+        self.band = None
+        self.has_residual = True
 
     def fill(self, slots, features, size):
         """Put these features, in increasing order, into new slots or slots with coefficient 0.
@@ -51,11 +53,11 @@ cdef class Panel:
         raise NotImplementedError
 
     def to_array(self, slots):
-        """Z[:, slots].T, dense."""
+        """Return Z[:, slots].T as a dense array."""
         raise NotImplementedError
 
     def gram(self, const Py_ssize_t[::1] slots, Py_ssize_t first=0):
-        """Z[:, slots[first:]].T @ Z[:, slots]."""
+        """Return Z[:, slots[first:]].T @ Z[:, slots]."""
         cdef Py_ssize_t count = slots.shape[0], i, j
         cdef double[:, ::1] out = np.empty((count - first, count))
         with nogil:
@@ -66,7 +68,7 @@ cdef class Panel:
         return out.base
 
     def times(self, const double[:, ::1] coef):
-        """coef @ Z.T"""
+        """Return coef @ Z.T."""
         cdef double[:, ::1] out = np.zeros((coef.shape[0], self.n_samples))
         cdef Py_ssize_t[::1] slots = np.empty(self.size, np.intp)
         cdef double[::1] values = np.empty(self.size)
@@ -75,7 +77,8 @@ cdef class Panel:
             for task in range(coef.shape[0]):
                 count = 0
                 for slot in range(self.size):
-                    slots[count], values[count] = slot, coef[task, slot]
+                    slots[count] = slot
+                    values[count] = coef[task, slot]
                     count += coef[task, slot] != 0.0
                 if count:
                     self.mix_entries(
@@ -84,7 +87,7 @@ cdef class Panel:
         return out.base
 
     def correlate(self, const double[:, ::1] vectors):
-        """vectors @ Z, for vectors that are centred as Z is."""
+        """Return vectors @ Z, for vectors that are centred as Z is."""
         cdef Py_ssize_t count = vectors.shape[0], n = self.n_samples
         cdef double[:, ::1] out = np.empty((count, self.size))
         cdef const Py_ssize_t[::1] slots = np.arange(self.size)
@@ -108,7 +111,7 @@ cdef class Panel:
     cdef int apply_many(
         self, const Py_ssize_t* slots, Py_ssize_t count, const double* changes
     ) except -1 nogil:
-        """`apply` for each of these slots, where there is one task."""
+        """Call `apply` for each of these slots. There must be only one task."""
         cdef Py_ssize_t i
         for i in range(count):
             if changes[i]:
@@ -134,7 +137,10 @@ cdef class Panel:
     cdef write_residuals(
         self, const Py_ssize_t[::1] slots, const double[:, :, ::1] coefs, double[:, :, ::1] out
     ):
-        """Those of several solutions on these slots. The panel must be restarted afterwards."""
+        """Write the residuals of several solutions on these slots.
+
+        The panel must then be restarted.
+        """
         cdef Py_ssize_t count = slots.shape[0], i
         cdef Combination combination = Combination(NULL, lines(NULL, 0, self.n_tasks, 0, NULL))
         with nogil:
@@ -153,18 +159,19 @@ cdef class Panel:
             total += kernels.dot(self.n_samples, &self.state[task, 0], &self.state[task, 0])
         return total
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         pass
 
     cdef int lower_products(
         self, const Py_ssize_t* slots, Py_ssize_t first, Py_ssize_t count, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        """Rows `first` to `count` of the Gram matrix of these slots, at least to the diagonal."""
+        """Write rows `first` to `count` of these slots' Gram matrix, at least up to the diagonal.
+        """
         cdef Py_ssize_t start = first, stop
         while start < count:
             stop = min(start + BAND, count)
-            self.products(Block(slots + start, stop - start, slots, stop, out, stride))
+            self.products(GramBlock(slots + start, stop - start, slots, stop, out, stride))
             out += (stop - start) * stride
             start = stop
         return 0
@@ -172,7 +179,7 @@ cdef class Panel:
     cdef double dot_entries(
         self, Py_ssize_t slot, const double* weights, const double* vector
     ) noexcept nogil:
-        """(weights * entries) @ vector"""
+        """Return (weights * entries) @ vector."""
 
     cdef void add_entries(
         self, Py_ssize_t slot, double factor, const double* weights, double* to
@@ -180,7 +187,7 @@ cdef class Panel:
         """to += factor * weights * entries"""
 
     cdef double square_entries(self, Py_ssize_t slot, const double* weights) noexcept nogil:
-        """weights @ entries ** 2"""
+        """Return weights @ entries ** 2."""
 
     cdef int entry_dots(
         self, const Py_ssize_t* slots, Py_ssize_t count, Lines vectors, double* out,
@@ -192,15 +199,17 @@ cdef class Panel:
         return run_split(entry_dots_part, &job, count, 1, work)
 
     cdef int mix_entries(self, Combination combination, double* to) except -1 nogil:
-        """to += the entries, times one line of values."""
+        """Add to `to` the slots' entries, each times its value in the combination."""
         cdef const double* values = <const double*> combination.values.first
         cdef Py_ssize_t i
         for i in range(combination.values.length):
             self.add_entries(combination.slots[i], values[i], NULL, to)
         return 0
 
-    cdef int weighted_products(self, Block block, const double* weights) except -1 nogil:
-        """As `products`, but of the entries, and with a weight for each sample."""
+    cdef int weighted_products(self, GramBlock block, const double* weights) except -1 nogil:
+        """Write the products of the slots' entries, as `products` does, with a weight for each
+        sample.
+        """
         cdef Py_ssize_t first = 0, count, r
         if self.band is None:
             with gil:

@@ -3,19 +3,20 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from fastreg._design.panels.panel cimport Block, Combination, Panel
+from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
 from fastreg._native.dispatch cimport kernels
 from fastreg._native.runtime cimport CALL_WORK, ENTRY_WORK, run_split
 
 import numpy as np
 
 cdef enum:
-    TABLE_WIDTH = 8  # columns multiplied at once: one cache line per sample
+    # This many columns are multiplied at once, which fills one cache line per sample.
+    TABLE_WIDTH = 8
 
 
 cdef struct TableProduct:
     void* panel
-    Block block
+    GramBlock block
     Py_ssize_t width
 
 
@@ -48,20 +49,26 @@ cdef class SparsePanel(Panel):
 
     cdef object gather
     cdef const double[::1] roots
-    cdef list buffers  # that `gather` returned. `values` and `rows` are addresses in them
+    # The arrays that `gather` returned. `values` and `rows` are addresses in them.
+    cdef list buffers
     cdef double[::1] offsets, lifts, table
     cdef Py_ssize_t[::1] values, rows, counts, features
     cdef Py_ssize_t n_buffered
     cdef bint centred
 
     def __init__(self, gather, target, roots, centred):
-        self.gather, self.roots, self.centred = gather, roots, centred
+        self.gather = gather
+        self.roots = roots
+        self.centred = centred
         self.n_tasks, self.n_samples = target.shape
-        self.target, self.state = target.copy(), target.copy()
+        self.target = target.copy()
+        self.state = target.copy()
         self.lifts = np.zeros(self.n_tasks)
         self.table = np.zeros(self.n_samples * TABLE_WIDTH)
-        self.buffers, self.offsets = [], np.empty(0)
-        self.read_work = self.n_tasks * ENTRY_WORK * self.n_samples / 10  # until columns arrive
+        self.buffers = []
+        self.offsets = np.empty(0)
+        # This guess stands until columns arrive.
+        self.read_work = self.n_tasks * ENTRY_WORK * self.n_samples / 10
         self.values = self.rows = self.counts = self.features = np.empty(0, np.intp)
 
     def fill(self, slots, features, size):
@@ -71,10 +78,14 @@ cdef class SparsePanel(Panel):
         self.rows = lengthened(self.rows.base, size)
         self.counts = lengthened(self.counts.base, size)
         self.features = lengthened(self.features.base, size)
-        self.features.base[slots], self.counts.base[slots] = features, 0
-        if self.n_buffered > 3 * self.counts.base.sum():  # most belong to replaced columns
-            slots, features = np.arange(size), self.features.base
-            self.buffers, self.n_buffered = [], 0
+        self.features.base[slots] = features
+        self.counts.base[slots] = 0
+        # Most buffered values belong to columns that were replaced.
+        if self.n_buffered > 3 * self.counts.base.sum():
+            slots = np.arange(size)
+            features = self.features.base
+            self.buffers = []
+            self.n_buffered = 0
         values, rows, starts = self.gather(features)
         self.buffers += values, rows
         self.n_buffered += len(values)
@@ -128,7 +139,7 @@ cdef class SparsePanel(Panel):
         self.lifts[task] += change * self.offsets[slot]
 
     cdef void settle(self) noexcept nogil:
-        """Fold the lifts into the state."""
+        """Add the centring terms, `lifts`, into the state."""
         cdef Py_ssize_t task
         for task in range(self.n_tasks):
             kernels.axpy(self.n_samples, self.lifts[task], &self.roots[0], &self.state[task, 0])
@@ -148,12 +159,12 @@ cdef class SparsePanel(Panel):
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
     ) except -1 nogil:
         cdef TableProduct product = TableProduct(
-            <void*> self, Block(NULL, self.n_tasks, slots, count, out, stride), 1
+            <void*> self, GramBlock(NULL, self.n_tasks, slots, count, out, stride), 1
         )
         return run_split(multiply_residuals, &product, count, 1, count * self.read_work)
 
     cdef void residual_products(
-        self, Block block, Py_ssize_t start, Py_ssize_t stop
+        self, GramBlock block, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         cdef Py_ssize_t task, i
         for task in range(self.n_tasks):
@@ -172,7 +183,7 @@ cdef class SparsePanel(Panel):
         self.settle()
         return 0
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         cdef Py_ssize_t r, c
         self.weighted_products(block, NULL)
         for r in range(block.n_rows):
@@ -182,14 +193,15 @@ cdef class SparsePanel(Panel):
                 )
         return 0
 
-    cdef int weighted_products(self, Block block, const double* weights) except -1 nogil:
+    cdef int weighted_products(self, GramBlock block, const double* weights) except -1 nogil:
         cdef TableProduct product = TableProduct(<void*> self, block, 0)
         cdef Py_ssize_t first = 0, count
         cdef double work = self.product_work * TABLE_WIDTH * block.n_columns
         while first < block.n_rows:
             count = min(<Py_ssize_t> TABLE_WIDTH, block.n_rows - first)
             product.width = 1 if count == 1 else 4 if count <= 4 else TABLE_WIDTH
-            product.block.rows, product.block.n_rows = block.rows + first, count
+            product.block.rows = block.rows + first
+            product.block.n_rows = count
             product.block.out = block.out + first * block.stride
             self.write_table(product.block, product.width, 1.0, weights)
             run_split(multiply_table, &product, block.n_columns, 1, work)
@@ -198,7 +210,7 @@ cdef class SparsePanel(Panel):
         return 0
 
     cdef void write_table(
-        self, Block block, Py_ssize_t width, double factor, const double* weights
+        self, GramBlock block, Py_ssize_t width, double factor, const double* weights
     ) noexcept nogil:
         cdef Py_ssize_t r, e
         cdef const double* values
@@ -211,7 +223,7 @@ cdef class SparsePanel(Panel):
                 )
 
     cdef void table_products(
-        self, Block block, Py_ssize_t width, Py_ssize_t start, Py_ssize_t stop
+        self, GramBlock block, Py_ssize_t width, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         cdef double sums[TABLE_WIDTH]
         cdef Py_ssize_t r, c

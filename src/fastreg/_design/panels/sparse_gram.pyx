@@ -9,7 +9,7 @@ the gradient Z'R in place of the residual.
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from fastreg._design.panels.panel cimport Block, Combination, Panel
+from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
 from fastreg._native.dispatch cimport kernels
 from fastreg._native.runtime cimport CALL_WORK, ENTRY_WORK
 
@@ -17,7 +17,10 @@ import numpy as np
 
 
 cdef class SparseGramPanel(Panel):
-    """From E'E as CSR, the offsets, y'Z and y'y. Z'R[task] = state + lifts[task] * offsets."""
+    """A panel built from E'E as CSR, the offsets, y'Z and y'y.
+
+    The gradient is Z'R[task] = state + lifts[task] * offsets.
+    """
 
     cdef const double[::1] values, offsets
     cdef const int32_t[::1] columns
@@ -26,13 +29,18 @@ cdef class SparseGramPanel(Panel):
     cdef double squared_target
 
     def __init__(self, products, offsets, correlations, squared_target):
-        self.values, self.columns = products.data, products.indices.astype(np.int32, copy=False)
+        self.values = products.data
+        self.columns = products.indices.astype(np.int32, copy=False)
         self.starts = products.indptr.astype(np.intp)
-        self.offsets, self.squared_target = offsets, squared_target
+        self.offsets = offsets
+        self.squared_target = squared_target
         (self.n_tasks, self.size), self.has_residual = correlations.shape, False
-        self.target, self.state = np.ascontiguousarray(correlations), correlations.copy()
-        self.lifts, self.row = np.zeros(self.n_tasks), np.zeros(self.size)
-        # Features with long rows are the common ones, which enter first.
+        self.target = np.ascontiguousarray(correlations)
+        self.state = correlations.copy()
+        self.lifts = np.zeros(self.n_tasks)
+        self.row = np.zeros(self.size)
+        # Costs use the root mean square length of a row, as features with long rows tend to enter
+        # first.
         cdef double length = np.sqrt(np.mean(np.diff(products.indptr) ** 2.0))
         self.read_work = 2 * self.n_tasks
         self.write_work = self.n_tasks * (ENTRY_WORK * length + CALL_WORK)
@@ -60,7 +68,7 @@ cdef class SparseGramPanel(Panel):
             self.task_apply(slot, task, change[task])
 
     cdef void settle(self) noexcept nogil:
-        """Fold the lifts into the state."""
+        """Add the centring terms, `lifts`, into the state."""
         cdef Py_ssize_t task
         for task in range(self.n_tasks):
             kernels.axpy(self.size, self.lifts[task], &self.offsets[0], &self.state[task, 0])
@@ -99,7 +107,7 @@ cdef class SparseGramPanel(Panel):
                 total -= values[i] * (self.target[task, slot] + self.state[task, slot])
         return max(total, 0.0)
 
-    cdef int products(self, Block block) except -1 nogil:
+    cdef int products(self, GramBlock block) except -1 nogil:
         cdef Py_ssize_t r, c, slot, other
         for r in range(block.n_rows):
             slot = block.rows[r]
@@ -109,5 +117,5 @@ cdef class SparseGramPanel(Panel):
                 block.out[r * block.stride + c] = (
                     self.row[other] - self.offsets[slot] * self.offsets[other]
                 )
-            self.add_row(slot, -1.0, &self.row[0])  # exact zeros again
+            self.add_row(slot, -1.0, &self.row[0])  # This leaves exact zeros in the row again.
         return 0

@@ -15,8 +15,8 @@ from fastreg._native import cost
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Floats, Indices
 
-VALUE_WORK = 0.8  # of decoding one value and using it
-GATHERED_VALUES = 2**22  # at a time, so that Ctrl-C is seen
+VALUE_WORK = 0.8  # The work of decoding one value and using it.
+GATHERED_VALUES = 2**22  # This many values are gathered at a time, so that Ctrl-C is seen.
 
 
 class CodedStorage(LazyStorage):
@@ -27,27 +27,33 @@ class CodedStorage(LazyStorage):
     picked: Indices | None = None
 
     def __init__(self, n_stored: int, n_features: int) -> None:
-        self.n_stored, self.shape = n_stored, (n_stored, n_features)
+        self.n_stored = n_stored
+        self.shape = (n_stored, n_features)
         self.pass_work = VALUE_WORK * n_stored * n_features
 
     @abstractmethod
     def _lines(self, features: slice) -> tuple[CodedLines, bool]:
-        """The stored values of these columns, and whether the lines are columns."""
+        """Return the stored values of these columns, and whether they are stored column
+        by column.
+        """
 
     @abstractmethod
     def _codes(self, rows: Indices | None, features: Indices) -> tuple[np.ndarray, Floats]:
-        """A line for each column on these stored rows, or all, and its value for a missing call."""
+        """Return each column's codes on these stored rows, or on all, and its value for a missing
+        call.
+        """
 
     @abstractmethod
     def _columns(self, features: slice | Indices) -> "CodedStorage":
-        """On all the stored rows."""
+        """Return a storage of these columns, with all the stored rows."""
 
     @property
     def is_sieved(self) -> bool:  # type: ignore[override]
         return self.shape[1] >= cost.FEWEST_SIEVED
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
-        shift, shares = self.rough_mean(sample), sample.spread(sample.weights)
+        shift = self.rough_mean(sample)
+        shares = sample.spread(sample.weights)
         weights, weighted = self._on_stored(np.array([shares, shares * sample.spread(target)]))
         target = np.divide(weighted, weights, out=weighted, where=weights > 0)
 
@@ -90,7 +96,8 @@ class CodedStorage(LazyStorage):
         return None if np.array_equal(rows, np.arange(self.n_stored)) else rows
 
     def _on_stored(self, vectors: Floats) -> Floats:
-        if (picked := self.picked) is None:
+        picked = self.picked
+        if picked is None:
             return vectors
         return np.array([np.bincount(picked, vector, self.n_stored) for vector in vectors])
 
@@ -112,13 +119,15 @@ class IntegerStorage(CodedStorage):
     def __init__(self, array: np.ndarray) -> None:
         if not (array.flags.aligned and array.itemsize in array.strides):
             array = array.copy(order="K")
-        if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:  # any such byte is True
+        # NumPy reads any non-zero byte as True.
+        if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:
             array = array.view(np.uint8) != 0
         super().__init__(*array.shape)
-        self.array, self.kind = array, TYPES[array.dtype]
+        self.array = array
+        self.kind = TYPES[array.dtype]
 
     def __copy__(self) -> Self:
-        """Shares the array, where `__reduce__` would copy the picked rows."""
+        """Share the array with the copy. `__reduce__` would copy the picked rows."""
         other = object.__new__(type(self))
         vars(other).update(vars(self))
         return other
@@ -167,14 +176,14 @@ class GenotypeStorage(CodedStorage):
         return self._calls
 
     def with_means(self, means: Floats) -> Self:
-        """The same genotypes, with these values for their missing calls."""
+        """Return the same genotypes, with these values for their missing calls."""
         other = copy(self)
         other._means = means
         return other
 
     @property
     def means(self) -> Floats:
-        """Over all the stored rows. They stand in for missing calls."""
+        """Each variant's mean over all the stored rows, which stands in for its missing calls."""
         if self._means is None:
             means = np.empty(self.shape[1])
             parts = split(len(means), self.pass_work / 4)
@@ -192,7 +201,8 @@ class GenotypeStorage(CodedStorage):
         return pick_calls(self.calls, rows, features), self.means[features]
 
     def _columns(self, features: slice | Indices) -> CodedStorage:
-        calls, means = self.calls[features], self.means[features]
+        calls = self.calls[features]
+        means = self.means[features]
         return GenotypeStorage(calls, self.n_stored, self._require_readable, means)
 
     def in_range(self, sample: Sample) -> tuple[Storage, Floats]:

@@ -23,8 +23,8 @@ TYPES = {
 PLINK = CODED_PLINK
 
 cdef enum:
-    BAND = 8  # lines decoded together
-    CHUNK = 768  # values of each
+    BAND = 8  # This many lines are decoded together.
+    CHUNK = 768  # This many values of each line are decoded at a time.
 
 
 cdef class CodedLines:
@@ -37,9 +37,13 @@ cdef class CodedLines:
     cdef int type
 
     def __init__(self, codes, int type, Py_ssize_t length, missing=None):
-        self.codes, self.type, self.length, self.missing = codes, type, length, missing
+        self.codes = codes
+        self.type = type
+        self.length = length
+        self.missing = missing
         self.first = <const char*> <size_t> codes.__array_interface__["data"][0]
-        self.stride, self.count = codes.strides[0], len(codes)
+        self.stride = codes.strides[0]
+        self.count = len(codes)
         self.bits = 2 if type == CODED_PLINK else 8 * codes.itemsize
 
     cdef inline Coded line(self, Py_ssize_t i, Py_ssize_t start, double shift) noexcept nogil:
@@ -72,7 +76,8 @@ cdef class CodedLines:
             else:
                 for band in range((self.count + BAND - 1) // BAND):
                     for chunk in range((self.length + CHUNK - 1) // CHUNK):
-                        first, start = band * BAND, chunk * CHUNK
+                        first = band * BAND
+                        start = chunk * CHUNK
                         block = self.decoded(first, start, &buffer[0])
                         part.first = &vectors[0, start if are_columns else first]
                         part.length = block.length if are_columns else block.count
@@ -118,7 +123,7 @@ def mean_calls(const uint8_t[:, ::1] calls, Py_ssize_t length, double[::1] out):
 def pick_calls(
     const uint8_t[:, ::1] calls, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] features
 ):
-    """Those of these samples and variants, packed as in the file."""
+    """Return the calls of these samples and variants, packed as in the file."""
     cdef uint8_t[:, ::1] out = np.empty((len(features), (len(rows) + 3) // 4), np.uint8)
     cdef const uint8_t* source
     cdef uint8_t* packed

@@ -14,21 +14,25 @@ from fastreg._native.cost import GATHER_WORK, PRODUCT_WORK
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
 
-SHORTEST_RUN = 1024  # contiguous values that a task reads at a stretch, for the prefetcher
+# A task reads at least this many contiguous values at a stretch, for the prefetcher.
+SHORTEST_RUN = 1024
 
 
 class DenseStorage(Storage):
     def __init__(self, array: Floats) -> None:
         if not (array.flags.aligned and array.itemsize in array.strides):
             array = array.copy(order="K")
-        self.array, self.dtype = array, array.dtype
-        self.shape, self.pass_work = (array.shape[0], array.shape[1]), 2.0 * array.size
+        self.array = array
+        self.dtype = array.dtype
+        self.shape = (array.shape[0], array.shape[1])
+        self.pass_work = 2.0 * array.size
         self.order = "C" if array.strides[1] == array.itemsize else "F"
         self._last_pilot: tuple[Sample, Floats, float] | None = None
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         shift = self.rough_mean(sample)
-        weights, target = sample.spread(sample.weights), sample.spread(target)
+        weights = sample.spread(sample.weights)
+        target = sample.spread(target)
 
         def add(rows: slice, columns: slice, out: Floats) -> None:
             block = self.array[rows, columns]
@@ -74,12 +78,14 @@ class DenseStorage(Storage):
         dense_loops.centre(self.array, rows, factors, shift, out)
 
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
-        at, shape = slice(features[0], features[-1] + 1), (len(sample.rows), len(features))
+        at = slice(features[0], features[-1] + 1)
+        shape = (len(sample.rows), len(features))
         if (np.diff(features) == 1).all():
             out = np.empty(shape, order=self.order)
             dense_loops.centre(self.array[:, at], sample.rows, sample.roots, shift[at], out)
             return out
-        out, ones = np.empty(shape, order="F"), np.ones(len(shift))
+        out = np.empty(shape, order="F")
+        ones = np.ones(len(shift))
         self._write_columns(sample, shift, ones, features, np.arange(len(features)), out.T)
         return out
 
@@ -97,7 +103,8 @@ class DenseStorage(Storage):
         slots: Indices,
         out: Floats,
     ) -> None:
-        rows, roots = sample.rows, sample.roots
+        rows = sample.rows
+        roots = sample.roots
 
         def fill(part: slice) -> None:
             dense_loops.gather(
@@ -108,7 +115,7 @@ class DenseStorage(Storage):
             parallel_map(fill, split(len(rows), GATHER_WORK * len(rows) * len(features), 64))
 
     def _pilot_mean(self, sample: Sample) -> tuple[Floats, float]:
-        """The mean of the sample's pilot rows, and their least non-zero magnitude."""
+        """Return the mean of the sample's pilot rows, and their least non-zero magnitude."""
         known = self._last_pilot
         if known is None or known[0] is not sample:
             mean = np.empty(self.shape[1])

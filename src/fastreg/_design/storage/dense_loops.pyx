@@ -7,8 +7,8 @@ from libc.string cimport memset
 from fastreg._native.dispatch cimport Lines, kernels, lines, prefetch
 
 cdef enum:
-    ROW_BLOCK = 8  # rows gathered together, so that each write fills a cache line
-    LEAD = 4  # columns fetched ahead of their use
+    ROW_BLOCK = 8  # This many rows are gathered together, so that each write fills a cache line.
+    LEAD = 4  # Columns are prefetched this far ahead of their use.
 
 
 cdef struct View:
@@ -95,7 +95,10 @@ cdef inline double entry(View view, Py_ssize_t row, Py_ssize_t column) noexcept 
 
 
 def average_rows(X, const Py_ssize_t[::1] rows, double[::1] out):
-    """The mean of a few rows, exact in constant columns. Returns their least non-zero magnitude."""
+    """Write the mean of a few rows, exact in constant columns.
+
+    Return their least non-zero magnitude.
+    """
     cdef View view = view_of(X)
     cdef Py_ssize_t i, j
     cdef double first, value, deviations, smallest = INFINITY
@@ -137,7 +140,8 @@ cdef void gather_as(
             j = picks.columns[k]
             column = X + j * view.column_step
             to = out + picks.slots[k] * out_stride
-            shift, factor = picks.shift[j], picks.column_factors[j]
+            shift = picks.shift[j]
+            factor = picks.column_factors[j]
             if block == ROW_BLOCK and k + LEAD < picks.n_columns:
                 prefetch(out + picks.slots[k + LEAD] * out_stride + start)
                 for i in range(start, stop):

@@ -17,19 +17,21 @@ from fastreg._native import cost
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Floats
 
-LARGEST_SHIFT = 16.0  # in spreads: the cancellation then costs about one digit
-BLOCK_VALUES = 2**19  # of X, that are still in cache when they are read again
-FEW_VECTORS = 16  # more of them repay the copy, and are multiplied faster by BLAS
+# A shift of up to this many spreads costs about one digit in the cancellation.
+LARGEST_SHIFT = 16.0
+BLOCK_VALUES = 2**19  # A block of this many values of X is still in cache when it is read again.
+FEW_VECTORS = 16  # More vectors than this repay the copy, and are multiplied faster by BLAS.
 
 
 def multiplier(
     storage: Storage, sample: Sample, shift: Floats, spreads: Floats
 ) -> Callable[[Floats], Floats]:
-    """As `Storage.multiplier`, for coefficients that are zero where the spreads are."""
+    """Return a `Storage.multiplier`, for coefficients that are zero where the spreads are."""
     by_blocks = storage.multiplier(sample, shift)
     if not (isinstance(storage, DenseStorage) and _is_allowed(sample, shift, spreads)):
         return by_blocks
-    transposed, unshifted = DenseStorage(storage.array.T), np.zeros(sample.n_rows)
+    transposed = DenseStorage(storage.array.T)
+    unshifted = np.zeros(sample.n_rows)
     rows = as_slice(sample.rows)
 
     def multiply(coefs: Floats) -> Floats:
@@ -44,21 +46,26 @@ def multiplier(
 def round_trip(
     storage: Storage, sample: Sample, shift: Floats, spreads: Floats
 ) -> RoundTrip | None:
-    """As `Storage.round_trip`, if one pass over memory can serve both products."""
+    """Return a `Storage.round_trip` that reads X once for both products, or None if none can."""
     if storage.is_sparse:
         return storage.round_trip(sample, shift)
     if not (isinstance(storage, DenseStorage) and _is_allowed(sample, shift, spreads)):
         return None
-    X, weights = storage.array, sample.spread(sample.weights)
+    X = storage.array
+    weights = sample.spread(sample.weights)
     if storage.order != "C" or X.size <= cost.CACHE_VALUES or X.shape[1] > BLOCK_VALUES / 4:
         return None
-    parts, step = split(len(X), 2 * storage.pass_work, most=8), BLOCK_VALUES // X.shape[1]
+    parts = split(len(X), 2 * storage.pass_work, most=8)
+    step = BLOCK_VALUES // X.shape[1]
 
     def multiply(coef: Floats) -> tuple[Floats, Floats]:
-        fitted, offset, unshifted = np.empty((1, len(X))), coef @ shift, np.zeros(step)
+        fitted = np.empty((1, len(X)))
+        offset = coef @ shift
+        unshifted = np.zeros(step)
 
         def run(part: slice) -> Floats:
-            sums, out = np.zeros(len(coef)), np.empty((1, len(coef)))
+            sums = np.zeros(len(coef))
+            out = np.empty((1, len(coef)))
             for at in blocks(part, step):
                 dense_loops.scan(X[at].T, unshifted[: len(X[at])], coef[None], fitted[:, at])
                 fitted[0, at] = np.where(weights[at] > 0, fitted[0, at] - offset, 0.0)

@@ -15,7 +15,8 @@ from fastreg._types import Flags, Floats, Indices
 
 class JoinedStorage(LazyStorage):
     def __init__(self, parts: Sequence[Storage]) -> None:
-        self.parts, self.edges = parts, np.cumsum([0, *(part.shape[1] for part in parts)])
+        self.parts = parts
+        self.edges = np.cumsum([0, *(part.shape[1] for part in parts)])
         self.shape = parts[0].shape[0], int(self.edges[-1])
         self.pass_work = sum(part.pass_work for part in parts)
         self.is_coded = any(part.is_coded for part in parts)
@@ -67,7 +68,10 @@ class JoinedStorage(LazyStorage):
         return JoinedStorage(parts), np.concatenate(units)
 
     def _shares(self, features: Indices) -> Iterator[tuple[Storage, Flags, Indices]]:
-        """Each part that has some of these, which those are, and its own numbers for them."""
+        """Yield each part that has some of these features, a mask of those, and their numbers in
+        the part.
+        """
         for part, (start, stop) in zip(self.parts, pairwise(self.edges), strict=True):
-            if (is_own := (start <= features) & (features < stop)).any():
+            is_own = (start <= features) & (features < stop)
+            if is_own.any():
                 yield part, is_own, features[is_own] - start

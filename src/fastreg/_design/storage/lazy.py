@@ -15,7 +15,9 @@ TOO_MANY = "This fit needs too many columns at once. Raise alpha, or set max_fea
 
 
 class LazyStorage(Storage):
-    """By default a pass gathers a block of columns at a time."""
+    """A storage whose passes gather a block of columns at a time, unless a subclass
+    knows better.
+    """
 
     def take_columns(self, features: Indices) -> Storage:
         return DenseStorage(self.gather(np.arange(self.shape[0]), features).T)

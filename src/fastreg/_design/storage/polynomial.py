@@ -23,14 +23,16 @@ from fastreg._native import cost
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Floats, Indices
 
-MOST_TERMS = 2**31  # coef_ alone then takes 17 GB
-VALUE_WORK = 8.0  # of making one value and using it
-GEMM_ROWS = 256, 1024  # fewer would slow the product, and more would leave the cache
-OPERAND_VALUES = 2**21  # of r * P, or of the product, held by one thread
-LONGEST_FLOAT32 = 20_000  # rows, beyond which the bound on float32's rounding is too loose
-MOST_REMEMBERED = 2**22  # terms whose deviations on a sample are kept between passes
+MOST_TERMS = 2**31  # With this many terms, coef_ alone takes 17 GB.
+VALUE_WORK = 8.0  # The work of making one value and using it.
+# The range of rows in one matrix product. Fewer would slow it, and more would leave the cache.
+GEMM_ROWS = 256, 1024
+OPERAND_VALUES = 2**21  # One thread holds this many values of r * P, or of the product.
+LONGEST_FLOAT32 = 20_000  # Beyond this many rows, the bound on float32's rounding is too loose.
+# Up to this many terms have their deviations on a sample kept between passes.
+MOST_REMEMBERED = 2**22
 EPSILON = np.finfo(float).eps
-UNDERFLOW = 1e-30  # bounds what float32 loses of values that are tiny for their column
+UNDERFLOW = 1e-30  # This bounds what float32 loses of values that are tiny for their column.
 
 Lines: TypeAlias = Any  # an array or a CSR array, with a row for each column. `*` is elementwise
 
@@ -43,7 +45,9 @@ class PolynomialStorage(LazyStorage):
                 f"This polynomial has {terms.size:,} terms, and the limit is {MOST_TERMS:,}. Lower "
                 "the degree, or use fewer columns."
             )
-        self.lines, self.terms, self.shape = lines, terms, (lines.shape[1], terms.size)
+        self.lines = lines
+        self.terms = terms
+        self.shape = (lines.shape[1], terms.size)
         self.pass_work = VALUE_WORK * self.shape[0] * self.shape[1]
         self._deviations: WeakKeyDictionary[Sample, Floats] = WeakKeyDictionary()
 
@@ -56,7 +60,8 @@ class PolynomialStorage(LazyStorage):
 
     def gather(self, rows: Indices, features: Indices) -> Floats:
         require_expandable(len(rows), len(features))
-        out, lines = np.empty((len(features), len(rows))), self.lines
+        out = np.empty((len(features), len(rows)))
+        lines = self.lines
         if not np.array_equal(rows, np.arange(self.shape[0])):
             lines = lines[:, rows] if sparse.issparse(lines) else lines.take(rows, axis=1)
 
@@ -82,10 +87,11 @@ class PolynomialStorage(LazyStorage):
     def map_products(
         self, request: Request, function: Callable[[Products], Result], start: int = 0
     ) -> list[Result]:
-        n_vectors, runs = len(request.vectors), []
+        n_vectors = len(request.vectors)
+        runs = []
         for degree in filter(None, self.terms.degrees):
             n_prefixes = len(self.terms.levels[degree].firsts)
-            # Eight runs or more, so that little of the product falls outside the triangle.
+            # With eight runs or more, little of the product falls outside the triangle.
             height = np.clip(n_vectors * n_prefixes // 8, *GEMM_ROWS)
             height = min(height, OPERAND_VALUES // max(self.shape[0], self.terms.n_columns))
             step = max(int(min(height, 2 * self.shape[0])) // n_vectors, 1)
@@ -115,7 +121,8 @@ class PolynomialStorage(LazyStorage):
 
     def largest_norm(self, sample: Sample) -> float:
         """By Hölder's inequality, a term of degree d is no larger than some column's d-th power."""
-        weights, squares = sample.spread(sample.weights), self.lines * self.lines
+        weights = sample.spread(sample.weights)
+        squares = self.lines * self.lines
         with np.errstate(over="ignore", invalid="ignore"):
             means = [(squares**d @ weights).max() if d else 1.0 for d in self.terms.degrees]
         return float(np.sqrt(np.max(means)))
@@ -126,7 +133,8 @@ class PolynomialStorage(LazyStorage):
 
     def _products(self, request: Request, degree: int, at: slice, columns: Lines) -> Products:
         (firsts, starts), dtype, n_rows = self.terms.levels[degree], columns.dtype, self.shape[0]
-        numbers, least = np.arange(at.start, at.stop), int(firsts[at].min())
+        numbers = np.arange(at.start, at.stop)
+        least = int(firsts[at].min())
         prefixes, row_scales = _normalised(
             _multiplied(self.lines, self.terms.factors(degree - 1, numbers))
         )
@@ -162,7 +170,7 @@ class PolynomialStorage(LazyStorage):
 
 
 def _least_deviations(left: Lines, right: Lines, sample: Sample) -> Floats:
-    """Of each product of a line of both, less its rounding. Infinite if it is surely constant.
+    """Bound from below the deviation of each product of two lines. A constant gets infinity.
 
     With the lines as a + p and b + x, for constants a and b, a product varies as a x + b p + p x.
     So a large offset, as of years, does not cancel.
@@ -171,8 +179,11 @@ def _least_deviations(left: Lines, right: Lines, sample: Sample) -> Floats:
         sample.spread(sample.weights),
         *(_shifted(each, sample) for each in (left, right)),
     )
-    a, pp, xx = a[:, None], p * p, x * x
-    wp, wpp = p * weights, pp * weights
+    a = a[:, None]
+    pp = p * p
+    xx = x * x
+    wp = p * weights
+    wpp = pp * weights
     px, pxx, ppx, ppxx = (_dense(one @ other.T) for one in (wp, wpp) for other in (x, xx))
     mean = a * (x @ weights) + b * (p @ weights)[:, None] + px
     size = a**2 * (xx @ weights) + b**2 * (pp @ weights)[:, None] + ppxx
@@ -182,7 +193,10 @@ def _least_deviations(left: Lines, right: Lines, sample: Sample) -> Floats:
 
 
 def _shifted(lines: Lines, sample: Sample) -> tuple[Floats, Lines]:
-    """A typical value of each, and the lines less that. Sparse ones stay as they are."""
+    """Return a typical value of each line, and the lines less that.
+
+    Sparse lines stay as they are.
+    """
     if sparse.issparse(lines):
         return np.zeros(lines.shape[0]), lines
     shifts = np.sort(lines[:, sample.pilot], axis=1)[:, len(sample.pilot) // 2]
@@ -190,7 +204,7 @@ def _shifted(lines: Lines, sample: Sample) -> tuple[Floats, Lines]:
 
 
 def _multiplied(lines: Lines, factors: Indices) -> Lines:
-    """A line for each column of `factors`: the product of the lines that it names."""
+    """Return a line for each column of `factors`: the product of the lines that it names."""
     if not len(factors):
         ones = np.ones((factors.shape[1], lines.shape[1]))
         return sparse.csr_array(ones) if sparse.issparse(lines) else ones

@@ -10,9 +10,10 @@ from fastreg._types import Floats, Indices
 
 
 class Request(NamedTuple):
-    vectors: Floats  # to multiply X by, with an entry for every row
-    samples: Sequence[Sample]  # on each of which the columns' standard deviations are wanted
-    is_precise: bool  # or else float32 will do
+    vectors: Floats  # The vectors to multiply X by, with an entry for every row.
+    # The columns' standard deviations are wanted on each of these samples.
+    samples: Sequence[Sample]
+    is_precise: bool  # If this is false, float32 will do.
 
 
 class Products(NamedTuple):
@@ -28,7 +29,8 @@ class Products(NamedTuple):
     row_scales: Floats
     column_scales: Floats
     firsts: Indices
-    deviations: Sequence[Floats]  # never too large, except that a constant column may have infinity
+    # These are never too large, except that a constant column may have infinity.
+    deviations: Sequence[Floats]
 
     @property
     def span(self) -> slice:
@@ -36,7 +38,8 @@ class Products(NamedTuple):
 
     @classmethod
     def exact(cls, start: int, values: Floats, deviations: Sequence[Floats]) -> "Products":
-        errors, ones = np.zeros((len(values), 1)), np.ones(values.shape[1])
+        errors = np.zeros((len(values), 1))
+        ones = np.ones(values.shape[1])
         return cls(
             start, values[:, None], errors, errors + 1, ones, np.zeros(1, np.intp), deviations
         )

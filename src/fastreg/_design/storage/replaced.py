@@ -13,7 +13,7 @@ from fastreg._types import Floats, Indices
 
 
 def with_columns(storage: Storage, features: Indices, values: Floats) -> Storage:
-    """X with a row of `values` as each of these columns. Only a sparse X is copied."""
+    """Return X with a row of `values` as each of these columns. Only a sparse X is copied."""
     if isinstance(storage, SparseStorage):
         return _sparse_with_columns(storage, features, values)
     return ReplacedStorage(storage, features, values)
@@ -38,7 +38,8 @@ class ReplacedStorage(Storage):
         self._original = original
         self._features = features
         self._new = DenseStorage(values.T)
-        self._places = np.full(original.shape[1], -1)  # of each column among the new ones
+        # This is each column's position among the new ones.
+        self._places = np.full(original.shape[1], -1)
         self._places[features] = np.arange(len(features))
         self.shape = original.shape
         self.order = original.order

@@ -39,7 +39,8 @@ class SparseStorage(Storage):
         # SciPy's `astype` would also sort the entries, and trust indices that are not checked yet.
         self._given = copy(array)
         self._given.data = array.data.astype(float, copy=False)
-        self.shape, self.dtype = array.shape, array.dtype
+        self.shape = array.shape
+        self.dtype = array.dtype
         self.pass_work = ENTRY_WORK * (array.nnz + 4 * self.shape[1])
 
     @cached_property
@@ -67,8 +68,10 @@ class SparseStorage(Storage):
         return self.array.tocsr()
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
-        weights, target = sample.spread(sample.weights), sample.spread(target)
-        shift, out = np.empty(self.shape[1]), np.empty((3, self.shape[1]))
+        weights = sample.spread(sample.weights)
+        target = sample.spread(target)
+        shift = np.empty(self.shape[1])
+        out = np.empty((3, self.shape[1]))
 
         def fill(part: slice) -> None:
             n_weighted = len(sample.rows)
@@ -110,7 +113,8 @@ class SparseStorage(Storage):
         return self._columns.gather(positions_in(sample), sample.roots, features, shift, factors)
 
     def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
-        n_rows, n_features = len(sample.rows), self.shape[1]
+        n_rows = len(sample.rows)
+        n_features = self.shape[1]
         sums = self.column_sums(sample, np.zeros(n_rows))
         # Columns over half full are centred outright. The others cannot cancel by much.
         with np.errstate(all="ignore"):
@@ -138,13 +142,15 @@ class SparseStorage(Storage):
         return (columns @ coefs.T).T - np.outer(coefs @ offsets, sample.roots)
 
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
-        lines, unshifted = lines_of(self._shifted(sample, shift)), np.zeros(len(sample.rows))
+        lines = lines_of(self._shifted(sample, shift))
+        unshifted = np.zeros(len(sample.rows))
         return lambda coefs: _scan(lines, coefs, unshifted, self.pass_work)
 
     def round_trip(self, sample: Sample, shift: Floats) -> RoundTrip:
-        """Both products in one pass, while each row is in cache."""
+        """Return a function that takes both products in one pass, while each row is in cache."""
         rows = self._shifted(sample, shift)
-        lines, (n_rows, n_features) = lines_of(rows), rows.shape
+        lines = lines_of(rows)
+        (n_rows, n_features) = rows.shape
         # Each part has its own sum for every column, which must not outweigh its entries.
         parts = split(n_rows, 2 * ENTRY_WORK * rows.nnz, most=2 + rows.nnz // (32 * n_features) * 2)
         sums = np.empty((len(parts), n_features))
@@ -163,7 +169,8 @@ class SparseStorage(Storage):
         return multiply
 
     def weighted_squarer(self, sample: Sample, shift: Floats) -> tuple[Squarer, float]:
-        lengths, order = self.row_counts()[sample.rows] + 2.0, self.shape[1] + 1
+        lengths = self.row_counts()[sample.rows] + 2.0
+        order = self.shape[1] + 1
         work = ENTRY_WORK * float(lengths @ lengths) / 2
         if (dense := super().weighted_squarer(sample, shift))[1] < work:
             return dense
@@ -173,7 +180,8 @@ class SparseStorage(Storage):
         lines = cache(lambda: lines_of(self._shifted(sample, shift)))
 
         def add(weights: Floats, part: slice) -> Floats:
-            half, step = np.zeros((order, order)), cost.LONGEST_TASK * len(weights) / work
+            half = np.zeros((order, order))
+            step = cost.LONGEST_TASK * len(weights) / work
             for at in blocks(part, int(step) + 1):
                 lines().add_squares(weights, at.start, at.stop, half)
             return half
@@ -205,14 +213,16 @@ class SparseStorage(Storage):
         return np.bincount(self.array.indices[: self.array.nnz], minlength=self.shape[0])
 
     def only(self, features: Indices) -> "SparseStorage":
-        """These increasing columns, outside which nothing is stored."""
+        """Return a storage of these increasing columns. The others must have no stored values."""
         columns = self.array
         starts = np.append(columns.indptr[features], columns.indptr[-1:])
         shape = self.shape[0], len(features)
         return SparseStorage(sparse.csc_array((columns.data, columns.indices, starts), shape))
 
     def _shifted(self, sample: Sample, shift: Floats) -> sparse.sparray:
-        """The sampled rows as CSR. Only columns that are full on them have a shift."""
+        """Return the sampled rows less the shift, as CSR. Only columns that are full on them have
+        one.
+        """
         rows = self._by_rows if len(sample.rows) == sample.n_rows else self._by_rows[sample.rows]
         if not shift.any():
             return rows
@@ -243,14 +253,14 @@ def checked_starts(array: sparse.sparray) -> Indices:
 
 
 def positions_in(sample: Sample) -> Indices:
-    """Each row's position among the sampled ones, or -1."""
+    """Return each row's position among the sampled ones, or -1."""
     positions = np.full(sample.n_rows, -1, np.int32)
     positions[sample.rows] = np.arange(len(sample.rows))
     return positions
 
 
 def lines_of(array: sparse.sparray) -> SparseColumns:
-    """The columns of a CSC array, or the rows of a CSR one."""
+    """Wrap the columns of a CSC array, or the rows of a CSR one, for the compiled loops."""
     return SparseColumns(
         np.ascontiguousarray(array.data),
         np.ascontiguousarray(array.indices, np.int32),

@@ -20,7 +20,9 @@ cdef class SparseColumns:
     cdef const Py_ssize_t[::1] starts
 
     def __init__(self, values, rows, starts):
-        self.values, self.rows, self.starts = values, rows, starts
+        self.values = values
+        self.rows = rows
+        self.starts = starts
 
     def summarise(
         self, const double[::1] weights, const double[::1] target, Py_ssize_t n_weighted,
@@ -37,11 +39,13 @@ cdef class SparseColumns:
             for j in range(first, stop):
                 shift[j] = 0.0
                 if self.starts[j + 1] - self.starts[j] >= n_weighted:
-                    covered, heaviest = 0, 0.0
+                    covered = 0
+                    heaviest = 0.0
                     for e in range(self.starts[j], self.starts[j + 1]):
                         covered += weights[self.rows[e]] > 0.0
                         if weights[self.rows[e]] > heaviest:
-                            heaviest, shift[j] = weights[self.rows[e]], self.values[e]
+                            heaviest = weights[self.rows[e]]
+                            shift[j] = self.values[e]
                     if covered < n_weighted:
                         shift[j] = 0.0
                 total = squares = products = 0.0
@@ -51,7 +55,9 @@ cdef class SparseColumns:
                     total += weighted
                     squares += weighted * deviation
                     products += weighted * target[self.rows[e]]
-                out[0, j], out[1, j], out[2, j] = total, squares, products
+                out[0, j] = total
+                out[1, j] = squares
+                out[2, j] = products
 
     def scan(
         self, const double[::1] shift, const double[:, ::1] table, Py_ssize_t first,
@@ -83,7 +89,9 @@ cdef class SparseColumns:
         with nogil:
             memset(&out[0], 0, sizeof(double) * out.shape[0])
             for j in range(first, stop):
-                start, count, products[j] = self.starts[j], self.starts[j + 1] - self.starts[j], 0.0
+                start = self.starts[j]
+                count = self.starts[j + 1] - self.starts[j]
+                products[j] = 0.0
                 if count:
                     kernels.sparse_dots(
                         count, &self.values[start], &self.rows[start], 0.0, &vector[0], 1,
@@ -97,7 +105,8 @@ cdef class SparseColumns:
     def add_squares(
         self, const double[::1] weights, Py_ssize_t first, Py_ssize_t stop, double[:, ::1] out
     ):
-        """out + out.T grows by the weighted square of each of these columns, with a 1 below."""
+        """Add to out + out.T the weighted outer product of each of these columns, extended by a 1.
+        """
         cdef Py_ssize_t j, e, other, last = out.shape[0] - 1
         cdef const double* values = &self.values[0] if self.values.shape[0] else NULL
         cdef const int32_t* rows = &self.rows[0] if values else NULL
@@ -117,7 +126,7 @@ cdef class SparseColumns:
         self, const int32_t[::1] positions, const double[::1] row_factors,
         const Py_ssize_t[::1] columns, const double[::1] shift, const double[::1] column_factors,
     ):
-        """Scaled columns, on the rows whose position is not negative, as CSC arrays and offsets.
+        """Return scaled columns as CSC arrays and offsets, on rows whose position is not negative.
 
         Column k stands for its entries minus offsets[k] * row_factors. Where that subtraction
         would cancel, it is done here, and the column is stored in full.
@@ -170,16 +179,21 @@ cdef class RowRange:
     cdef const int32_t[::1] columns
     cdef const Py_ssize_t[::1] starts
     cdef Py_ssize_t first, stop, n_columns
-    cdef readonly object counts  # of stored values, per column
-    cdef readonly double smallest  # magnitude, other than zero
+    cdef readonly object counts  # The number of stored values in each column.
+    cdef readonly double smallest  # The least magnitude other than zero.
     cdef readonly bint has_duplicates
 
     def __init__(self, values, columns, starts, rows, n_columns):
-        self.values, self.columns, self.starts = values, columns, starts
-        self.first, self.stop, self.n_columns = rows.start, rows.stop, n_columns
+        self.values = values
+        self.columns = columns
+        self.starts = starts
+        self.first = rows.start
+        self.stop = rows.stop
+        self.n_columns = n_columns
 
     def survey(self):
-        cdef int32_t[:, ::1] seen = np.empty((self.n_columns, 2), np.int32)  # count, last row + 1
+        # Each column has its count of values, and its last row + 1.
+        cdef int32_t[:, ::1] seen = np.empty((self.n_columns, 2), np.int32)
         cdef Py_ssize_t row, e, j
         cdef bint is_outside = False, is_repeated = False
         cdef double smallest = INFINITY
@@ -192,15 +206,18 @@ cdef class RowRange:
                         is_outside = True
                         break
                     is_repeated |= seen[j, 1] > row
-                    seen[j, 0], seen[j, 1] = seen[j, 0] + 1, row + 1
+                    seen[j, 0] = seen[j, 0] + 1
+                    seen[j, 1] = row + 1
                     if fabs(self.values[e]) < smallest and self.values[e] != 0.0:
                         smallest = fabs(self.values[e])
         if is_outside:
             raise ValueError(f"Sparse X is corrupt: its indices must be under {self.n_columns}.")
-        self.counts, self.smallest, self.has_duplicates = seen.base[:, 0], smallest, is_repeated
+        self.counts = seen.base[:, 0]
+        self.smallest = smallest
+        self.has_duplicates = is_repeated
 
     def summarise(self, const double[::1] weights, const double[::1] target):
-        """For each column, the weighted sums of X, X ** 2 and X * target."""
+        """Return for each column the weighted sums of X, X ** 2 and X * target."""
         cdef double[:, ::1] out = np.empty((self.n_columns, 3))
         cdef Py_ssize_t row, e
         cdef double* sums
@@ -208,7 +225,8 @@ cdef class RowRange:
         with nogil:
             memset(&out[0, 0], 0, 3 * sizeof(double) * self.n_columns)
             for row in range(self.first, self.stop):
-                weight, y = weights[row], target[row]
+                weight = weights[row]
+                y = target[row]
                 for e in range(self.starts[row], self.starts[row + 1]):
                     sums, value = &out[self.columns[e], 0], self.values[e]
                     sums[0] += weight * value
@@ -217,7 +235,7 @@ cdef class RowRange:
         return out.base
 
     def scan(self, const double[:, ::1] vectors):
-        """vectors @ X."""
+        """Return vectors @ X."""
         cdef double[:, ::1] out = np.empty((vectors.shape[0], self.n_columns))
         cdef Py_ssize_t v, row, start
         cdef double* sums
@@ -247,4 +265,5 @@ cdef class RowRange:
                     if place >= 0:
                         at = cursors[place]
                         cursors[place] = at + 1
-                        values[at], rows[at] = self.values[e], row
+                        values[at] = self.values[e]
+                        rows[at] = row

@@ -12,17 +12,18 @@ import numpy as np
 from scipy import sparse
 
 cdef enum:
-    AHEAD = 12  # rows, fetched before they are needed, because a column's lie far apart
+    AHEAD = 12  # Rows are prefetched this far ahead, because those of one column lie far apart.
     CACHE_LINE = 64
 
 
-cdef packed struct Entry:  # side by side, so that a short row is one or two cache lines
+# A value is stored beside its column, so that a short row is one or two cache lines.
+cdef packed struct Entry:
     double value
     int32_t column
 
 
-cdef struct Sums:  # one row of the result, in the making
-    double* values  # one for each column
+cdef struct RowAccumulator:  # One row of the result, while it is being summed.
+    double* values  # There is one value for each column.
     int32_t* touched  # the columns that were added to, some more than once. NULL if not listed
     Py_ssize_t n_touched
 
@@ -31,7 +32,7 @@ def column_products(
     const double[::1] values, const int32_t[::1] rows, const Py_ssize_t[::1] starts,
     Py_ssize_t n_rows,
 ):
-    """From the CSC arrays of E. The result is CSR, with each row's entries in any order."""
+    """Return E'E as CSR, given the CSC arrays of E. Each row's entries are in any order."""
     cdef Py_ssize_t size = starts.shape[0] - 1, used = 0, j, e, i
     cdef Py_ssize_t[::1] row_starts = np.zeros(n_rows + 2, np.intp)
     cdef unsigned char[::1] memory = np.empty(sizeof(Entry) * (values.shape[0] + 1), np.uint8)
@@ -40,11 +41,11 @@ def column_products(
     cdef int32_t[::1] touched = np.empty(size, np.int32), columns = np.empty(2 * size, np.int32)
     cdef Py_ssize_t[::1] ends = np.zeros(size + 1, np.intp)
     cdef Meter meter = Meter(0.0, 0.0)
-    cdef Sums sums
+    cdef RowAccumulator sums
     with nogil:
         sort_into_rows(values, rows, starts, row_starts, entries)
         for j in range(size):
-            sums = Sums(&totals[0], &touched[0], 0)
+            sums = RowAccumulator(&totals[0], &touched[0], 0)
             for e in range(starts[j], starts[j + 1]):
                 if e + 2 * AHEAD < rows.shape[0]:
                     prefetch(&row_starts[rows[e + 2 * AHEAD]])
@@ -55,10 +56,12 @@ def column_products(
                 spend(&meter, ENTRY_WORK * (row_starts[rows[e] + 1] - i))
             if used + size > products.shape[0]:
                 with gil:
-                    products, columns = doubled(products.base, used), doubled(columns.base, used)
+                    products = doubled(products.base, used)
+                    columns = doubled(columns.base, used)
             used += collect(sums, size, &products[used], &columns[used])
             ends[j + 1] = used
-    pointers = ends.base.astype(np.int32) if used < 2**31 else ends.base  # or SciPy widens the rest
+    # SciPy would widen the column numbers to match wide pointers.
+    pointers = ends.base.astype(np.int32) if used < 2**31 else ends.base
     return sparse.csr_array((products.base[:used], columns.base[:used], pointers), (size, size))
 
 
@@ -70,7 +73,7 @@ cdef inline void prefetch_all(const Entry* start, const Entry* stop) noexcept no
 
 
 cdef inline void add_row(
-    Sums* sums, Py_ssize_t size, double factor, const Entry* entries, Py_ssize_t count
+    RowAccumulator* sums, Py_ssize_t size, double factor, const Entry* entries, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
@@ -84,13 +87,14 @@ cdef inline void add_row(
 
 
 cdef Py_ssize_t collect(
-    Sums sums, Py_ssize_t size, double* values, int32_t* columns
+    RowAccumulator sums, Py_ssize_t size, double* values, int32_t* columns
 ) noexcept nogil:
     """Move out the sums that are not zero, and return their number."""
     cdef Py_ssize_t count = 0, i, column
     for i in range(sums.n_touched if sums.touched else size):
         column = sums.touched[i] if sums.touched else i
-        values[count], columns[count] = sums.values[column], column
+        values[count] = sums.values[column]
+        columns[count] = column
         count += sums.values[column] != 0.0
         sums.values[column] = 0.0
     return count
@@ -100,7 +104,7 @@ cdef void sort_into_rows(
     const double[::1] values, const int32_t[::1] rows, const Py_ssize_t[::1] starts,
     Py_ssize_t[::1] row_starts, Entry* entries,
 ) noexcept nogil:
-    """A counting sort. Each row's cursor sits one place on, and ends as the next row's start."""
+    """Sort by counting. Each row's cursor sits one place on, and ends as the next row's start."""
     cdef Py_ssize_t e, i, j
     for e in range(rows.shape[0]):
         row_starts[rows[e] + 2] += 1
@@ -113,7 +117,8 @@ cdef void sort_into_rows(
                 prefetch(entries + row_starts[rows[e + AHEAD] + 1])
             i = row_starts[rows[e] + 1]
             row_starts[rows[e] + 1] = i + 1
-            entries[i].value, entries[i].column = values[e], j
+            entries[i].value = values[e]
+            entries[i].column = j
 
 
 cdef doubled(array, Py_ssize_t used):

@@ -13,8 +13,9 @@ from fastreg._native.cost import ENTRY_WORK
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
 
-SORTING_PASSES = 6  # what sorting into columns costs, in passes over the rows
-MOST_RANGES = 4  # each keeps its own sums for every column
+SORTING_PASSES = 6  # Sorting into columns costs as much as this many passes over the rows.
+# The rows are cut into at most this many ranges, as each keeps its own sums for every column.
+MOST_RANGES = 4
 MOST_COLUMNS = 2**31 - 1  # column numbers are 32-bit
 
 
@@ -26,14 +27,16 @@ def read_sparse(array: sparse.sparray) -> SparseStorage:
 
 
 class SparseRows(SparseStorage):
-    """Columns cost one pass to gather and scans a pass per vector, until X is sorted."""
+    """Until X is sorted, gathering columns costs one pass, and a scan one pass for each vector."""
 
     def __init__(self, array: sparse.sparray) -> None:
         super().__init__(array)
         starts = checked_starts(self._given)
         self._by_rows = sparse.csr_array(self._given)
-        values, columns = np.ascontiguousarray(self._given.data), self._given.indices
-        if columns.dtype != np.int32:  # what does not fit is out of range, and stays so
+        values = np.ascontiguousarray(self._given.data)
+        columns = self._given.indices
+        # A number that does not fit in 32 bits is out of range, and must stay so.
+        if columns.dtype != np.int32:
             columns = columns.clip(-1, MOST_COLUMNS)
         columns = np.ascontiguousarray(columns, np.int32)
         self._ranges = [
@@ -58,10 +61,12 @@ class SparseRows(SparseStorage):
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         if not self._is_sorted and self._counts.max() >= len(sample.rows):
-            self.prepare_for_many_passes()  # a full column needs a shift
+            # A column with no zeros must be shifted towards its mean, which needs the CSC form.
+            self.prepare_for_many_passes()
         if self._is_sorted:
             return super().column_sums(sample, target)
-        weights, target = sample.spread(sample.weights), sample.spread(target)
+        weights = sample.spread(sample.weights)
+        target = sample.spread(target)
         sums = total(parallel_map(lambda part: part.summarise(weights, target), self._ranges))
         return ColumnSums(np.zeros(self.shape[1]), *sums.T)
 
@@ -78,7 +83,7 @@ class SparseRows(SparseStorage):
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> tuple[Floats, Indices, Indices, Floats]:
         if not self._is_sorted:
-            # Taking columns out is a pass, and a part of the sort. So is each time to come.
+            # Extracting columns costs a pass and a part of the sort, and will again each time.
             share = self._counts[features].sum() / max(self._by_rows.nnz, 1)
             self._spare_passes -= 1 + 2 * SORTING_PASSES * share
             if self._spare_passes < 0:
@@ -103,7 +108,8 @@ class SparseRows(SparseStorage):
         return np.diff(self._by_rows.indptr)
 
     def only(self, features: Indices) -> SparseStorage:
-        rows, places = self._by_rows, np.empty(self.shape[1], np.int32)
+        rows = self._by_rows
+        places = np.empty(self.shape[1], np.int32)
         places[features] = np.arange(len(features))
         arrays = rows.data[: rows.nnz], places[rows.indices[: rows.nnz]], rows.indptr
         return SparseRows(sparse.csr_array(arrays, (self.shape[0], len(features))))
@@ -112,13 +118,14 @@ class SparseRows(SparseStorage):
         return any(part.smallest < TINY for part in self._ranges)
 
     def _extract(self, features: Indices) -> sparse.sparray:
-        """These distinct columns as CSC, by a counting sort."""
+        """Return these distinct columns as CSC, by a counting sort."""
         places = np.full(self.shape[1], -1, np.int32)
         places[features] = np.arange(len(features))
         counts = np.array([part.counts[features] for part in self._ranges], np.intp)
         starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
         cursors = np.cumsum(counts, axis=0) - counts + starts[:-1]
-        values, rows = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
+        values = np.empty(starts[-1])
+        rows = np.empty(starts[-1], np.int32)
         parallel_map(
             lambda i: self._ranges[i].scatter(places, cursors[i], values, rows), range(len(cursors))
         )

@@ -24,18 +24,20 @@ from fastreg._native.cost import PRODUCT_WORK
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Data, Floats, Indices
 
-BLOCK_VALUES = 2**16  # of X, made dense at a time: they stay in the second-level cache
-TILE_VALUES = 2**19  # products that a thread holds at once for a sieve
+# This many values of X are made dense at a time, and stay in the second-level cache.
+BLOCK_VALUES = 2**16
+TILE_VALUES = 2**19  # A thread holds this many products at once for a sieve.
 TINY = 1e-100  # squares of smaller values come near underflow
 
 Result = TypeVar("Result")
-CodedColumn = tuple[np.ndarray, int, float]  # its codes, their type, and the value of a missing one
+# A column's codes, their type, and the value of a missing one.
+CodedColumn = tuple[np.ndarray, int, float]
 RoundTrip = Callable[[Floats], tuple[Floats, Floats]]
 Squarer = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class ColumnSums(NamedTuple):
-    """With D = X - shift: the weighted means of D, D ** 2 and D * target."""
+    """The weighted means of D, D ** 2 and D * target in each column, where D = X - shift."""
 
     shift: Floats
     first: Floats
@@ -44,38 +46,43 @@ class ColumnSums(NamedTuple):
 
 
 class Storage(ABC):
-    """X, never changed, with results in float64."""
+    """A matrix X that is never changed. All results are in float64."""
 
     shape: tuple[int, int]
-    pass_work: float  # of reading X once
-    dtype: np.dtype = np.dtype(np.float64)  # of the coefficients
+    pass_work: float  # The work of reading X once.
+    dtype: np.dtype = np.dtype(np.float64)  # The dtype that the coefficients are given.
     is_sparse = False
     is_coded = False  # whether some columns are held in a narrow type
     is_sieved = False  # whether a lasso should keep state for only a few columns at a time
-    order: Literal["C", "F"] = "F"  # of the dense blocks that are quickest to make
+    order: Literal["C", "F"] = "F"  # The order of the dense blocks that are quickest to make.
 
     @abstractmethod
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
-        """One pass over X. NaN or infinity in any row, sampled or not, makes a sum non-finite."""
+        """Sum each column in one pass.
+
+        NaN or infinity in any row, sampled or not, makes a sum non-finite.
+        """
 
     @abstractmethod
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
-        """vectors @ (X - shift), for a shift from `column_sums` and vectors over its sample."""
+        """Return vectors @ (X - shift), for a shift from `column_sums` and vectors over
+        its sample.
+        """
 
     @abstractmethod
     def gather(self, rows: Indices, features: Indices) -> Floats:
-        """X[rows][:, features].T, dense."""
+        """Return X[rows][:, features].T as a dense array."""
 
     def as_array(self) -> Data:
-        """X for a splitter or an error message. By default it has only the shape."""
+        """Return X for a splitter or an error message. By default the result has only X's shape."""
         return np.broadcast_to(0.0, self.shape)
 
     def take_rows(self, rows: Indices) -> "Storage":
-        """X[rows]. Only a part of a lazy matrix needs this and the next."""
+        """Return X[rows]. Only a part of a lazy matrix needs this method and the next."""
         raise NotImplementedError
 
     def take_columns(self, features: Indices) -> "Storage":
-        """X[:, features], for increasing features, in a form that is quick to scan."""
+        """Return X[:, features], for increasing features, in a form that is quick to scan."""
         raise NotImplementedError
 
     def coded_columns(self, rows: Indices, features: Indices) -> Iterator[CodedColumn]:
@@ -98,11 +105,13 @@ class Storage(ABC):
         return parallel_map(run, list(blocks(slice(0, self.shape[1]), max(int(width), 256))))
 
     def largest_norm(self, sample: Sample) -> float:
-        """A bound on every column's weighted root mean square, if one is known without a pass."""
+        """Return a bound on every column's weighted root mean square, if one is known without a
+        pass.
+        """
         return np.inf
 
     def variances(self, sample: Sample) -> tuple[Floats, Floats]:
-        """With the means, which come first."""
+        """Return the columns' means and their variances."""
         sums = self.column_sums(sample, np.zeros(len(sample.rows)))
         return sums.shift + sums.first, sums.second - sums.first**2
 
@@ -110,19 +119,19 @@ class Storage(ABC):
         """Switch now to the layout for repeated reading, and not later while threads read X."""
 
     def fill(self) -> Floats:
-        """The share of each column that is stored."""
+        """Return the share of each column that is stored."""
         return np.ones(self.shape[1])
 
     def in_range(self, sample: Sample) -> tuple["Storage", Floats]:
-        """X divided by units that keep its squares from underflowing, and those units."""
+        """Return X divided by units that keep its squares from underflowing, and those units."""
         return self, np.ones(self.shape[1])
 
     def every(self, step: int) -> "Storage | None":
-        """X[::step], if that costs nothing."""
+        """Return X[::step], or None if that would need a copy."""
         return None
 
     def rough_mean(self, sample: Sample) -> Floats:
-        """Near enough to shift by, and exact in constant columns."""
+        """Return a mean that is near enough to shift by, and exact in constant columns."""
         values = self.gather(sample.pilot, np.arange(self.shape[1]))
         return values[:, 0] + (values - values[:, :1]).mean(axis=1)
 
@@ -131,13 +140,13 @@ class Storage(ABC):
         np.multiply(self.gather(rows, np.arange(len(shift))).T - shift, factors[:, None], out=out)
 
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
-        """(X - shift)[sample.rows][:, features] * sample.roots[:, None], dense."""
+        """Return (X - shift)[sample.rows][:, features] * sample.roots[:, None] as a dense array."""
         return (self.gather(sample.rows, features).T - shift[features]) * sample.roots[:, None]
 
     def panel(
         self, sample: Sample, mean: Floats, factors: Floats, target: Floats, centred: bool
     ) -> Panel:
-        """A working set for the columns of (X - mean) * factors, on the sample."""
+        """Return an empty panel for columns of (X - mean) * factors, on the sample."""
         if self.is_coded and len(sample.rows) >= cost.FEWEST_CODED_ROWS:
             gather = partial(self.coded_columns, sample.rows)
             return CodedPanel(gather, target, sample.roots, mean, factors)
@@ -150,8 +159,11 @@ class Storage(ABC):
     def project(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
     ) -> Floats:
-        """coefs @ (shifted_columns * factors[features]).T. A factor is about one over a spread."""
-        out, weights = np.zeros((len(coefs), len(sample.rows))), coefs * factors[features]
+        """Return coefs @ (shifted_columns * factors[features]).T. A factor is about one over a
+        spread.
+        """
+        out = np.zeros((len(coefs), len(sample.rows)))
+        weights = coefs * factors[features]
         step = max(16 * BLOCK_VALUES // len(sample.rows), 16)
         for start in range(0, len(features), step):
             at = slice(start, start + step)
@@ -159,13 +171,15 @@ class Storage(ABC):
         return out
 
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
-        """The function `coefs @ (X - shift)[sample.rows].T`, for a shift as in `scan`."""
+        """Return the function `coefs @ (X - shift)[sample.rows].T`, for a shift as in `scan`."""
         return lambda coefs: np.hstack(
             self.map_rows(sample.rows, shift, lambda _, x: coefs @ x.T, len(coefs))
         )
 
     def round_trip(self, sample: Sample, shift: Floats) -> RoundTrip:
-        """With D as in `multiplier`: the function `(D @ coef, D.T @ (weights * (D @ coef)))`."""
+        """Return the function `(D @ coef, D.T @ (weights * (D @ coef)))`, with D as in
+        `multiplier`.
+        """
         multiplier = self.multiplier(sample, shift)
 
         def multiply(coef: Floats) -> tuple[Floats, Floats]:
@@ -177,7 +191,10 @@ class Storage(ABC):
     def map_rows(
         self, rows: Indices, shift: Floats, function: Callable[[slice, Floats], Result], depth: int
     ) -> list[Result]:
-        """function(at, X[rows[at]] - shift) for each block, at `depth` multiply-adds per value."""
+        """Call function(at, X[rows[at]] - shift) on each block.
+
+        It takes `depth` multiply-adds per value.
+        """
         step = max(BLOCK_VALUES // self.shape[1], min(depth, 256), 1)
 
         def run(at: slice) -> Result:
@@ -190,11 +207,13 @@ class Storage(ABC):
         return [result for part in results for result in part]
 
     def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
-        """A shift, and the weighted mean cross-products of the columns of [X - shift, extra].
+        """Return a shift, and the weighted mean cross-products of [X - shift, extra].
 
         `extra` has one row per sampled row.
         """
-        shift, rows, roots = self.rough_mean(sample), sample.rows, sample.roots
+        shift = self.rough_mean(sample)
+        rows = sample.rows
+        roots = sample.roots
 
         def write(at: slice, out: Floats) -> None:
             self.centred_rows(rows[at], roots[at], shift, out[:, : len(shift)])
@@ -203,7 +222,7 @@ class Storage(ABC):
         return shift, tiled.gram(write, (len(rows), len(shift) + extra.shape[1]), self.order)
 
     def weighted_squarer(self, sample: Sample, shift: Floats) -> tuple[Squarer, float]:
-        """The function that gives `cross_products` with a column of ones, for further weights.
+        """Return a function of row weights that gives `cross_products` with a column of ones.
 
         It may use this shift, which is as in `scan`. With it comes the work of a call.
         """
@@ -218,7 +237,10 @@ class Storage(ABC):
     def row_products(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> Floats:
-        """B @ B.T, where B is `shifted_columns` times `factors[features]`. Shift as in `scan`."""
+        """Return B @ B.T, where B is `shifted_columns` times `factors[features]`.
+
+        The shift is as in `scan`.
+        """
         return self.dense_row_products(sample, features, shift, factors, np.float64)
 
     def dense_row_products(
@@ -229,7 +251,9 @@ class Storage(ABC):
         factors: Floats,
         dtype: type[np.floating],
     ) -> Floats:
-        """The `row_products` of dense blocks, which are rounded to `dtype` and multiplied in it."""
+        """Compute `row_products` from dense blocks, which are rounded to `dtype` and multiplied in
+        it.
+        """
 
         def write(at: slice, out: Floats) -> None:
             block = self.shifted_columns(sample, features[at], shift)
@@ -240,12 +264,12 @@ class Storage(ABC):
 
 
 def units_of(magnitudes: Floats) -> Floats:
-    """A power of two for each magnitude that is tiny, and 1 for the others."""
+    """Return a power of two for each magnitude that is tiny, and 1 for the others."""
     is_tiny = (magnitudes > 0) & (magnitudes < TINY)
     return np.ldexp(1.0, np.frexp(np.where(is_tiny, magnitudes, 0.5))[1])
 
 
 def as_slice(increasing: Indices) -> slice | Indices:
-    """So that consecutive ones index a view."""
+    """Return consecutive indices as a slice, which gives a view, and other indices as they are."""
     is_run = len(increasing) and increasing[-1] - increasing[0] == len(increasing) - 1
     return slice(increasing[0], increasing[-1] + 1) if is_run else increasing

@@ -14,48 +14,58 @@ from scipy.linalg import lapack, qr_delete
 
 from fastreg._linalg.conditioning import DEPENDENT
 from fastreg._native.threads import checkpoint
-from fastreg._solver.newton.support import Terms
+from fastreg._solver.newton.support import PenaltyTerms
 from fastreg._types import Floats, Indices
 
-NOISE = 2e-15  # of a gradient, per unit of such a residual
-CHANGES_PER_ROW = 40  # in one call; from a poor start it takes ten or twenty
+NOISE = 2e-15  # The rounding error of a gradient, per unit of such a residual.
+# One call may change the active set this often per row. From a poor start it takes ten or twenty.
+CHANGES_PER_ROW = 40
 
 
 class UpdatedQR:
-    """Of some columns, each with one more entry in a row of its own."""
+    """The QR factor of some columns, each of which has one more entry in a row of its own."""
 
     def __init__(self, n_rows: int, has_extras: bool) -> None:
-        self.n_rows, self.has_extras = n_rows, has_extras
-        self.q, self.r = np.zeros((n_rows, 0)), np.zeros((0, 0))
+        self.n_rows = n_rows
+        self.has_extras = has_extras
+        self.q = np.zeros((n_rows, 0))
+        self.r = np.zeros((0, 0))
         self.members: list[int] = []
-        self.rows: list[int] = []  # of their extra entries
+        self.rows: list[int] = []  # The rows of the members' extra entries.
         self._spare_rows: list[int] = []
 
     def _grow(self) -> None:
-        more, last = 16 + len(self.r) // 8, self.n_rows + len(self.r)
-        self.q = np.asfortranarray(np.pad(self.q, [(0, more * self.has_extras), (0, more)]))
+        more = 16 + len(self.r) // 8
+        last = self.n_rows + len(self.r)
+        more_rows = more if self.has_extras else 0
+        self.q = np.asfortranarray(np.pad(self.q, [(0, more_rows), (0, more)]))
         self.r = np.asfortranarray(np.pad(self.r, (0, more)))
         self._spare_rows += range(last, last + more)
 
     def solve(self, vector: Floats, transposed: bool = False) -> Floats:
-        size = len(self.members)  # leading columns are contiguous, and LAPACK can stride
+        size = len(self.members)  # The leading columns are contiguous, so LAPACK needs no copy.
         return lapack.dtrtrs(self.r[:, :size], vector, trans=transposed)[0] if size else vector
 
     def append(self, member: int, column: Floats, extra: float) -> Floats | None:
-        """If the members span it, leave it out and return its mix of them."""
+        """Add a column. If the members span it, leave it out and return it as a mix of them."""
         if not self._spare_rows:
             self._grow()
-        size, rest = len(self.members), np.zeros(len(self.q))
+        size = len(self.members)
+        rest = np.zeros(len(self.q))
         rest[: self.n_rows] = column
         if self.has_extras:
             rest[self._spare_rows[-1]] = extra
-        basis, weights = self.q[:, :size], np.zeros(size)
-        for _ in range(2):  # Gram-Schmidt, twice for orthogonality
+        basis = self.q[:, :size]
+        weights = np.zeros(size)
+        for _ in range(2):  # Gram-Schmidt is done twice, for orthogonality.
             weights += (part := rest @ basis)
             rest -= basis @ part
-        if (length := np.linalg.norm(rest)) <= DEPENDENT:
+        length = np.linalg.norm(rest)
+        if length <= DEPENDENT:
             return self.solve(weights)
-        self.q[:, size], self.r[:size, size], self.r[size, size] = rest / length, weights, length
+        self.q[:, size] = rest / length
+        self.r[:size, size] = weights
+        self.r[size, size] = length
         self.members.append(member)
         self.rows.append(self._spare_rows.pop())
         return None
@@ -69,20 +79,27 @@ class UpdatedQR:
                 check_finite=False,
             )  # fmt: skip
             kept = slice(position, size - 1)
-            self.q[:, kept], self.r[kept, kept] = q[:, : len(r.T)], r[: len(r.T)]
+            self.q[:, kept] = q[:, : len(r.T)]
+            self.r[kept, kept] = r[: len(r.T)]
             self.r[:position, kept] = self.r[:position, position + 1 : size]
         del self.members[position]
         self._spare_rows.insert(0, self.rows.pop(position))
 
 
 class ActiveSet:
-    """Changes `coef` and `residual` in place. `columns` is Z.T."""
+    """The method's state. It changes `coef` and `residual` in place, and `columns` is Z.T."""
 
-    def __init__(self, columns: Floats, terms: Terms, coef: Floats, residual: Floats) -> None:
-        self.columns, self.terms, self.coef, self.residual = columns, terms, coef, residual
-        self.roots, self.signs = np.sqrt(terms.l2), np.sign(coef)
+    def __init__(
+        self, columns: Floats, terms: PenaltyTerms, coef: Floats, residual: Floats
+    ) -> None:
+        self.columns = columns
+        self.terms = terms
+        self.coef = coef
+        self.residual = residual
+        self.roots = np.sqrt(terms.l2)
+        self.signs = np.sign(coef)
         self.factor = UpdatedQR(len(residual), bool(terms.l2.any()))
-        self.is_stuck = np.zeros(len(coef), bool)  # rounding keeps these from entering
+        self.is_stuck = np.zeros(len(coef), bool)  # Rounding keeps these features from entering.
 
     def minimise(self) -> bool:
         """Return whether the KKT conditions came to hold."""
@@ -102,9 +119,11 @@ class ActiveSet:
         return False
 
     def _step(self, entering: int | None) -> bool:
-        """Towards the minimum on the members. Return whether it got there."""
-        factor, members = self.factor, np.array(self.factor.members)
-        basis, residual = factor.q[:, : len(members)], np.zeros(len(factor.q))
+        """Move towards the minimum on the factor's members. Return whether the step got there."""
+        factor = self.factor
+        members = np.array(self.factor.members)
+        basis = factor.q[:, : len(members)]
+        residual = np.zeros(len(factor.q))
         residual[: factor.n_rows] = self.residual
         if factor.has_extras:
             residual[factor.rows] = -(self.roots * self.coef)[members]
@@ -128,11 +147,13 @@ class ActiveSet:
         ratios = may_move * (np.abs(slopes) - noise) / (l1 + noise)
         if ratios[worst := int(ratios.argmax())] <= 1e-9:
             return None
-        self.signs[worst], self.heading = signs[worst], np.sign(slopes[worst])
+        self.signs[worst] = signs[worst]
+        self.heading = np.sign(slopes[worst])
         return worst
 
     def _admit(self, feature: int) -> None:
-        column, root = self.columns[feature], self.roots[feature]
+        column = self.columns[feature]
+        root = self.roots[feature]
         while (mix := self.factor.append(feature, column, root)) is not None:
             moving = np.array([*self.factor.members, feature])
             direction = self.heading * np.append(-mix, 1.0)
@@ -144,7 +165,10 @@ class ActiveSet:
             self.factor.delete(blocker)
 
     def _move(self, features: Indices, direction: Floats, most: float) -> tuple[float, int | None]:
-        """The ratio test: the share of the direction taken, and the position that stopped it."""
+        """Move by the ratio test.
+
+        Return the share of the direction taken, and the position that stopped it.
+        """
         l1, _, lower, upper = self.terms.take(features)
         limits = np.where(direction > 0, upper, lower)
         crosses = (

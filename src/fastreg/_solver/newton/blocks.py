@@ -1,7 +1,9 @@
-"""Newton's step for groups of features, in the sizes of their norms as in `group`.
+"""Newton's step for the sparse-group lasso. As in group.py, its unknowns are the norms' sizes.
 
 Each norm |B w| is the least of (|B w|^2 / s + s) / 2 over its size s. Here a feature may lie under
-two of them: its group's, and its own L1 term.
+two of them: its group's, and its own L1 term. B is diagonal, and holds the penalty's weights.
+
+`labels` gives each feature's group, or -1. `shares` is the part of its weight on the group's norm.
 """
 
 import numpy as np
@@ -12,26 +14,31 @@ from fastreg._solver.newton.group import ROUNDING, is_near, search
 from fastreg._solver.newton.support import JITTER, Support
 from fastreg._types import Floats, Indices
 
-MOST_DROPS = 20  # of coefficients that reach a bound at zero, in one solve
+MOST_DROPS = 20  # In one solve, at most this many coefficients are dropped at a bound of zero.
 
 
 def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Floats, bool]:
-    """Coefficients that are no worse, and whether they are the minimum on this support."""
-    norms, start = _Norms(support.terms.l1, labels, shares), support.coef
+    """Return coefficients that are no worse, and whether they are the minimum on this support."""
+    norms = _Norms(support.terms.l1, labels, shares)
+    start = support.coef
     sizes = norms.of(start)
     coef = _ridge(support, norms, sizes)
     if not len(sizes):
         return coef, is_near(coef, start)
 
-    # In relative changes of the sizes. Each feature's ridge is the sum of its two parts.
-    parts, w, is_live = norms.ridges(sizes), coef[0], coef[0] != 0
+    # The step is in relative changes of the sizes. Each feature's ridge is the sum of two parts.
+    parts = norms.ridges(sizes)
+    w = coef[0]
+    is_live = coef[0] != 0
     diagonal = parts.sum(axis=0) + JITTER
     directions = norms.matrix(parts / diagonal * w).toarray()[:, is_live]
     gram = support.hessian.take(is_live)
     hessian = gram.factor(diagonal[is_live])(gram.times(directions))
     hessian = hessian @ (directions * diagonal[is_live]).T
-    opposed = norms.matrix(np.sqrt(parts.prod(axis=0) / diagonal) * w * [[1], [-1]])
-    hessian = (hessian + hessian.T) / 2 + (opposed @ opposed.T).toarray()
+    # This factors the term that links a feature's group norm to its own L1 norm.
+    coupling = norms.matrix(np.sqrt(parts.prod(axis=0) / diagonal) * w * [[1], [-1]])
+    hessian = (hessian + hessian.T) / 2 + (coupling @ coupling.T).toarray()
+    # The jitter must stay above the rounding error of the Hessian's diagonal.
     floor = norms.totals(w**2 * parts / diagonal * (1 + ROUNDING * np.minimum(diagonal, 1.0)))
     hessian[np.diag_indices_from(hessian)] += JITTER * (hessian.diagonal() + floor + JITTER * sizes)
     rhs = (norms.of(coef) ** 2 / sizes - sizes) / 2
@@ -48,7 +55,10 @@ def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Float
 
 
 class _Norms:
-    """Arrays by feature have a row for its group's norm, and one for its own."""
+    """The norms in the penalty.
+
+    Arrays have a row for each feature's group norm, and one for its own.
+    """
 
     def __init__(self, l1: Floats, labels: Indices, shares: Floats) -> None:
         shares = shares * (labels >= 0)
@@ -65,21 +75,22 @@ class _Norms:
         return np.sqrt(self.totals(self.squares * coef**2))
 
     def ridges(self, sizes: Floats) -> Floats:
-        """Infinite under a norm of size zero."""
+        """Return each feature's two ridge terms, which are infinite under a norm of size zero."""
         ridges = np.zeros_like(self.squares)
         with np.errstate(divide="ignore"):
             ridges[self.is_used] = self.squares[self.is_used] / sizes.clip(0)[self.numbers]
         return ridges
 
     def matrix(self, values: Floats) -> sparse.csr_array:
-        """With a row for each norm."""
+        """Lay the values out as a sparse matrix with a row for each norm."""
         entries = values[self.is_used], (self.numbers, np.nonzero(self.is_used)[1])
         return sparse.csr_array(entries, shape=(self.count, values.shape[1]))
 
 
 def _ridge(support: Support, norms: _Norms, sizes: Floats) -> Floats:
-    """The best coefficients for these sizes, that keep to a lower bound of zero."""
-    ridges, lower = norms.ridges(sizes).sum(axis=0), support.terms.lower
+    """Return the best coefficients for these sizes that keep to a lower bound of zero."""
+    ridges = norms.ridges(sizes).sum(axis=0)
+    lower = support.terms.lower
     kept = np.isfinite(ridges)
     coef = support.coef * kept
     for _ in range(MOST_DROPS if kept.any() else 0):
@@ -89,9 +100,9 @@ def _ridge(support: Support, norms: _Norms, sizes: Floats) -> Floats:
         crosses = (coef + move < lower)[0]
         if not crosses.any():
             return coef + move
-        shares = np.where(crosses, coef[0] / np.where(crosses, -move[0], 1.0), np.inf)
-        kept &= shares > shares.min()
-        coef = (coef + shares.min() * move).clip(lower) * kept
+        step_lengths = np.where(crosses, coef[0] / np.where(crosses, -move[0], 1.0), np.inf)
+        kept &= step_lengths > step_lengths.min()
+        coef = (coef + step_lengths.min() * move).clip(lower) * kept
         if not kept.any():
             break
     return coef

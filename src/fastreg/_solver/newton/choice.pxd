@@ -7,9 +7,10 @@ cdef enum:
 
 cdef class CheapestStep(NewtonStep):
     cdef list steps
-    cdef void* pointers[MOST_STEPS]  # to the steps, within reach without the GIL
+    # These point to the steps, so that they can be called without the GIL.
+    cdef void* pointers[MOST_STEPS]
     cdef Py_ssize_t n_taken[MOST_STEPS]
-    cdef Py_ssize_t first, stop  # of the steps that may be chosen
+    cdef Py_ssize_t first, stop  # Only the steps in this range may be chosen.
     cdef Py_ssize_t n_negligible
     cdef bint is_separable
 

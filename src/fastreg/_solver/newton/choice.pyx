@@ -2,14 +2,18 @@
 
 from libc.math cimport INFINITY
 
-from fastreg._solver.penalty cimport ElasticNetPenalty, is_negligible
+from fastreg._penalty.penalty cimport ElasticNetPenalty, is_negligible
 
 from fastreg._solver.newton.cholesky_step import CholeskyStep
 from fastreg._solver.newton.dense_steps import BlockStep, GroupStep, OrthogonalStep, SemismoothStep
 
 
 cdef class CheapestStep(NewtonStep):
-    """The cheapest step that suits the penalty, or the orthogonal one where only that is right."""
+    """Takes the cheapest kind of step that suits the penalty.
+
+    If nearly unpenalised columns are too ill-conditioned for the others, it takes an
+    `OrthogonalStep`.
+    """
 
     def __init__(self, working):
         self.working = working
@@ -25,7 +29,7 @@ cdef class CheapestStep(NewtonStep):
         return {type(step).__name__: self.n_taken[i] for i, step in enumerate(self.steps)}
 
     cdef int examine(self) except -1 nogil:
-        """Find out whether, at this alpha, steps must be orthogonal."""
+        """Find out whether, at this alpha, only an `OrthogonalStep` is accurate enough."""
         cdef Py_ssize_t count = 0
         for slot in range(self.working.at.size):
             count += is_negligible(&self.working.at.terms[slot], 1.0)
@@ -36,16 +40,19 @@ cdef class CheapestStep(NewtonStep):
         return 0
 
     cdef int choose_kinds(self) except -1:
-        # Apart, because a function with a Python variable takes the GIL on every return.
+        # This is a method of its own because one with a Python variable takes the GIL on every
+        # return.
         last = len(self.steps) - 1
         if not last or not self.working.columns.has_residual:
             return 0
         if self.steps[last].is_needed():
             self.forget()
             self.working.keep_to_columns()
-            self.first, self.stop = last, last + 1
+            self.first = last
+            self.stop = last + 1
         else:
-            self.first, self.stop = 0, last
+            self.first = 0
+            self.stop = last
         return 0
 
     cdef resize(self, slots):
@@ -64,7 +71,8 @@ cdef class CheapestStep(NewtonStep):
         for i in range(self.first, self.stop):
             work = (<NewtonStep> self.pointers[i]).work()
             if work < least:
-                best, least = i, work
+                best = i
+                least = work
         for i in range(self.first, self.stop):
             if i != best:
                 (<NewtonStep> self.pointers[i]).forget()

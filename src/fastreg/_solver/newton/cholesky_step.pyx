@@ -14,7 +14,7 @@ from fastreg._cd cimport Term
 from fastreg._linalg.updated_cholesky cimport MOST_APPENDED, RatioTest, UpdatedCholesky
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, spend
 from fastreg._solver.newton.step cimport NewtonStep
-from fastreg._solver.penalty cimport face_of, is_free
+from fastreg._penalty.penalty cimport face_of, is_free
 from fastreg._solver.working_set cimport WorkingSet
 
 import numpy as np
@@ -23,9 +23,11 @@ from fastreg._native import cost
 
 # On the diagonal, this turns a singular support into a long step that a sign change cuts short.
 cdef double JITTER = 1e-12
-cdef double GAP_SHARE = 0.1  # of dropped positions, above which closing up pays
+# The factor is compacted once this share of its positions has been dropped.
+cdef double GAP_SHARE = 0.1
 cdef double TRIVIAL_WORK = 2e5  # a factor this cheap is rebuilt whenever the L2 term changes
-cdef double UNFINISHED = 1e-11  # the objective that the jitter may hold back in a finished step
+# A step counts as finished if the jitter holds back no more of the objective than this.
+cdef double UNFINISHED = 1e-11
 cdef int MOST_REFINEMENTS = 50
 
 
@@ -59,12 +61,14 @@ cdef class SupportFactor:
     cdef UpdatedCholesky cholesky
     cdef Py_ssize_t[::1] members, positions, kept
     cdef double[::1] ridges, ranking, spare
-    cdef double[:, ::1] band
+    cdef double[:, ::1] new_rows  # The rows of the Gram matrix that are being appended.
     cdef Py_ssize_t n_slots, n_members, largest
     cdef double jitter, refinement_work
 
     def __init__(self, working):
-        self.working, self.cholesky, self.jitter = working, UpdatedCholesky(), JITTER
+        self.working = working
+        self.cholesky = UpdatedCholesky()
+        self.jitter = JITTER
         self.largest = cost.LARGEST_FACTOR
 
     cdef resize(self, slots):
@@ -74,13 +78,19 @@ cdef class SupportFactor:
         cdef double[:, ::1] numbers
         if size > self.n_slots:
             # Dropped positions stay for a while, so the factor can outgrow the working set.
-            integers, numbers = np.empty((3, 2 * size), np.intp), np.zeros((3, 2 * size))
+            integers = np.empty((3, 2 * size), np.intp)
+            numbers = np.zeros((3, 2 * size))
             integers[0, :] = -1
             if self.n_slots:
                 integers[0, :self.n_slots] = self.positions[:self.n_slots]
-                integers[1, :used], numbers[0, :used] = self.members[:used], self.ridges[:used]
-            self.positions, self.members, self.kept = integers[0], integers[1], integers[2]
-            self.ridges, self.spare, self.ranking = numbers[0], numbers[1], numbers[2]
+                integers[1, :used] = self.members[:used]
+                numbers[0, :used] = self.ridges[:used]
+            self.positions = integers[0]
+            self.members = integers[1]
+            self.kept = integers[2]
+            self.ridges = numbers[0]
+            self.spare = numbers[1]
+            self.ranking = numbers[2]
             self.n_slots = size
         if self.n_members:
             for slot in slots.tolist():
@@ -111,7 +121,7 @@ cdef class SupportFactor:
         return False
 
     cdef double update_work(self) noexcept nogil:
-        """The cost of `update` and one solve."""
+        """Return the work of `update` and one solve."""
         cdef double n_kept = 0, n_new = 0
         cdef Py_ssize_t slot
         for slot in range(self.working.at.size):
@@ -152,7 +162,7 @@ cdef class SupportFactor:
         if self.cholesky.size + n_new > self.cholesky.capacity:
             with gil:
                 self.cholesky.reserve(self.cholesky.size + n_new)
-                self.band = aligned_rows(MOST_APPENDED, self.cholesky.capacity)
+                self.new_rows = aligned_rows(MOST_APPENDED, self.cholesky.capacity)
         while n_new > 0:
             self.extend(newcomers, min(n_new, <Py_ssize_t> MOST_APPENDED))
             newcomers += MOST_APPENDED
@@ -160,21 +170,21 @@ cdef class SupportFactor:
         return 0
 
     cdef int extend(self, const Ranked* newcomers, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t old = self.cholesky.size, stride = self.band.shape[1], r, position
+        cdef Py_ssize_t old = self.cholesky.size, stride = self.new_rows.shape[1], r, position
         for r in range(count):
             self.members[old + r] = newcomers[r].slot
             self.positions[newcomers[r].slot] = old + r
             self.ridges[old + r] = self.working.at.terms[newcomers[r].slot].l2
         self.working.panel.lower_products(
-            &self.members[0], old, old + count, &self.band[0, 0], stride
+            &self.members[0], old, old + count, &self.new_rows[0, 0], stride
         )
         for position in range(old):
             if not self.holds(position):
                 for r in range(count):
-                    self.band[r, position] = 0.0
+                    self.new_rows[r, position] = 0.0
         for r in range(count):
-            self.band[r, old + r] += self.ridges[old + r] + self.jitter
-        self.cholesky.append(&self.band[0, 0], stride, count, self.jitter)
+            self.new_rows[r, old + r] += self.ridges[old + r] + self.jitter
+        self.cholesky.append(&self.new_rows[0, 0], stride, count, self.jitter)
         self.n_members += count
         self.working.record_use(0, 0, max(count, 3) * (old + count))
         return spend(&self.working.meter, self.build_work(old, count))
@@ -214,13 +224,18 @@ cdef class CholeskyStep(NewtonStep):
     cdef double[::1] rhs, lowest, highest, moved, stops, direction
 
     def __init__(self, working):
-        self.working, self.factor = working, SupportFactor(working)
+        self.working = working
+        self.factor = SupportFactor(working)
 
     cdef resize(self, slots):
         self.factor.resize(slots)
         cdef double[:, ::1] rows = np.zeros((6, 2 * self.working.at.size))
-        self.rhs, self.lowest, self.highest = rows[0], rows[1], rows[2]
-        self.moved, self.stops, self.direction = rows[3], rows[4], rows[5]
+        self.rhs = rows[0]
+        self.lowest = rows[1]
+        self.highest = rows[2]
+        self.moved = rows[3]
+        self.stops = rows[4]
+        self.direction = rows[5]
 
     cdef double work(self) noexcept nogil:
         return self.factor.update_work()
@@ -264,8 +279,8 @@ cdef class CholeskyStep(NewtonStep):
             self.factor.refinement_work += size * (size + 4 * CALL_WORK)
 
         # Rounding may have carried a coefficient past zero or its bound.
-        self.working.penalty.restrain(&self.working.at, &self.working.trial[0, 0])
-        if not self.working.try_trial():  # rounding has left the factor indefinite
+        self.working.penalty.project_to_face(&self.working.at, &self.working.trial[0, 0])
+        if not self.working.try_trial():  # Rounding has left the factor indefinite.
             self.factor.clear()
             self.factor.jitter = min(100 * self.factor.jitter, 1e-4)
             return False

@@ -16,13 +16,15 @@ from fastreg._solver.newton.blocks import block_step
 from fastreg._solver.newton.group import group_step
 from fastreg._solver.newton.interior_point import interior_point
 from fastreg._solver.newton.semismooth import SemismoothNewton
-from fastreg._solver.newton.support import GramHessian, Support, Terms, WoodburyHessian
-from fastreg._solver.penalty import Penalty, are_free
+from fastreg._solver.newton.support import GramHessian, Support, PenaltyTerms, WoodburyHessian
+from fastreg._penalty.penalty import Penalty, are_free
 
 cdef double NUMPY_STEP_WORK = cost.NUMPY_STEP_WORK
-cdef double ORTHOGONAL_SOLVES = 4.0  # that a step usually takes
-cdef double SEMISMOOTH_SOLVES = 12.0  # likewise, until some have been counted
-cdef double ITERATIONS = 25.0  # of conjugate gradients in such a solve
+cdef double ORTHOGONAL_SOLVES = 4.0  # An orthogonal step usually takes this many solves.
+# A semismooth step is taken to need this many, until some have been counted.
+cdef double SEMISMOOTH_SOLVES = 12.0
+# Each of those takes about this many iterations of conjugate gradients.
+cdef double ITERATIONS = 25.0
 cdef double PRODUCT_CALLS = 4e5  # the work of the NumPy calls around one product
 
 
@@ -30,17 +32,19 @@ cdef class DenseStep(NewtonStep):
     cdef double most_entries, most_features
 
     def __cinit__(self):
-        self.most_entries, self.most_features = cost.LARGEST_STEP_MATRIX, cost.LARGEST_DENSE_STEP
+        self.most_entries = cost.LARGEST_STEP_MATRIX
+        self.most_features = cost.LARGEST_DENSE_STEP
 
 
 cdef class SemismoothStep(DenseStep):
-    """It is also the `Products` that the method works with."""
+    """A step by `SemismoothNewton`, to which it also supplies the `GramProducts`."""
 
     cdef object method, correlations
-    cdef double dearness  # the last step's work over its forecast
+    cdef double work_ratio  # The work of the last step, divided by its forecast.
 
     def __init__(self, working):
-        self.working, self.dearness = working, 1.0
+        self.working = working
+        self.work_ratio = 1.0
 
     cdef double product_work(self, double size) noexcept nogil:
         cdef double elementwise = 20 * self.working.at.n_tasks
@@ -62,13 +66,14 @@ cdef class SemismoothStep(DenseStep):
         return SEMISMOOTH_SOLVES * (solve + 4 * self.product_work(self.working.at.size))
 
     cdef double work(self) noexcept nogil:
-        return self.dearness * self.forecast()
+        return self.work_ratio * self.forecast()
 
     cdef int take(self, double accuracy) except -1 nogil:
         cdef double forecast = self.forecast(), started = self.working.meter.total
         self.working.measure_gradient()
         with gil:
-            working, table = self.working, self.working.terms.base
+            working = self.working
+            table = self.working.terms.base
             self.correlations = working.correlations.take(working.features, axis=1)
             self.method = self.method or SemismoothNewton()
             floor = np.where(table[:, 0] > 0, table[:, 0], 1e-3 * working.largest)
@@ -78,14 +83,18 @@ cdef class SemismoothStep(DenseStep):
                     accuracy * floor + working.at.noise,
                 )
             except np.linalg.LinAlgError:  # sweeps will move on to a better conditioned point
-                coef, has_arrived = working.coef, False
+                coef = working.coef
+                has_arrived = False
             np.asarray(working.trial)[:] = coef
             working.restart()
-            self.dearness = (working.meter.total - started) / forecast * (1 if has_arrived else 2)
+            self.work_ratio = (working.meter.total - started) / forecast * (1 if has_arrived else 2)
             return working.try_trial() and has_arrived
 
     def times(self, const Py_ssize_t[::1] slots, vectors, const Py_ssize_t[::1] out_slots):
-        """As the change in the gradient, which any panel can give."""
+        """Multiply by Z'Z.
+
+        The product is read off the change in the gradient, which any panel can give.
+        """
         length = np.linalg.norm(vectors)
         cdef double[:, ::1] out = np.zeros((len(vectors), len(out_slots)))
         if not length:
@@ -129,7 +138,8 @@ cdef class GroupStep(DenseStep):
             slots = np.flatnonzero(are_free(working.coef, working.terms))
             if not len(slots):
                 return True
-            trial, terms = np.asarray(working.trial), Terms(*working.terms.base[slots].T)
+            trial = np.asarray(working.trial)
+            terms = PenaltyTerms(*working.terms.base[slots].T)
             trial[:] = working.coef
             gradient = np.asarray(working.gradient)[:, slots]
             support = Support(self.hessian(slots), terms, trial[:, slots], gradient)
@@ -166,13 +176,17 @@ cdef class BlockStep(GroupStep):
 
 
 cdef class OrthogonalStep(DenseStep):
-    """No gradient can show that a fit is poor along a direction that the columns barely span and
-    no penalty holds. Powers of a calendar year are the usual case. These methods use no Z'Z.
+    """A step by orthogonal factors, which never forms Z'Z.
+
+    No gradient can show that a fit is poor along a direction that the columns barely span and no
+    penalty holds. Powers of a calendar year are the usual case.
     """
 
     def is_needed(self):
-        columns, table = self.working.columns, self.working.terms.base
-        slots, n_samples = Penalty(table).negligibly_penalised(1.0), columns.n_samples
+        columns = self.working.columns
+        table = self.working.terms.base
+        slots = Penalty(table).negligibly_penalised(1.0)
+        n_samples = columns.n_samples
         most = self.most_entries / n_samples if self.working.at.n_tasks == 1 else self.most_features
         if not 1 < min(len(slots), n_samples) <= cost.LARGEST_ORTHOGONAL_STEP or len(table) > most:
             return False
@@ -190,11 +204,14 @@ cdef class OrthogonalStep(DenseStep):
         spend(&self.working.meter, self.work() + 50 * n * k * min(n, k) * PRODUCT_WORK)
         self.working.restart()
         with gil:
-            working, panel = self.working, self.working.columns
+            working = self.working
+            panel = self.working.columns
             state = np.asarray(panel.state)[:, :panel.n_samples]
-            columns, terms = panel.to_array(working.every_slot), Terms(*working.terms.base.T)
+            columns = panel.to_array(working.every_slot)
+            terms = PenaltyTerms(*working.terms.base.T)
             if len(state) == 1:
-                coef, residual = working.coef.copy(), state.copy()
+                coef = working.coef.copy()
+                residual = state.copy()
                 has_arrived = ActiveSet(columns, terms, coef[0], residual[0]).minimise()
             else:
                 target = np.asarray(panel.target)[:, :panel.n_samples]
@@ -202,5 +219,6 @@ cdef class OrthogonalStep(DenseStep):
             np.asarray(working.trial)[:] = coef
             if not working.try_trial():
                 return has_arrived  # the start was as good, to within rounding
-            state[:], working.residual_noise = residual, NOISE * np.linalg.norm(residual)
+            state[:] = residual
+            working.residual_noise = NOISE * np.linalg.norm(residual)
             return has_arrived

@@ -15,13 +15,13 @@ from fastreg._linalg.updated_cholesky import ratio_test_above
 from fastreg._solver.newton.support import JITTER, Support, norms
 from fastreg._types import Floats
 
-ARRIVED = 1e-6  # a relative step this short leaves about its square to go
-ROUNDING = 1e-3  # of JITTER: how far rounding can lower the Hessian, per unit of the diagonal
-SHARES = (1.0, 0.3, 0.05)  # of the step, tried in turn
+ARRIVED = 1e-6  # A relative step this short leaves about its square to go.
+ROUNDING = 1e-3  # Rounding can lower the Hessian by this share of JITTER, per unit of the diagonal.
+SHARES = (1.0, 0.3, 0.05)  # These shares of the step are tried in turn.
 
 
 def group_step(support: Support) -> tuple[Floats, bool]:
-    """Coefficients that are no worse, and whether they are the minimum on this support."""
+    """Return coefficients that are no worse, and whether they are the minimum on this support."""
     l1 = support.terms.l1
     is_sized = l1 > 0
     sizes = np.where(is_sized, norms(support.coef), 1.0)
@@ -48,7 +48,9 @@ def group_step(support: Support) -> tuple[Floats, bool]:
 def search(
     start: Floats, safe: Floats, gain: Callable[[Floats], float], along: Callable[[float], Floats]
 ) -> tuple[Floats, bool]:
-    """The first point along the step that beats `safe`, and whether `start` was all but there."""
+    """Return the first point along the step that beats `safe`, and whether `start` was nearly
+    optimal.
+    """
     to_beat = gain(safe)
     for share in SHARES:
         trial = along(share)
@@ -59,7 +61,7 @@ def search(
 
 
 def _ridge(support: Support, sizes: Floats) -> Floats:
-    """The best coefficients for these sizes."""
+    """Return the best coefficients for these sizes."""
     kept = sizes > 0
     coef = support.coef * kept
     if kept.any():

@@ -13,36 +13,50 @@ from fastreg._linalg.conditioning import DEPENDENT
 from fastreg._linalg.rank_revealing import graded_qr
 from fastreg._native.threads import checkpoint
 from fastreg._solver.newton.active_set import NOISE
-from fastreg._solver.newton.support import GramHessian, Terms, norms
+from fastreg._solver.newton.support import GramHessian, PenaltyTerms, norms
 from fastreg._types import Flags, Floats
 
-LEAST_RIDGE = 1e-60  # stands in for none, far below the square of DEPENDENT
-GAP = 1e-13  # of the objective, at which the barrier ends
-TO_BOUNDARY = 0.95  # the share of the way that a step may go
+LEAST_RIDGE = 1e-60  # This stands in for no ridge. It is far below the square of DEPENDENT.
+GAP = 1e-13  # The method ends once the gap is this share of the objective.
+TO_BOUNDARY = 0.95  # A step may go this share of the way to the boundary.
 MOST_STEPS = 150
 
 
-def interior_point(columns: Floats, terms: Terms, target: Floats) -> tuple[Floats, Floats, bool]:
-    """The coefficients, their residual, and whether they are the minimum. `columns` is Z.T."""
+def interior_point(
+    columns: Floats, terms: PenaltyTerms, target: Floats
+) -> tuple[Floats, Floats, bool]:
+    """Return the coefficients, their residual, and whether they are the minimum.
+
+    `columns` is Z.T.
+    """
     # A smaller L1 term is below the gradient's rounding, which is tiny if the fit interpolates.
     unseen = NOISE if len(columns) < target.shape[1] else NOISE**2
     used = np.flatnonzero(_are_needed(columns, terms, unseen))
-    span = np.linalg.qr(columns[used].T)[0]  # fewer rows do, if Z is tall
-    small, y, l1, l2 = columns[used] @ span, target @ span, terms.l1[used], terms.l2[used]
-    l1, floor = np.where(l1 > unseen, l1, 0.0), np.vdot(target, target) - np.vdot(y, y)
+    span = np.linalg.qr(columns[used].T)[0]  # If Z is tall, the basis of its span has fewer rows.
+    small = columns[used] @ span
+    y = target @ span
+    l1 = terms.l1[used]
+    l2 = terms.l2[used]
+    l1 = np.where(l1 > unseen, l1, 0.0)
+    floor = np.vdot(target, target) - np.vdot(y, y)
     sized = np.flatnonzero(l1)
-    sizes, duals, share = np.ones(len(used)), np.full(len(sized), 0.5), 0.0
-    sizes[sized] = 0.1 / len(used) / l1[sized]  # each feature starts with a like penalty
-    has_arrived, objective = not len(sized), 1.0
-    for _ in range(MOST_STEPS * bool(len(sized))):
+    sizes = np.ones(len(used))
+    duals = np.full(len(sized), 0.5)
+    share = 0.0
+    sizes[sized] = 0.1 / len(used) / l1[sized]  # Each feature starts with a similar penalty.
+    has_arrived = not len(sized)
+    objective = 1.0
+    for _ in range(MOST_STEPS if len(sized) else 0):
         ridge = l1 / sizes + l2 + LEAST_RIDGE
         coef, residual, basis = _ridge(small, ridge, y)
         # Steps are relative to the sizes, and duals to l1, so that all features weigh alike.
-        penalties, directions = (l1 * sizes)[sized], (coef / sizes)[:, sized]
+        penalties = (l1 * sizes)[sized]
+        directions = (coef / sizes)[:, sized]
         slopes = (1 - norms(directions) ** 2) / 2
         objective = (np.vdot(residual, residual) + max(floor, 0.0)) / 2 + penalties.sum()
         gap = penalties @ duals
-        if has_arrived := max(gap, penalties @ np.abs(slopes - duals) / 100) <= GAP * objective:
+        has_arrived = max(gap, penalties @ np.abs(slopes - duals) / 100) <= GAP * objective
+        if has_arrived:
             break
         barrier = gap / len(sized) * (0.1 if share > 0.7 else 0.7)
         parts = (l1 / sizes / ridge)[sized]
@@ -65,8 +79,10 @@ def interior_point(columns: Floats, terms: Terms, target: Floats) -> tuple[Float
     return coef, outside + residual @ span.T, bool(has_arrived)
 
 
-def _are_needed(columns: Floats, terms: Terms, unseen: float) -> Flags:
-    """Not those that no gradient can move, nor unpenalised ones that other such features span."""
+def _are_needed(columns: Floats, terms: PenaltyTerms, unseen: float) -> Flags:
+    """Mark all features but those that no gradient can move, and unpenalised ones that
+    others span.
+    """
     is_needed = terms.l1 < 1
     free = np.flatnonzero((terms.l1 <= unseen) & (terms.l2 <= DEPENDENT**2))
     if len(free):
@@ -76,9 +92,13 @@ def _are_needed(columns: Floats, terms: Terms, unseen: float) -> Flags:
 
 
 def _ridge(columns: Floats, ridge: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-    """The coefficients, their residual, and the rows of Q that belong to the features."""
+    """Solve one ridge problem.
+
+    Return the coefficients, their residual, and the features' rows of Q.
+    """
     checkpoint()
     roots = np.sqrt(ridge)
     q = graded_qr(np.vstack([columns / roots[:, None], np.eye(y.shape[1])]))[0]
-    basis, inverse = q[: len(ridge)], q[len(ridge) :]
+    basis = q[: len(ridge)]
+    inverse = q[len(ridge) :]
     return y @ inverse @ basis.T / roots, y @ inverse @ inverse.T, basis

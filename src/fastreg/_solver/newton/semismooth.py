@@ -14,44 +14,53 @@ from typing import Protocol
 
 import numpy as np
 
-from fastreg._native.threads import checkpoint
+from fastreg._linalg.conjugate_gradients import ConjugateGradients
+from fastreg._penalty.penalty import are_free, proximal_point
 from fastreg._solver.newton.support import norms
-from fastreg._solver.penalty import are_free, proximal_point
 from fastreg._types import Floats, Indices
 
-FIRST_SIGMA, LAST_SIGMA = 30.0, 1e11  # beyond that, the gradient's rounding moves the coefficients
-MOST_NEWTON_STEPS = 120  # in one call; sweeps carry on from wherever it stops
-MOST_ITERATIONS = 400  # of conjugate gradients in one solve
-INEXACTNESS = 0.1  # the residual that a solve, or an outer step, may leave
+# Beyond the last sigma, the gradient's rounding moves the coefficients.
+FIRST_SIGMA, LAST_SIGMA = 30.0, 1e11
+# After this many steps in one call, sweeps carry on from wherever it stops.
+MOST_NEWTON_STEPS = 120
+MOST_ITERATIONS = 400  # One solve takes at most this many iterations of conjugate gradients.
+INEXACTNESS = 0.1  # A solve, or an outer step, may leave this share of its residual.
 
 Solve = Callable[[Floats], Floats]
 
 
-class Products(Protocol):
+class GramProducts(Protocol):
     """Z'Z on a working set. Vectors have one row per task."""
 
     def times(self, slots: Indices, vectors: Floats, out_slots: Indices) -> Floats:
-        """vectors @ Z[:, slots].T @ Z[:, out_slots]"""
+        """Return vectors @ Z[:, slots].T @ Z[:, out_slots]."""
 
     def factor(self, slots: Indices, diagonal: Floats) -> Solve:
-        """The product with the inverse of Z'Z + diagonal, on these slots."""
+        """Return the function that multiplies by the inverse of Z'Z + diagonal, on these slots."""
 
     def iterations_per_factor(self, size: int) -> float:
-        """How many products cost as much as `factor`. Infinite past its size limit."""
+        """Return how many products cost as much as `factor`, or infinity past its size limit."""
 
 
 class SemismoothNewton:
-    """`table` is the penalty. `sigma` and `needs_factor` carry over from one call to the next."""
+    """The method's state. `sigma` and `needs_factor` carry over from one call to the next."""
 
-    sigma, needs_factor = FIRST_SIGMA, False
+    sigma = FIRST_SIGMA
+    needs_factor = False
 
     def minimise(
-        self, products: Products, table: Floats, coef: Floats, gradient: Floats, allowed: Floats
+        self, products: GramProducts, table: Floats, coef: Floats, gradient: Floats, allowed: Floats
     ) -> tuple[Floats, bool]:
-        """Better coefficients, and whether no feature violates the KKT conditions by `allowed`."""
-        self.table, every = table, np.arange(len(table))
+        """Return better coefficients, and whether no KKT violation exceeds `allowed`.
+
+        `table` has the penalty's terms and bounds for each feature.
+        """
+        self.table = table
+        every = np.arange(len(table))
         self.sigma = max(self.sigma / 1e3, FIRST_SIGMA)
-        centre, dual, n_inner = coef, coef, 0
+        centre = coef
+        dual = coef
+        n_inner = 0
         for _ in range(MOST_NEWTON_STEPS):
             coef = proximal_point(centre + self.sigma * gradient, table, self.sigma)
             excess = coef - dual
@@ -60,10 +69,13 @@ class SemismoothNewton:
             violations = norms(proximal_point(coef + gradient - image, table, 1.0) - coef)
             if (violations <= allowed).all():
                 return coef, True
-            error, move = np.vdot(excess, image), coef - centre
+            error = np.vdot(excess, image)
+            move = coef - centre
             if n_inner and error <= INEXACTNESS * np.vdot(move, move) / self.sigma:
                 growth = 20 if n_inner <= 2 else 5 if n_inner <= 5 else 2
-                centre, self.sigma, n_inner = coef, min(growth * self.sigma, LAST_SIGMA), 0
+                centre = coef
+                self.sigma = min(growth * self.sigma, LAST_SIGMA)
+                n_inner = 0
                 continue
             step = excess - self._correction(products, coef, image, np.sqrt(abs(error)))
             moving = np.flatnonzero(step.any(axis=0))
@@ -71,19 +83,29 @@ class SemismoothNewton:
             share = self._line_search(centre + self.sigma * gradient, dual, step, image, excess)
             if not share and not n_inner:
                 break
-            dual, gradient, n_inner = dual + share * step, gradient - share * image, n_inner + 1
+            dual = dual + share * step
+            gradient = gradient - share * image
+            n_inner = n_inner + 1
         return centre, False
 
-    def _correction(self, products: Products, coef: Floats, image: Floats, error: float) -> Floats:
-        """What Woodbury's identity takes off the plain step: a solve on the free features."""
-        free, correction = np.flatnonzero(are_free(coef, self.table)), np.zeros_like(coef)
+    def _correction(
+        self, products: GramProducts, coef: Floats, image: Floats, error: float
+    ) -> Floats:
+        """Return what Woodbury's identity takes off the plain step: a solve on the free
+        features.
+        """
+        free = np.flatnonzero(are_free(coef, self.table))
+        correction = np.zeros_like(coef)
         if not len(free):
             return correction
         l1, l2 = self.table[free, :2].T
-        radial, tangential, units = l2 + 1 / self.sigma, 0.0, np.zeros((1, 1))
+        radial = l2 + 1 / self.sigma
+        tangential = 0.0
+        units = np.zeros((1, 1))
         if len(coef) > 1:  # a norm curves across its direction, and not along it
             lengths = np.maximum(norms(coef[:, free]), np.finfo(float).tiny)
-            tangential, units = l1 / lengths, coef[:, free] / lengths
+            tangential = l1 / lengths
+            units = coef[:, free] / lengths
 
         def blocks(vectors: Floats, along: Floats, across: Floats) -> Floats:
             if len(coef) == 1:
@@ -99,34 +121,44 @@ class SemismoothNewton:
         def jacobi(vectors: Floats) -> Floats:
             return blocks(vectors, 1 / (1 + radial), 1 / (1 + radial + tangential))
 
-        def is_enough(residual: Floats) -> bool:
+        rhs = image[:, free]
+        rounding = 1e-28 * np.vdot(rhs, rhs)
+
+        def is_small(residual: Floats) -> bool:
+            if np.vdot(residual, residual) <= rounding:
+                return True
             left = blocks(residual, 1 / radial, 1 / (radial + tangential))
             return bool(np.linalg.norm(left) <= INEXACTNESS * error)
 
-        # A factor is bought once conjugate gradients have cost as much.
-        price, solution = products.iterations_per_factor(len(free)), correction[:, free]
-        rhs, is_solved = image[:, free], False
+        # A factor is computed once conjugate gradients have cost as much as it would.
+        price = products.iterations_per_factor(len(free))
+        is_solved = False
         if not (self.needs_factor and price < MOST_ITERATIONS):
-            limit = int(min(price, MOST_ITERATIONS))
-            is_solved = _conjugate_gradients(hessian, jacobi, rhs, solution, is_enough, limit)
+            iteration = ConjugateGradients(hessian, rhs, jacobi)
+            is_solved = iteration.run(is_small, int(min(price, MOST_ITERATIONS)))
+            correction[:, free] += iteration.solution
+            rhs = iteration.residual
         if not is_solved and price < np.inf:
             self.needs_factor = True
-            factor = products.factor(free, radial + tangential)
-            _conjugate_gradients(hessian, factor, rhs, solution, is_enough, MOST_ITERATIONS)
-        correction[:, free] = solution
+            iteration = ConjugateGradients(hessian, rhs, products.factor(free, radial + tangential))
+            iteration.run(is_small, MOST_ITERATIONS)
+            correction[:, free] += iteration.solution
         return correction
 
     def _line_search(
         self, point: Floats, dual: Floats, step: Floats, image: Floats, excess: Floats
     ) -> float:
-        """Near the root of the dual's slope, which rises along the step, but not past it."""
+        """Return a step length near the root of the dual's slope, which rises along the step."""
 
         def slope(share: float) -> float:
             coef = proximal_point(point - self.sigma * share * image, self.table, self.sigma)
             return float(np.vdot(dual + share * step - coef, image))
 
         first = -float(np.vdot(excess, image))
-        low, high, at_low, at_high = 0.0, 1.0, first, slope(1.0)
+        low = 0.0
+        high = 1.0
+        at_low = first
+        at_high = slope(1.0)
         if first >= 0 or at_high <= -INEXACTNESS * first:
             return float(first < 0)
         for _ in range(30):
@@ -134,34 +166,9 @@ class SemismoothNewton:
             if abs(value := slope(share)) <= -3 * INEXACTNESS * first:
                 return share
             if value < 0:
-                low, at_low = share, value
+                low = share
+                at_low = value
             else:
-                high, at_high = share, value
+                high = share
+                at_high = value
         return low
-
-
-def _conjugate_gradients(
-    matrix: Solve,
-    inverse: Solve,
-    residual: Floats,
-    solution: Floats,
-    is_enough: Callable[[Floats], bool],
-    limit: int,
-) -> bool:
-    """Update the solution and its residual in place. Return whether that became small enough."""
-    direction, previous = np.zeros_like(residual), np.inf
-    least = 1e-28 * np.vdot(residual, residual)
-    for _ in range(limit):
-        checkpoint()
-        preconditioned = inverse(residual)
-        energy = float(np.vdot(residual, preconditioned))
-        direction = preconditioned + energy / previous * direction
-        image = matrix(direction)
-        if not (curvature := np.vdot(direction, image)) > 0 < energy:
-            return True
-        solution += energy / curvature * direction
-        residual -= energy / curvature * image
-        if is_enough(residual) or np.vdot(residual, residual) <= least:
-            return True
-        previous = energy
-    return False

@@ -13,7 +13,7 @@ cdef class NewtonStep:
         """Follow the working set, which has put new features into these slots."""
 
     cdef double work(self) noexcept nogil:
-        """The work that a step would take now. Infinite where this kind does not apply."""
+        """Return the work that a step would take now, or infinity if this kind does not apply."""
 
     cdef int take(self, double accuracy) except -1 nogil:
         """Return whether the step arrived, to `accuracy` relative to each L1 term."""
@@ -23,7 +23,7 @@ cdef class NewtonStep:
         return False
 
     cdef void forget(self) noexcept nogil:
-        """Drop that, because another kind of step has taken over."""
+        """Drop what earlier steps left, because another kind of step has taken over."""
 
 
 cdef bint is_wide(WorkingSet working) noexcept nogil:

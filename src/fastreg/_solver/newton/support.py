@@ -10,14 +10,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastreg._native.threads import blocks, checkpoint
-from fastreg._solver.penalty import are_free
+from fastreg._penalty.penalty import are_free
 from fastreg._types import Flags, Floats, Indices
 
-JITTER = 1e-11  # on the diagonal, to keep a singular support solvable
-BLOCK_FEATURES = 2048  # multiplied at a time, between looks for Ctrl-C
+JITTER = 1e-11  # This is added to the diagonal, to keep a singular support solvable.
+BLOCK_FEATURES = 2048  # This many features are multiplied at a time, between checks for Ctrl-C.
 
 
-class Terms(NamedTuple):
+class PenaltyTerms(NamedTuple):
     """The penalty of each feature."""
 
     l1: Floats
@@ -25,8 +25,8 @@ class Terms(NamedTuple):
     lower: Floats
     upper: Floats
 
-    def take(self, features: Indices | Flags) -> "Terms":
-        return Terms(*(values[features] for values in self))
+    def take(self, features: Indices | Flags) -> "PenaltyTerms":
+        return PenaltyTerms(*(values[features] for values in self))
 
     def are_free(self, coef: Floats) -> Flags:
         return are_free(np.ascontiguousarray(coef), np.column_stack(self))
@@ -43,18 +43,18 @@ class GramHessian:
         return vectors @ self.gram
 
     def factor(self, diagonal: Floats) -> Callable[[Floats], Floats]:
-        """The function vectors @ (Z'Z + diag)^-1."""
+        """Return the function that gives vectors @ (Z'Z + diag)^-1."""
         return _inverse(self.gram + np.diag(diagonal))
 
     def damped(self, diagonal: Floats) -> Floats:
-        """Z'(I + Z diag^-1 Z')^-1 Z, which is diag (Z'Z + diag)^-1 Z'Z."""
+        """Return Z'(I + Z diag^-1 Z')^-1 Z, which is diag (Z'Z + diag)^-1 Z'Z."""
         product = self.factor(diagonal)(self.gram) * diagonal
-        # Of its two roundings, each entry takes the one scaled by the smaller diagonal.
+        # Each entry was computed twice. It takes the value that was scaled by the smaller diagonal.
         return np.where(diagonal <= diagonal[:, None], product, product.T)
 
 
 class WoodburyHessian:
-    """The same for a wide Z, in n^2 k work for k features and not k^3. By Woodbury's identity,
+    """Z'Z for a wide Z, solved in n^2 k work for k features, not k^3. By Woodbury's identity,
 
     (D + Z'Z)^-1 = D^-1 - D^-1 Z' (I + Z D^-1 Z')^-1 Z D^-1.
     """
@@ -69,7 +69,8 @@ class WoodburyHessian:
         return vectors @ self.columns @ self.columns.T
 
     def factor(self, diagonal: Floats) -> Callable[[Floats], Floats]:
-        inverse, columns = self._inner_inverse(diagonal), self.columns
+        inverse = self._inner_inverse(diagonal)
+        columns = self.columns
         return lambda vectors: (
             (vectors - inverse(vectors / diagonal @ columns) @ columns.T) / diagonal
         )
@@ -87,15 +88,17 @@ class WoodburyHessian:
 
 class Support(NamedTuple):
     hessian: GramHessian | WoodburyHessian
-    terms: Terms
+    terms: PenaltyTerms
     coef: Floats
-    gradient: Floats  # R'Z at these coefficients
+    gradient: Floats  # This is R'Z at these coefficients.
 
     def gradient_at(self, coef: Floats) -> Floats:
         return self.gradient - self.hessian.times(coef - self.coef)
 
     def gain(self, coef: Floats) -> float:
-        """How much lower the objective is there, without subtracting nearly equal totals."""
+        """Return how much lower the objective is at `coef`, without subtracting nearly equal
+        totals.
+        """
         step = coef - self.coef
         growth = ((coef + self.coef) * step).sum(axis=0)
         lengths = norms(coef) + norms(self.coef)

@@ -14,7 +14,7 @@ cdef class ResidualSpan:
     cdef void eliminate(self, Py_ssize_t pivot, Py_ssize_t start) noexcept nogil
 
 
-cdef struct Point:  # a solution on the path, with its gradient as a mix of the two known ones
+cdef struct PathPoint:  # A solution on the path, with its gradient as a mix of two known ones.
     double alpha
     double weights[2]
 
@@ -25,7 +25,7 @@ cdef class GradientBounds:
     cdef double[:, ::1] gradients, residuals, remainders
     cdef double[::1] kkt_ratios, weights
     cdef list picked
-    cdef Point earlier, latest
+    cdef PathPoint earlier, latest
     cdef double scanned_alpha, trust
 
     cdef Mix known_mix(self) noexcept nogil

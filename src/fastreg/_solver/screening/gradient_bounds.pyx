@@ -14,12 +14,15 @@ from fastreg._solver.batch cimport ROUGH
 import numpy as np
 
 cdef double DEPENDENT = 1e-7  # a residual this near the others would only amplify rounding
-cdef double FORECAST_REACH = 8.0  # a line through two solutions is followed this many gaps on
-cdef double TRUST = 0.5  # of the forecast slack, that an unscanned residual's error may take up
+# A line through two solutions is extrapolated by at most this many times their distance.
+cdef double LONGEST_FORECAST = 8.0
+# An unscanned residual's error may take up this share of the forecast KKT slack.
+cdef double TRUST = 0.5
 
 cdef enum:
     N_KNOWN = 2
-    BASELINE = 2  # alphas between the ends of a line, so that one kink does not swing it
+    # The ends of that line are this many alphas apart, so that one kink does not swing it.
+    BASELINE = 2
 
 
 cdef class ResidualSpan:
@@ -30,9 +33,11 @@ cdef class ResidualSpan:
 
     def __init__(self, rows, Py_ssize_t n_known):
         cdef Py_ssize_t i
-        self.remainders, self.size = rows, len(rows)
+        self.remainders = rows
+        self.size = len(rows)
         cdef double[:, ::1] square = np.zeros((self.size + 1, self.size))
-        self.mixes, self.norms = square[:self.size], square[self.size]
+        self.mixes = square[:self.size]
+        self.norms = square[self.size]
         self.is_basis = bytearray(self.size)
         with nogil:
             for i in range(self.size):
@@ -68,7 +73,7 @@ cdef class ResidualSpan:
         self.norms[i] = sqrt(kernels.dot(self.remainders.shape[1], row, row))
 
     cdef void eliminate(self, Py_ssize_t pivot, Py_ssize_t start) noexcept nogil:
-        """A step of Gram-Schmidt. Throughout, residual = mix of residuals + remainder."""
+        """Take a step of Gram-Schmidt. Throughout, residual = mix of residuals + remainder."""
         cdef Py_ssize_t length = self.remainders.shape[1], i
         cdef const double* direction = &self.remainders[pivot, 0]
         cdef double share
@@ -94,13 +99,14 @@ cdef class GradientBounds:
         self.gradients = design.correlations.reshape(1, -1).repeat(N_KNOWN, axis=0)
         self.residuals = design.target.reshape(1, -1).repeat(N_KNOWN, axis=0)
         self.remainders = np.empty((N_KNOWN + longest, design.target.size))
-        self.kkt_ratios = np.zeros(self.screen.size)  # from scans of infeasible solutions
+        # These ratios come from the scans of infeasible solutions.
+        self.kkt_ratios = np.zeros(self.screen.size)
         self.weights = np.empty(N_KNOWN + longest)
-        self.earlier = self.latest = Point(0.0, [0.0, 1.0])
+        self.earlier = self.latest = PathPoint(0.0, [0.0, 1.0])
         self.trust = TRUST
 
     def count_certified(self, Batch batch):
-        """How many leading solutions the known scans show to need no outside feature."""
+        """Count the leading solutions that, by the known scans, need no outside feature."""
         rows = self.remainders.base[:N_KNOWN + batch.size]
         rows[:N_KNOWN] = self.residuals.base
         rows[N_KNOWN:] = batch.residuals.base.reshape(batch.size, -1)
@@ -118,7 +124,7 @@ cdef class GradientBounds:
         return n_feasible
 
     def request(self, Batch batch):
-        """The residuals to scan, so as to judge the solutions that are not yet accepted."""
+        """Return the residuals to scan, so as to judge the solutions that are not yet accepted."""
         cdef Py_ssize_t last = batch.size - 1, i
         cdef bint is_stuck = batch.n_guesses and not batch.n_accepted
         cdef double limit = 0.0
@@ -131,7 +137,7 @@ cdef class GradientBounds:
         return batch.residuals.base.take(self.picked, axis=0).reshape(-1, batch.residuals.shape[2])
 
     def review(self, Batch batch, gradients):
-        """How many more solutions the requested scan shows to need no outside feature."""
+        """Count the further solutions that, by the requested scan, need no outside feature."""
         cdef const double[:, ::1] scanned = gradients.reshape(len(self.picked), -1)
         cdef Mix mix = self.known_mix()
         cdef Py_ssize_t n_feasible, failed, i
@@ -163,9 +169,9 @@ cdef class GradientBounds:
             memcpy(&self.residuals[0, 0], &self.residuals[1, 0], residual_bytes)
         memcpy(&self.gradients[1, 0], &scanned[scanned.shape[0] - 1, 0], gradient_bytes)
         memcpy(&self.residuals[1, 0], &batch.residuals[last, 0, 0], residual_bytes)
-        self.earlier = Point(batch.alphas[row] if k >= 0 else self.scanned_alpha, [1.0, 0.0])
+        self.earlier = PathPoint(batch.alphas[row] if k >= 0 else self.scanned_alpha, [1.0, 0.0])
         self.scanned_alpha = batch.alphas[last]
-        self.latest = Point(self.scanned_alpha, [0.0, 1.0])
+        self.latest = PathPoint(self.scanned_alpha, [0.0, 1.0])
 
     cdef Mix known_mix(self) noexcept nogil:
         cdef Py_ssize_t length = self.gradients.shape[1]
@@ -185,13 +191,13 @@ cdef class GradientBounds:
         return i - batch.n_accepted
 
     cdef void forecast(self, double alpha, double* kkt_ratios) noexcept nogil:
-        """Each feature's KKT ratio at alpha, if the path goes straight on."""
+        """Write each feature's KKT ratio at alpha, supposing that the path goes straight on."""
         cdef double share = 0.0
         cdef Py_ssize_t k
         if alpha < self.latest.alpha < self.earlier.alpha:
             share = (alpha - self.latest.alpha) / (self.latest.alpha - self.earlier.alpha)
         for k in range(N_KNOWN):
-            self.weights[k] = self.latest.weights[k] + min(share, FORECAST_REACH) * (
+            self.weights[k] = self.latest.weights[k] + min(share, LONGEST_FORECAST) * (
                 self.latest.weights[k] - self.earlier.weights[k]
             )
         memcpy(kkt_ratios, &self.kkt_ratios[0], 8 * self.screen.size)

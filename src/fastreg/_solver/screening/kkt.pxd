@@ -1,11 +1,12 @@
 from fastreg._native.dispatch cimport Lines
-from fastreg._solver.penalty cimport Penalty
+from fastreg._penalty.penalty cimport Penalty
 
 
-cdef struct Mix:  # of gradients, each of shape (n_tasks, n_features)
+cdef struct Mix:  # A weighted sum of gradients, each of shape (n_tasks, n_features).
     Lines known
     Lines scanned
-    const double* weights  # for the known ones, and then for the scanned ones
+    # The weights of the known gradients come first, then those of the scanned ones.
+    const double* weights
 
 
 cdef class KKTScreen:

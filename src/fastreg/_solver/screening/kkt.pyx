@@ -8,16 +8,23 @@ from fastreg._native.dispatch cimport kernels, lines
 
 import numpy as np
 
-cdef Py_ssize_t TILE_VALUES = 2**14  # of a gradient, mixed at a time: they stay in cache
+# This many values of a gradient are mixed at a time, and stay in cache.
+cdef Py_ssize_t TILE_VALUES = 2**14
 
 
 cdef class KKTScreen:
-    """`outside` is the penalty's thresholds, but infinite within the working set."""
+    """Compares gradients with the penalty's thresholds.
+
+    `outside` has those, but is infinite within the working set.
+    """
 
     def __init__(self, Penalty penalty, n_tasks):
-        self.penalty, self.n_tasks, self.size = penalty, n_tasks, penalty.size
+        self.penalty = penalty
+        self.n_tasks = n_tasks
+        self.size = penalty.size
         self.thresholds = penalty.thresholds()
-        self.outside, self.down = self.thresholds.base.copy(), len(self.thresholds) - 1
+        self.outside = self.thresholds.base.copy()
+        self.down = len(self.thresholds) - 1
         tile = self.size if penalty.is_grouped else max(TILE_VALUES // n_tasks, 256)
         self.mixed = np.empty((n_tasks + 1, min(tile, self.size)))
 
@@ -26,7 +33,7 @@ cdef class KKTScreen:
             self.outside[side, feature] = INFINITY if is_inside else self.thresholds[side, feature]
 
     cdef double kkt_slack(self, Mix mix, double alpha) noexcept nogil:
-        """The least that the gradient of an outside feature must grow for it to enter."""
+        """Return the least that the gradient of an outside feature must grow for it to enter."""
         cdef Py_ssize_t start = 0, count
         cdef double slack = INFINITY
         while (count := min(self.mixed.shape[1], self.size - start)):
@@ -48,7 +55,7 @@ cdef class KKTScreen:
             start += count
 
     cdef const double* dual_norms(self, Mix mix, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
-        """Those of the mixed gradient, for a tile of features."""
+        """Return the dual norms of the mixed gradient, for a tile of features."""
         cdef const double* member = only_member(mix)
         cdef Lines tile = lines(member + start, self.size, self.n_tasks, count, NULL)
         cdef double* row
@@ -73,7 +80,7 @@ cdef inline void add_mix(
 
 
 cdef const double* only_member(Mix mix) noexcept nogil:
-    """The gradient that the mix is, if it is just one of them."""
+    """Return the mix's only gradient if it is just one of them, and else NULL."""
     cdef Py_ssize_t k, member = -1
     for k in range(mix.known.count + mix.scanned.count):
         if mix.weights[k] != 0.0:

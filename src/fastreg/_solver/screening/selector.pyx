@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from fastreg._solver.batch cimport Batch
 from fastreg._solver.screening.gradient_bounds cimport GradientBounds
-from fastreg._solver.penalty cimport is_always_active
+from fastreg._penalty.penalty cimport is_always_active
 from fastreg._solver.working_set cimport WorkingSet
 
 import numpy as np
@@ -20,15 +20,18 @@ from fastreg._native import cost
 # A round is a scan and the Python around it. Features that may not be needed are worth gathering
 # and sweeping while they cost this share of the round that they may save.
 SPARE_SHARE = 0.25
-GATHER_PASSES, SWEEP_PASSES = 20.0, 15.0  # what such a feature costs, in passes over its column
+# Gathering and sweeping such a feature cost this many passes over its column.
+GATHER_PASSES, SWEEP_PASSES = 20.0, 15.0
 PASSES_PER_ALPHA = 1.5
-SPARE = 0.12  # features kept ready in any case, per feature of the support
-GROWTH = 1.0  # newcomers per feature of the support, at most, unless more are cheap
-EAGER_GROWTH = 3.0  # the same, while nearly all that joined stayed and far more want in
+SPARE = 0.12  # In any case, this many spare features are kept ready per feature of the support.
+GROWTH = 1.0  # At most this many features join per feature of the support, unless more are cheap.
+# This many may join while nearly all that joined have stayed, and far more are violators.
+EAGER_GROWTH = 3.0
 LEAST_GROWTH = 30
-AHEAD_SHARE = 0.25  # of that growth, which is allowed in order to solve further alphas at once
-ROUGHNESS = 0.2  # a growing set is solved until moves are this share of the worst violation
-SETTLED = 0.05  # it no longer counts as growing when only this share of the support wants in
+AHEAD_SHARE = 0.25  # This share of that growth is allowed in order to solve further alphas at once.
+ROUGHNESS = 0.2  # A growing set is solved until its moves are this share of the worst violation.
+# The set no longer counts as growing once the violators are only this share of the support.
+SETTLED = 0.05
 
 
 cdef class WorkingSetSelector:
@@ -40,7 +43,8 @@ cdef class WorkingSetSelector:
     cdef double round_work
 
     def __init__(self, WorkingSet working, GradientBounds bounds, scan_work):
-        self.working, self.bounds = working, bounds
+        self.working = working
+        self.bounds = bounds
         self.kkt_ratios = np.empty(bounds.screen.size)
         self.round_work = cost.ROUND_WORK + scan_work * max(1.0, working.at.n_tasks / 6.0)
         cdef Py_ssize_t slot
@@ -68,10 +72,11 @@ cdef class WorkingSetSelector:
 
         n_spare = int(max(n_cheap, SPARE * n_support, 5))
         if self.working.penalty.is_grouped:  # no group is replaced, so idle ones count as spares
-            n_spare, self.n_idle = max(n_spare - self.n_idle // 2, 1), 0
+            n_spare = max(n_spare - self.n_idle // 2, 1)
+            self.n_idle = 0
         slots, features, violation = self.choose(min(n_violators, most) + n_spare)
         if self.working.penalty.is_grouped:
-            features = self.working.penalty.with_companions(features)
+            features = self.working.penalty.with_group_members(features)
             slots = np.arange(len(features)) + self.working.at.size
             for feature in features.tolist():
                 self.bounds.screen.mark(feature, True)
@@ -82,7 +87,8 @@ cdef class WorkingSetSelector:
         """List the slots that neither the present coefficients nor any guess uses."""
         cdef WorkingSet working = self.working
         cdef Py_ssize_t slot
-        self.idle, self.idle_ratios = np.empty(working.at.size, np.intp), np.empty(working.at.size)
+        self.idle = np.empty(working.at.size, np.intp)
+        self.idle_ratios = np.empty(working.at.size)
         self.n_idle = 0
         for slot in range(working.at.size):
             if not (

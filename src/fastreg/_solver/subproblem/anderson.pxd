@@ -2,14 +2,14 @@ from fastreg._solver.working_set cimport WorkingSet
 
 
 cdef enum:
-    DEPTH = 6  # sweeps remembered; longer histories are too collinear to add much
+    DEPTH = 6  # This many sweeps are remembered. Longer histories are too collinear to add much.
 
 
 cdef class AndersonExtrapolation:
     cdef WorkingSet working
     cdef double[:, ::1] ends, moves, states
-    cdef double products[DEPTH][DEPTH]  # of the moves
-    cdef const double* state  # whose history that is
+    cdef double products[DEPTH][DEPTH]  # The inner products of the moves.
+    cdef const double* state  # The panel's state, of which `states` is the history.
     cdef Py_ssize_t count, n_jumps
 
     cdef void reset(self) noexcept nogil
@@ -17,4 +17,4 @@ cdef class AndersonExtrapolation:
     cdef int before_sweep(self) except -1 nogil
     cdef int after_sweep(self) except -1 nogil
     cdef int jump(self) except -1 nogil
-    cdef int follow_restraint(self) except -1 nogil
+    cdef int move_within_face(self) except -1 nogil

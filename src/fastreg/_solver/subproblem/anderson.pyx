@@ -15,21 +15,24 @@ from fastreg._native.runtime cimport CALL_WORK, spend
 
 import numpy as np
 
-cdef double DAMPING = 1e-10  # relative, on the diagonal of the small system
+cdef double DAMPING = 1e-10  # The diagonal of the small system is raised by this share.
 
 
 cdef class AndersonExtrapolation:
     """Sweep number i since `reset` is remembered in row i % DEPTH."""
 
     def __init__(self, working):
-        self.working, self.ends, self.states = working, np.empty((0, 0)), np.empty((0, 0))
+        self.working = working
+        self.ends = np.empty((0, 0))
+        self.states = np.empty((0, 0))
 
     cdef void reset(self) noexcept nogil:
         self.count = 0
 
     cdef reserve(self, Py_ssize_t length, Py_ssize_t n_state):
         self.ends, self.moves = np.empty((2, DEPTH, 2 * length))
-        self.states, self.count = np.empty((DEPTH, max(n_state, self.states.shape[1]))), 0
+        self.states = np.empty((DEPTH, max(n_state, self.states.shape[1])))
+        self.count = 0
 
     cdef int before_sweep(self) except -1 nogil:
         cdef Py_ssize_t length = self.working.at.n_tasks * self.working.at.size
@@ -60,7 +63,7 @@ cdef class AndersonExtrapolation:
         return 0
 
     cdef int jump(self) except -1 nogil:
-        """From the end of the last sweep. Return whether the jump was kept."""
+        """Extrapolate from the end of the last sweep. Return whether the jump was kept."""
         cdef Py_ssize_t length = self.working.at.n_tasks * self.working.at.size
         cdef Py_ssize_t n_state = self.working.at.n_tasks * self.working.panel.state.shape[1]
         cdef Py_ssize_t depth = min(self.count, <Py_ssize_t> DEPTH), last = (self.count - 1) % DEPTH
@@ -70,7 +73,7 @@ cdef class AndersonExtrapolation:
         cdef double* coef = self.working.at.coef
         cdef double* mixed = &self.working.saved[0, 0]
         cdef double* state = <double*> self.state
-        cdef double before = self.working.surveyed_objective()
+        cdef double before = self.working.objective_on_support()
         memset(mixed, 0, 8 * length)
         add_mixes(
             lines(&self.ends[0, 0], self.ends.shape[1], depth, length, NULL),
@@ -81,24 +84,24 @@ cdef class AndersonExtrapolation:
             lines(&self.states[0, 0], self.states.shape[1], depth, n_state, NULL),
             lines(weights, 0, 1, depth, NULL), 1.0, state, 0,
         )
-        self.follow_restraint()
+        self.move_within_face()
         spend(&self.working.meter, (2 * depth + 10) * length + depth * n_state + 10 * CALL_WORK)
         if self.working.objective() <= before + self.working.at.noise:
             self.n_jumps += 1
             return True
         memcpy(coef, &self.ends[last, 0], 8 * length)
         memcpy(state, &self.states[last, 0], 8 * n_state)
-        self.working.survey()
+        self.working.update_support()
         return False
 
-    cdef int follow_restraint(self) except -1 nogil:
+    cdef int move_within_face(self) except -1 nogil:
         """Move to the mix, but keep to the present face, and tell the panel of the difference."""
         cdef Py_ssize_t size = self.working.at.size, n_tasks = self.working.at.n_tasks, slot, task
         cdef const double* mixed = &self.working.saved[0, 0]
         cdef double* trial = &self.working.trial[0, 0]
         cdef double* change = self.working.at.scratch
         memcpy(trial, mixed, 8 * n_tasks * size)
-        self.working.penalty.restrain(&self.working.at, trial)
+        self.working.penalty.project_to_face(&self.working.at, trial)
         memcpy(self.working.at.coef, trial, 8 * n_tasks * size)
         cdef double* differences = &self.working.norms[0]
         memset(differences, 0, 8 * size)

@@ -1,44 +1,64 @@
-"""The duality gap and the optimality conditions on a working set.
+"""The duality gap and the optimality conditions on a working set, for every loss and penalty.
 
-The L2 term counts as extra rows of the data, as in scikit-learn. The dual point is the residual,
-shrunk by s until it is feasible, and with v = Z'R - l2 w the gap is
+The L2 term counts as part of the loss, as in scikit-learn. The dual point is the residual, shrunk
+by s until it is feasible. With v = Z'R - l2 w, the gap is
 
-    (1 - s)^2 (|R|^2 + sum l2 w^2) / 2  +  sum of h(w) - s v w + h*(s v),
+    (the smooth part)  +  sum of h(w) - s v w + h*(s v),
 
-where h is a feature's L1 term within its bounds. No shrinking makes a feature without an L1 term
-feasible. It adds its own exact term if it has an L2 term, and else its squared gradient.
+where h is a feature's L1 term within its bounds. For the squared loss, the smooth part is
+(1 - s)^2 (|R|^2 + sum l2 w^2) / 2. No shrinking makes a feature without an L1 term feasible. It
+adds its own exact term if it has an L2 term, and else its squared gradient.
+
 See Fercoq, Gramfort and Salmon (2015).
 """
 
 from libc.float cimport DBL_EPSILON
 
 from fastreg._cd cimport Term
-from fastreg._solver.penalty cimport Optimality
+from fastreg._penalty.penalty cimport SlotOptimality
+
+
+cdef void add_penalty_sums(
+    Penalty penalty, Coordinates* at, const double* gradient, const double* norms,
+    PenaltySums* sums, Py_ssize_t* entering,
+) noexcept nogil:
+    """Add these slots to the sums, and list those that would enter unless `entering` is NULL."""
+    cdef const Term* term
+    cdef SlotOptimality kkt
+    sums.l1_total -= penalty.group_discount(at)
+    penalty.examine(at, gradient)
+    for slot in range(at.size):
+        term = &at.terms[slot]
+        kkt = penalty.optimality(at, gradient, slot)
+        sums.violation = max(sums.violation, kkt.violation)
+        if entering and kkt.is_resting and kkt.violation > at.noise:
+            entering[sums.n_entering] = slot
+            sums.n_entering += 1
+        if term.l1 > 0.0:
+            sums.l1_total += term.l1 * norms[slot]
+            sums.alignment += kkt.alignment
+            if sums.shrink * (kkt.dual_norm - at.noise) > term.l1:
+                sums.shrink = term.l1 / (kkt.dual_norm - at.noise)
+        elif kkt.violation > at.noise:
+            sums.without_l1 += kkt.violation ** 2 / (2 * term.l2 if term.l2 > 0.0 else 1.0)
+
+
+cdef double duality_gap(PenaltySums* sums, double smooth_part, double conjugates) noexcept nogil:
+    cdef double with_l1 = smooth_part + sums.l1_total - sums.shrink * sums.alignment
+    return sums.without_l1 + with_l1 + conjugates
 
 
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil:
-    """Judge the current coefficients, and list the slots that would enter."""
+    """Check the present coefficients of the squared loss, and list the slots that would enter."""
     working.measure_gradient()
-    out[0] = Certificate(0.0, working.objective(), 0.0, 0)
-    cdef double noise = working.at.noise, shrink = 1.0, alignment = 0.0
-    cdef double l1_total = -working.penalty.relief(&working.at)
+    cdef double objective = working.objective()
     cdef const double* gradient = &working.gradient[0, 0]
-    cdef const Term* term
-    cdef Optimality kkt
-    working.penalty.examine(&working.at, gradient)
-    for slot in range(working.at.size):
-        term, kkt = &working.at.terms[slot], working.penalty.optimality(&working.at, gradient, slot)
-        out.violation = max(out.violation, kkt.violation)
-        if kkt.is_resting and kkt.violation > noise:
-            entering[out.n_entering] = slot
-            out.n_entering += 1
-        if term.l1 > 0.0:
-            l1_total += term.l1 * working.norms[slot]
-            alignment += kkt.alignment
-            if shrink * (kkt.dual_norm - noise) > term.l1:
-                shrink = term.l1 / (kkt.dual_norm - noise)
-        elif kkt.violation > noise:
-            out.gap += kkt.violation ** 2 / (2 * term.l2 if term.l2 > 0.0 else 1.0)
-    out.gap += (1.0 - shrink) ** 2 * (out.objective - l1_total) + l1_total - shrink * alignment
-    out.gap = max(out.gap + working.penalty.conjugates(&working.at, gradient, shrink), DBL_EPSILON)
+    cdef PenaltySums sums = empty_sums()
+    add_penalty_sums(working.penalty, &working.at, gradient, &working.norms[0], &sums, entering)
+    cdef double gap = duality_gap(
+        &sums,
+        (1.0 - sums.shrink) ** 2 * (objective - sums.l1_total),
+        working.penalty.conjugates(&working.at, gradient, sums.shrink),
+    )
+    out[0] = Certificate(max(gap, DBL_EPSILON), objective, sums.violation, sums.n_entering)
     return 0

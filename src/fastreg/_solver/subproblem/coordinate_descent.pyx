@@ -4,13 +4,16 @@ A costly method is bought once the cheap one has cost as much, or is forecast to
 stopping rule.
 """
 
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastreg._cd cimport Movement
 from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, ROUGH, Batch
-from fastreg._solver.subproblem.certificate cimport Certificate, certify
+from fastreg._solver.subproblem.certificate cimport (
+    Certificate, PenaltySums, add_penalty_sums, certify, empty_sums,
+)
 from fastreg._solver.newton.choice cimport CheapestStep
 from fastreg._solver.newton.step cimport is_overfull
 from fastreg._solver.stack cimport Stack
@@ -25,21 +28,25 @@ from fastreg._native import cost
 # At a small alpha the whole objective can be below tol |y|^2, so the gap is held to this many
 # times tol of the objective too.
 cdef double OBJECTIVE_SHARE = 20.0
-cdef double STEP_ACCURACY = 0.2  # of tol, for a step whose factor is only a preconditioner
+# A step whose factor is only a preconditioner is solved to this share of tol.
+cdef double STEP_ACCURACY = 0.2
 cdef double FOLLOW_UP_SWEEPS = 12.0  # once a factor exists, a step is worth this many sweeps
-cdef double NEWTON_STEPS = 4.0  # that it takes to polish several tasks
-cdef double SWEEP_SHARE = 0.1  # of the allowance, for polishing where an exact step costs too much
-cdef double SMALL_STEP = 1e6  # work; a dearer step is not repeated for violators within tol
-cdef double NOISIEST = 1e-12  # the most that a gradient's rounding is ever put down to
+cdef double NEWTON_STEPS = 4.0  # Polishing several tasks takes this many Newton steps.
+# Where an exact step costs too much, this share of the allowance goes into sweeps.
+cdef double SWEEP_SHARE = 0.1
+# A step of more work than this is not repeated for violators within tol.
+cdef double SMALL_STEP = 1e6
+cdef double NOISIEST = 1e-12  # A gradient larger than this is never put down to rounding.
 
 cdef enum:
-    FIRST_REVIEW = 8  # sweeps before their rate of progress is first measured
+    FIRST_REVIEW = 8  # The rate of progress is first measured after this many sweeps.
     LATE_REVIEW = 64  # from here on, that rate is trusted to say that the sweeps will run out
-    LAST_SWEEPS = 100  # are each followed by an exact step, whatever the estimates say
+    # Each of the last so many sweeps is followed by an exact step, whatever the estimates say.
+    LAST_SWEEPS = 100
     MANY_SLOTS = 10000
     MOST_POLISHES = 8
     SWEEPS_PER_DEAR_STEP = 25
-    SHUFFLE_INTERVAL = 12  # sweeps in one random order: extrapolation needs it to last
+    SHUFFLE_INTERVAL = 12  # One random order lasts this many sweeps, as extrapolation needs it to.
     POLISH_SWEEPS = 100
 
 
@@ -57,24 +64,30 @@ cdef class CoordinateDescent:
     cdef Certificate certificate
     cdef Py_ssize_t[::1] order, entering
     cdef double tol, allowance, dear_step
-    cdef double goal  # if not 0, the violation at which to stop, in place of the usual rule
-    cdef double credit  # work spent on sweeps since the last exact step
+    # Unless it is 0, this is the violation at which to stop, in place of the usual rule.
+    cdef double goal
+    cdef double credit  # The work spent on sweeps since the last exact step.
     cdef uint64_t random_state
-    cdef bint is_exact  # the last move was an exact step that arrived
-    cdef bint is_slow  # sweeps alone would take too long
+    # Whether the last move was an exact step that reached the minimum on its support.
+    cdef bint is_exact
+    cdef bint is_slow  # Whether sweeps alone would take too long.
     cdef Py_ssize_t n_polishes, total_sweeps
-    cdef Py_ssize_t n_sweeps, next_review  # at this alpha
+    cdef Py_ssize_t n_sweeps, next_review  # Both count the sweeps at this alpha.
     cdef Py_ssize_t* sweeps_left
     cdef double reviewed_distance
-    cdef double certify_below  # the movement of a sweep at which the certificate may hold
+    cdef double certify_below  # The certificate may hold once a sweep moves less than this.
     cdef double last_movement
-    cdef bint has_jumped  # since the residual was last computed afresh
-    cdef bint has_stepped  # at this alpha
+    cdef bint has_jumped  # Whether it has extrapolated since the residual was last computed afresh.
+    cdef bint has_stepped  # Whether it has taken a Newton step at this alpha.
 
     def __init__(self, working, tol, allowance, seed):
-        self.working, self.tol, self.allowance = working, tol, allowance
-        self.step, self.extrapolation = CheapestStep(working), AndersonExtrapolation(working)
-        self.line, self.choice = PathLine(working), MethodChoice(working, allowance)
+        self.working = working
+        self.tol = tol
+        self.allowance = allowance
+        self.step = CheapestStep(working)
+        self.extrapolation = AndersonExtrapolation(working)
+        self.line = PathLine(working)
+        self.choice = MethodChoice(working, allowance)
         self.random_state = 0 if seed is None else 2 * seed + 1
         self.dear_step = cost.DEAR_STEP
 
@@ -130,19 +143,31 @@ cdef class CoordinateDescent:
         with nogil:
             while stack.load_next(self.working):
                 self.step.forget()
-                self.credit, self.working.noise_level = 0.0, noise_level
+                self.credit = 0.0
+                self.working.noise_level = noise_level
                 for i in range(stack.batch.size):
                     stack.anticipate(self.working, i)
                     self.solve_one(stack.batch, i, 0.0, 0.0)
                 stack.store()
 
-    def approach(self, double alpha, double goal, double accuracy, Py_ssize_t max_sweeps):
-        """Descend until no violation exceeds the goal, which is `accuracy` of the L1 terms."""
+    def reduce_violation(self, double share, double least_l1, Py_ssize_t max_sweeps):
+        """Descend at an alpha of one, until only this share of the KKT violation is left.
+
+        The gradient must be up to date, as it is after `aim`.
+        """
         cdef double started = self.working.meter.total
-        self.goal, self.tol, self.sweeps_left = goal, accuracy, &max_sweeps
+        cdef PenaltySums sums = empty_sums()
+        self.sweeps_left = &max_sweeps
         self.is_exact = self.has_stepped = self.has_jumped = False
         with nogil:
-            self.working.set_alpha(alpha)
+            self.working.set_alpha(1.0)
+            self.working.update_support()
+            add_penalty_sums(
+                self.working.penalty, &self.working.at, &self.working.gradient[0, 0],
+                &self.working.norms[0], &sums, NULL,
+            )
+            self.goal = max(share * sums.violation, DBL_MIN)
+            self.tol = self.goal / max(least_l1, sums.violation, self.goal)
             if self.is_stepping():
                 self.take_step()
             if self.descend(0.0, 0.0) == CONVERGED:
@@ -193,7 +218,7 @@ cdef class CoordinateDescent:
         if not self.step.is_separable:  # Newton's step leaves nothing for the next alpha to use
             self.credit = 0.0
         if has_line and batch.sweeps_left[i]:
-            self.working.penalty.restrain(&self.working.at, &self.working.trial[0, 0])
+            self.working.penalty.project_to_face(&self.working.at, &self.working.trial[0, 0])
             self.working.try_trial()
         return 0
 
@@ -221,7 +246,9 @@ cdef class CoordinateDescent:
 
     cdef int reset(self) except -1 nogil:
         self.n_sweeps = self.n_polishes = 0
-        self.is_slow, self.next_review, self.reviewed_distance = False, FIRST_REVIEW, INFINITY
+        self.is_slow = False
+        self.next_review = FIRST_REVIEW
+        self.reviewed_distance = INFINITY
         self.certify_below = self.last_movement = INFINITY
         self.extrapolation.reset()
         return self.step.examine()
@@ -253,7 +280,7 @@ cdef class CoordinateDescent:
         if self.sweeps_left[0] and self.step_pays(is_follow_up):
             self.take_step()
             return True
-        if movement.largest <= min(self.still(), self.certify_below):
+        if movement.largest <= min(self.converged_move(), self.certify_below):
             return True
         if self.n_sweeps != self.next_review and self.sweeps_left[0]:
             self.has_jumped |= self.extrapolation.jump()
@@ -279,9 +306,10 @@ cdef class CoordinateDescent:
         )
         if is_remembered:
             self.extrapolation.after_sweep()
-        self.last_movement, self.working.residual_noise = movement.largest, INFINITY
+        self.last_movement = movement.largest
+        self.working.residual_noise = INFINITY
         self.working.record_use(count, movement.n_changed, 0)
-        self.working.survey()
+        self.working.update_support()
         self.credit += self.working.meter.total - before
         self.total_sweeps += 1
         self.is_exact = False
@@ -292,20 +320,27 @@ cdef class CoordinateDescent:
             self.working.restart()
         cdef double started = self.working.meter.total
         self.is_exact = self.step.take(STEP_ACCURACY * self.tol)
-        cdef double dearness = min((self.working.meter.total - started) / self.dear_step, 1.0)
+        cdef int charge
+        cdef double relative_cost = min((self.working.meter.total - started) / self.dear_step, 1.0)
         if not self.is_exact:
-            self.sweeps_left[0] -= min(<int> (SWEEPS_PER_DEAR_STEP * dearness), self.sweeps_left[0])
-        self.credit, self.has_stepped, self.has_jumped = 0.0, True, False
+            charge = <int> (SWEEPS_PER_DEAR_STEP * relative_cost)
+            self.sweeps_left[0] -= min(charge, self.sweeps_left[0])
+        self.credit = 0.0
+        self.has_stepped = True
+        self.has_jumped = False
         self.is_slow |= not self.step.is_separable  # for several tasks, a step only begins the job
         self.extrapolation.reset()
         return 0
 
-    cdef double still(self) noexcept nogil:
-        """The largest move of a sweep after which the solution may have converged."""
+    cdef double converged_move(self) noexcept nogil:
+        """Return the largest move of a sweep after which the solution may have converged."""
         return self.goal if self.goal else self.tol * self.working.largest
 
     cdef double distance(self) noexcept nogil:
-        """How many times too large the gap or the next move is. At most 1 means converged."""
+        """Return how many times too large the gap or the next move is.
+
+        At most 1 means converged.
+        """
         if self.tol == 0.0:
             return INFINITY
         if self.certificate.violation <= self.working.at.noise:
@@ -326,7 +361,8 @@ cdef class CoordinateDescent:
         if not self.working.n_support:
             return False
         cdef double work = self.step.work()
-        if self.step.n_negligible:  # only the step can vouch for features with next to no penalty
+        # Only the step can certify features that have next to no penalty.
+        if self.step.n_negligible:
             return work < INFINITY
         if not self.step.is_separable:
             return NEWTON_STEPS * work <= self.allowance or (self.is_slow and work < INFINITY)
@@ -365,7 +401,8 @@ cdef class CoordinateDescent:
         if self.n_sweeps != self.next_review:
             return
         cdef double before = self.reviewed_distance, now = self.distance()
-        self.next_review, self.reviewed_distance = 2 * self.n_sweeps, now
+        self.next_review = 2 * self.n_sweeps
+        self.reviewed_distance = now
         if before == INFINITY:
             return
         # The rate of progress over the latter half of the sweeps so far gives the number to come.
@@ -376,7 +413,7 @@ cdef class CoordinateDescent:
         self.is_slow |= self.n_sweeps >= LATE_REVIEW and 2 * needed > self.sweeps_left[0]
 
     cdef void shuffle(self) noexcept nogil:
-        """A new random order, if asked for."""
+        """Draw a new random order of the features, if a seed was given."""
         cdef Py_ssize_t i, j
         if self.random_state:
             for i in range(self.order.shape[0] - 1, 0, -1):

@@ -9,7 +9,7 @@ from fastreg._types import Floats, Indices
 
 
 class SubproblemSolver(Protocol):
-    needs_all_features: bool  # so that there is nothing to screen
+    needs_all_features: bool  # If this is true, there is nothing to screen.
 
     def admit(self, slots: Indices, features: Indices) -> None:
         """Put these features into the working set."""
@@ -21,8 +21,8 @@ class SubproblemSolver(Protocol):
         """Fill in the batch's solutions, with their gaps on the working set and their residuals."""
 
     def counts(self) -> dict[str, int]:
-        """For the counters."""
+        """Return the counts of what the solver has done, by name."""
 
 
-# Given the working set, tol, the work allowed for polishing each solution, and a seed.
+# It takes the working set, tol, the work allowed for polishing each solution, and a seed.
 SubproblemFactory = Callable[[WorkingSet, float, float, int | None], SubproblemSolver]

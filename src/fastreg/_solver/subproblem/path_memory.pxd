@@ -4,7 +4,7 @@ from fastreg._solver.working_set cimport WorkingSet
 cdef class PathLine:
     cdef WorkingSet working
     cdef double[:, ::1] earlier
-    cdef double earlier_alpha, alpha  # the present coefficients are those of the latter
+    cdef double earlier_alpha, alpha  # The present coefficients are those of `alpha`.
 
     cdef resize(self, slots)
     cdef bint write_trial(self, double alpha) noexcept nogil
@@ -13,8 +13,9 @@ cdef class PathLine:
 cdef class MethodChoice:
     cdef WorkingSet working
     cdef bint prefers_steps
-    cdef double sweeps_per_alpha  # by sweeps alone
-    cdef double stepping_work  # of an alpha by steps, over its support squared
+    cdef double sweeps_per_alpha  # The sweeps that one alpha takes without Newton steps.
+    # The work of one alpha by Newton steps, divided by the square of its support's size.
+    cdef double stepping_work
     cdef double cheap_work
 
     cdef double work_by_steps(self) noexcept nogil

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-cdef double USUAL_SWEEPS = 25.0  # for an alpha, until some have been counted
-cdef double CHEAP_WORK = 1e7  # an alpha that takes no more keeps its steps, which make it exact
-cdef double BACK_OFF = 4.0  # how much dearer steps must get before sweeps are tried again
+# An alpha is taken to need this many sweeps, until some have been counted.
+cdef double USUAL_SWEEPS = 25.0
+# An alpha of no more work than this keeps its Newton steps, which make it exact.
+cdef double CHEAP_WORK = 1e7
+# Steps must get this many times dearer before sweeps alone are tried again.
+cdef double BACK_OFF = 4.0
 
 
 cdef class PathLine:
@@ -30,20 +33,25 @@ cdef class PathLine:
         cdef Py_ssize_t i
         if alpha != self.alpha:
             for i in range(self.working.at.n_tasks * self.working.at.size):
-                trial[i], earlier[i] = coef[i] + share * (coef[i] - earlier[i]), coef[i]
-            self.earlier_alpha, self.alpha = self.alpha, alpha
+                trial[i] = coef[i] + share * (coef[i] - earlier[i])
+                earlier[i] = coef[i]
+            self.earlier_alpha = self.alpha
+            self.alpha = alpha
         return has_line
 
 
 cdef class MethodChoice:
-    """Whether to follow the path with a factor, or with sweeps alone."""
+    """Decides whether to follow the path by Newton steps on a Cholesky factor, or by sweeps alone.
+    """
 
     def __init__(self, working, allowance):
-        self.working, self.cheap_work = working, max(allowance, CHEAP_WORK)
-        self.sweeps_per_alpha, self.prefers_steps = USUAL_SWEEPS, True
+        self.working = working
+        self.cheap_work = max(allowance, CHEAP_WORK)
+        self.sweeps_per_alpha = USUAL_SWEEPS
+        self.prefers_steps = True
 
     cdef double work_by_steps(self) noexcept nogil:
-        """What an alpha would take by steps, if they have been given up."""
+        """Return the work that an alpha would take by steps, if they have been given up."""
         return 0.0 if self.prefers_steps else self.stepping_work * self.working.n_support ** 2
 
     cdef void note_sweeps(self, Py_ssize_t n_sweeps, bint needed_step) noexcept nogil:

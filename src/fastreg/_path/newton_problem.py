@@ -1,0 +1,154 @@
+"""The problem of any loss that is not quadratic, which Newton steps solve on the rows."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from fastreg._data.memory import RowSource
+from fastreg._data.source import Fold, Folds, Source
+from fastreg._design.design import Design, MomentDesign, RowDesign, scan
+from fastreg._design.sparse_moments import SparseMomentDesign
+from fastreg._path.held_out import HeldOutFit, HeldOutPredictors
+from fastreg._path.scaled_problem import ScaledProblem, Workload
+from fastreg._path.solutions import Solutions
+from fastreg._ridge.forms import RidgeOptions, is_factorable
+from fastreg._solver.proximal_newton.factory import NewtonSetup, newton_solver
+from fastreg._solver.proximal_newton.scaled_loss import LossOnRows, RowIterate
+from fastreg._solver.results import Segment
+from fastreg._solver.subproblem.interface import SubproblemFactory
+from fastreg._types import Flags, Floats
+
+# Newton steps end only near the fit of the unpenalised features. This keeps all others out even so.
+ENTRY_MARGIN = 1 + 1e-3
+
+
+class NewtonProblem(ScaledProblem):
+    has_constant_curvature = False
+    uses_spare_threads = False
+    reads_all_columns_in_place = True
+    units_advice = "Set standardize=True, and choose the penalty by cross-validation."
+
+    @classmethod
+    def choose_design(cls, source: Source, workload: Workload) -> Design:
+        fit_intercept = workload.objective.model.fit_intercept
+        if source.rows is None:  # The moments give the scaling, and each step reads the chunks.
+            return MomentDesign(source.moments(), fit_intercept)
+        if workload.only_alpha is None:
+            source.rows.storage.prepare_for_many_passes()
+        return RowDesign(source.rows, fit_intercept)
+
+    @classmethod
+    def choose_search_design(cls, folds: Folds, workload: Workload) -> tuple[Folds, Design]:
+        return folds, cls.choose_design(folds.whole, workload)
+
+    def residuals(self, segment: Segment) -> Floats:
+        return np.array([self._scaled_loss.residuals(point) for point in self._points(segment)])
+
+    def gradient(self, segment: Segment) -> Floats:
+        return scan([self.rows], [self.residuals(segment)[-1]])[0]
+
+    def null_residuals(self) -> Floats:
+        fit = self.fit_unpenalised()
+        if fit is not None:
+            return self.residuals(fit)
+        return self._scaled_loss.residuals(self._scaled_loss.null_point())[None]
+
+    def null_gradient(self) -> Floats:
+        return scan([self.rows], [self.null_residuals()[0]])[0]
+
+    @cached_property
+    def null_curvature(self) -> float:
+        loss = self.model.loss
+        mean = self.design.y_mean * self.design.y_unit
+        predictors = loss.link(mean) if self.model.fit_intercept else np.zeros(len(mean))
+        typical_row = loss.bind(loss.mean(predictors[:, None]), np.ones(1))
+        hessian = typical_row.mean_hessian(typical_row.at(predictors[:, None]).curvatures)
+        return float(hessian.trace()) / len(mean)
+
+    def training_error(self, segment: Segment, gradient: Floats) -> tuple[float, float]:
+        return 2 * self._points(segment)[-1].loss, self.design.y_spread**2
+
+    @property
+    def deviance_unit(self) -> float:
+        return 1.0
+
+    def held_out(
+        self, segment: Segment, fold: Fold, sparse_test: SparseMomentDesign | None
+    ) -> HeldOutFit:
+        test = self._on_own_columns(fold).test.rows
+        assert test is not None
+        assert segment.intercepts is not None
+        coefs = self._scaled_coefs(segment)
+        return HeldOutPredictors(test, self.model.loss, coefs, segment.intercepts)
+
+    def rough_degrees_of_freedom(self, is_used: Flags, alpha: float) -> float:
+        """Were the columns orthogonal, each would count by how little it is shrunk."""
+        l2 = self.scaled_penalty.table[is_used, 1]
+        with np.errstate(over="ignore"):
+            shrinkage = 1 / (1 + alpha * l2 / self.null_curvature)
+        return min(float(shrinkage.sum()), self.design.n_samples)
+
+    @property
+    def entry_margin(self) -> float:
+        return 1.0 if self.penalty.factors.all() else ENTRY_MARGIN
+
+    def has_minimum(self) -> bool:
+        """There is none just if the unpenalised features alone have none.
+
+        Where nothing at all is penalised, the path finds that out by itself.
+        """
+        factors = self.penalty.compact().factors
+        if factors.all() or not factors.any():
+            return True
+        fit = self.fit_unpenalised()
+        return fit is None or not np.isinf(fit.gaps[0])
+
+    def of_least_norm(self, segment: Segment) -> Segment:
+        """Least squares on the linear predictors gives it, wherever X can be factored."""
+        design = self.design
+        if not (isinstance(design, RowDesign) and is_factorable(design.data)):
+            return segment
+        has_excluded = not self.penalty.upper.all()
+        if has_excluded or not segment.is_converged[0] or not len(segment.features):
+            return segment
+        fitted = design.fitted(segment.features, segment.coefs[0]) / design.sample.roots
+        data = replace(design.data, targets=design.sample.spread(fitted).T, y_unit=design.y_spread)
+        options = RidgeOptions(self.model.fit_intercept, standardize=self.model.standardize)
+        system = options.system(RowSource(data))
+        system.is_y_fitted = True
+        coef = system.fit(np.zeros(len(fitted))).coef
+        coefs = np.ascontiguousarray(self.units.to_solver(coef)[None])
+        return segment._replace(features=np.arange(coef.shape[1]), coefs=coefs)
+
+    def to_solutions(self, segment: Segment) -> Solutions:
+        solutions = super().to_solutions(segment)
+        fit = solutions.fit
+        intercepts = segment.intercepts
+        assert intercepts is not None
+        if fit.coef.shape[1] > 1:  # What all classes share changes nothing, so it is taken out.
+            is_free = self.penalty.factors[segment.features] == 0
+            fit.coef[...] -= is_free * fit.coef.mean(axis=1, keepdims=True)
+            at_zero = intercepts - fit.coef @ fit.x_mean
+            intercepts = intercepts - at_zero.mean(axis=1, keepdims=True)
+        return solutions._replace(fit=replace(fit, y_mean=intercepts, y_spread=1.0))
+
+    def _subproblem(self, design: Design, least_alpha: float) -> SubproblemFactory:
+        setup = NewtonSetup(
+            self.model.loss,
+            design,
+            self.source,
+            self.model.fit_intercept,
+            has_l1_term=self.penalty.l1_share > 0,
+            least_alpha=least_alpha,
+        )
+        return partial(newton_solver, setup)
+
+    @cached_property
+    def _scaled_loss(self) -> LossOnRows:
+        return LossOnRows(self.model.loss, self.rows, self.rows.panel())
+
+    def _points(self, segment: Segment) -> list[RowIterate]:
+        assert segment.intercepts is not None
+        fitted = self.rows.fitted_each(segment.features, segment.coefs)
+        return list(map(self._scaled_loss.at_fitted, segment.coefs, segment.intercepts, fitted))

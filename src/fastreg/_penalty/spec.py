@@ -1,0 +1,156 @@
+"""A penalty as the user states it: in the units of the coefficients, and without its alpha.
+
+Each feature has a factor and two bounds, and adds
+
+    alpha * factor * (l1_share * |w| + (1 - l1_share) * |w|^2 / 2),  for lower <= w <= upper.
+
+The kinds differ in what |w| is: one coefficient, or a norm over the tasks or over a group.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from fastreg._penalty.group import GroupPenalty
+from fastreg._penalty.penalty import ClasswisePenalty, ElasticNetPenalty, MultiTaskPenalty, Penalty
+from fastreg._types import Flags, Floats, Indices
+
+
+@dataclass(frozen=True, kw_only=True)
+class PenaltySpec(ABC):
+    """An array has an entry for each feature, or a single entry that holds for them all."""
+
+    # Whether all the targets share one support, and so form one problem.
+    couples_targets: ClassVar[bool] = False
+    # Whether a feature's own gradient decides if it may stay at zero, as the sieve assumes.
+    is_separable: ClassVar[bool] = True
+    # The order of the norm of a feature's gradients over the tasks that its L1 term holds back.
+    dual_norm_order: ClassVar[float] = np.inf
+
+    l1_ratio: float
+    # The factors are finite: an excluded feature has both of its bounds at zero.
+    factors: Floats = field(default_factory=lambda: np.ones(1))
+    lower: Floats = field(default_factory=lambda: np.full(1, -np.inf))
+    upper: Floats = field(default_factory=lambda: np.full(1, np.inf))
+
+    @abstractmethod
+    def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
+        """Build the solver's penalty from a table of each feature's scaled terms and bounds."""
+
+    @property
+    def l1_share(self) -> float:
+        """The share of each feature's factor that goes to a norm, and not to its square."""
+        return self.l1_ratio
+
+    def with_l1_ratio(self, l1_ratio: float) -> Self:
+        return replace(self, l1_ratio=l1_ratio)
+
+    def for_features(self, n_features: int) -> Self:
+        """Return this penalty with every array as long as X is wide. A repeat takes no memory."""
+        return replace(
+            self,
+            factors=_repeated(self.factors, n_features),
+            lower=_repeated(self.lower, n_features),
+            upper=_repeated(self.upper, n_features),
+        )
+
+    def compact(self) -> Self:
+        """Undo `for_features`, so that arithmetic on millions of equal entries costs nothing."""
+        return replace(
+            self,
+            factors=_without_repeats(self.factors),
+            lower=_without_repeats(self.lower),
+            upper=_without_repeats(self.upper),
+        )
+
+    def take(self, features: Indices) -> Self:
+        """Return the penalty of these features alone."""
+        return replace(
+            self,
+            factors=self.factors[features],
+            lower=self.lower[features],
+            upper=self.upper[features],
+        )
+
+    def excluding(self, features: Indices) -> Self:
+        """Return this penalty with these features held at zero."""
+        lower = self.lower.copy()
+        upper = self.upper.copy()
+        lower[features] = 0.0
+        upper[features] = 0.0
+        return replace(self, lower=lower, upper=upper)
+
+    def forbids_zero(self) -> Flags:
+        """Whether the bounds of each feature keep its coefficient away from zero."""
+        return (self.lower > 0) | (self.upper < 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElasticNetSpec(PenaltySpec):
+    """The elastic net of Zou and Hastie (2005), on each coefficient of each target or class."""
+
+    def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
+        if n_tasks == 1:
+            return ElasticNetPenalty(table)
+        return ClasswisePenalty(table)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiTaskSpec(PenaltySpec):
+    """The elastic net on the norm of each feature's coefficients over the tasks."""
+
+    couples_targets = True
+    dual_norm_order = 2
+
+    def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
+        if n_tasks == 1:
+            return ElasticNetPenalty(table)
+        return MultiTaskPenalty(table)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupSpec(PenaltySpec):
+    """The sparse-group lasso of Simon, Friedman, Hastie and Tibshirani (2013):
+
+        alpha * ((1 - l1_ratio) * sum_g weight_g |w_g| + l1_ratio * |w|_1).
+
+    It has no L2 term. A feature's factor is the sum of its weights in the two terms, which
+    `with_l1_ratio` works out.
+    """
+
+    is_separable = False
+
+    labels: Indices  # The number of each feature's group.
+    weights: Floats  # The weight of each feature's group.
+
+    def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
+        group_terms = (1.0 - self.l1_ratio) * self.weights
+        group_shares = group_terms / np.maximum(group_terms + self.l1_ratio, np.finfo(float).tiny)
+        penalty = GroupPenalty(table, self.labels, group_shares)
+        if penalty.labels.max() < 0:  # No group has two features, so this is the plain lasso.
+            return ElasticNetPenalty(table)
+        return penalty
+
+    @property
+    def l1_share(self) -> float:
+        return 1.0
+
+    def with_l1_ratio(self, l1_ratio: float) -> Self:
+        return replace(self, l1_ratio=l1_ratio, factors=(1 - l1_ratio) * self.weights + l1_ratio)
+
+    def take(self, features: Indices) -> Self:
+        taken = super().take(features)
+        return replace(taken, labels=self.labels[features], weights=self.weights[features])
+
+
+def _repeated(values: Floats, count: int) -> Floats:
+    if len(values) == count:
+        return values
+    # np.broadcast_to gives the same array, but its checks would show in the time of a small fit.
+    return np.ndarray(count, float, values, strides=(0,))
+
+
+def _without_repeats(values: Floats) -> Floats:
+    return values if values.strides[0] else values[:1]

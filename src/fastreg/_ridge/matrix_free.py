@@ -1,0 +1,222 @@
+"""Conjugate gradients on the normal equations (Hestenes and Stiefel, 1952), without forming them:
+
+    (A'A + penalty) w = A'y
+
+With no penalty they end on the minimum of least norm, in the units of the preconditioner.
+"""
+
+from enum import Enum
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+
+from fastreg._design.centred import CentredOperator
+from fastreg._linalg.conjugate_gradients import ConjugateGradients
+from fastreg._linalg.rank_revealing import graded_qr
+from fastreg._types import Flags, Floats, Indices
+
+SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
+HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
+RECENT_SHARE = 8  # the objective falls by more in the last eighth of the steps than ever after
+LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
+# After this many steps the gradient is taken from the residual, which clears the rounding of
+# updates.
+REFRESH_STEPS = 16
+FLAT = 1e-8  # Where no gap can be shown, the gradient need fall only to this share of the first.
+# At most this many solves go into finding how columns in odd units depend on others.
+MOST_PROBES = 16
+PROBE_TOL = 1e-12  # The tolerance of such a solve.
+PROBE_NOISE = 1e-8  # Such a solve may leave this error in a coefficient.
+# A mix of unit columns that is longer than this is a small difference, and no null vector.
+NULL_IMAGE = 1e-10
+
+
+class Shortfall(Enum):
+    """How an iteration fell short. Each value is the warning, for when no other method is left."""
+
+    OUT_OF_STEPS = (
+        "Conjugate gradients did not converge in {max_iter} iterations. Raise max_iter or tol, or "
+        "use a penalty."
+    )
+    NEAR_DEPENDENCE = (
+        "Conjugate gradients may have stopped short of the minimum: many columns nearly depend on "
+        "others, and X is too large to factor. Centre years and times before taking their powers "
+        "or products, and give durations in place of end times."
+    )
+    NOT_LEAST_NORM = (
+        "This fit is a minimum, but conjugate gradients did not reach the one of least norm: many "
+        "dependent columns are in very different units. Rescale them, or use a penalty."
+    )
+
+
+class MatrixFreeSolver:
+    """Solves on all columns but the `excluded`, whose coefficients are zero.
+
+    `shortfall` records whether any solve so far fell short, and how.
+    """
+
+    def __init__(self, design: CentredOperator, max_iter: int, excluded: Indices) -> None:
+        self.design = design
+        self.max_iter = max_iter
+        self.excluded = excluded
+        self.norms = design.norms.copy()
+        self.norms[excluded] = 0.0
+        self.shortfall: Shortfall | None = None
+
+    def solve(self, ys: Floats, penalty: float, tol: float) -> Floats:
+        """Return a row of coefficients for each row of `ys`."""
+        tol = max(tol, LEAST_TOL)
+        coefs = np.empty((len(ys), len(self.norms)))
+        for target, y in enumerate(ys):
+            coefs[target], has_converged = self._descend(y, penalty, tol)
+            if not has_converged:
+                self.shortfall = Shortfall.OUT_OF_STEPS
+        if penalty or self.shortfall or not self._is_odd.any():
+            return coefs
+        if self._has_near_dependence():
+            self.shortfall = Shortfall.NEAR_DEPENDENCE
+            return coefs
+        least = self._of_least_norm(coefs, ys, tol)
+        if least is None:
+            self.shortfall = Shortfall.NOT_LEAST_NORM
+            return coefs
+        return least
+
+    def _has_near_dependence(self) -> bool:
+        null = self._odd_null_vectors
+        return null is not None and len(null) > 0 and not self._is_null(null[-1])
+
+    def _is_null(self, coef: Floats) -> bool:
+        """Whether these coefficients, of length one on columns of norm one, fit nothing."""
+        return bool(np.linalg.norm(self.design.apply(coef[None])) <= NULL_IMAGE)
+
+    @cached_property
+    def _is_odd(self) -> Flags:
+        return in_odd_units(self.norms, self.design.storage.fill())
+
+    def _preconditioner(self, diagonal: Floats, penalty: float) -> Floats:
+        """Rescale only columns in odd units, and with a penalty very heavy ones, such as "the".
+
+        Leaving the rest alike keeps the penalty's cluster of eigenvalues together, and keeps the
+        solution of least norm among them when there is no penalty.
+        """
+        alike = np.flatnonzero((self.norms > 0) & ~self._is_odd)
+        diagonal = diagonal.copy()
+        heavy = diagonal[alike] / HEAVY if penalty else 0.0
+        diagonal[alike] = np.maximum(diagonal[alike].mean(), heavy)
+        return 1 / diagonal
+
+    def _of_least_norm(self, coefs: Floats, ys: Floats, tol: float) -> Floats | None:
+        """Rescaling changed the norm that is least, along null vectors with odd columns in them.
+
+        Returns None if the least norm cannot be reached without leaving the minimum.
+        """
+        null = self._odd_null_vectors
+        if null is None:
+            plain = [self._descend(y, 0.0, tol, rescales=False) for y in ys]
+            if not all(has_converged for _, has_converged in plain):
+                return None
+            least = np.vstack([coef for coef, _ in plain])
+        elif not len(null):
+            return coefs
+        else:
+            basis = graded_qr(null.T)[0]
+            least = coefs - coefs @ basis @ basis.T
+            residuals = ys - self.design.apply(least)  # inexact null vectors add to them
+            least += [self._descend(residual, 0.0, tol)[0] for residual in residuals]
+            least -= least @ basis @ basis.T
+        return least if fits_as_well(self.design, ys, least, coefs, tol) else None
+
+    @cached_property
+    def _odd_null_vectors(self) -> Floats | None:
+        """The null vectors that involve odd columns, from random probes. None if they are many.
+
+        The search ends early at a vector that is only nearly null, which is then the last.
+        """
+        norms = np.where(self.norms > 0, self.norms, 1.0)
+        rng = np.random.default_rng(0)
+        found = np.empty((0, len(norms)))  # The rows are orthonormal, for columns of norm one.
+        while len(found) <= MOST_PROBES:
+            probe = self._is_odd * rng.standard_normal(len(norms))
+            image = self.design.apply(probe[None] / norms)[0]
+            fitted, has_converged = self._descend(image, 0.0, PROBE_TOL)
+            if not has_converged:
+                return None
+            null = (probe - fitted * norms) / np.linalg.norm(probe)
+            null[np.abs(null) < PROBE_NOISE] = 0.0
+            null -= found @ null @ found
+            if np.abs(null).max() < 100 * PROBE_NOISE:
+                return found / norms
+            found = np.vstack([found, null / np.linalg.norm(null)])
+            if not self._is_null(found[-1] / norms):
+                return found / norms
+        return None
+
+    def _gradient(self, residual: Floats) -> Floats:
+        gradient = self.design.correlate(residual[None])[0]
+        gradient[self.excluded] = 0.0
+        return gradient
+
+    def _descend(
+        self, y: Floats, penalty: float, tol: float, rescales: bool = True
+    ) -> tuple[Floats, bool]:
+        """Stop once the objective has settled and the gradient is small in every column's unit."""
+        design = self.design
+        length = np.linalg.norm(y)
+        residual = y / (length or 1.0)
+        gradient = self._gradient(residual)
+        if not gradient.any():
+            return np.zeros_like(gradient), True
+        diagonal = np.where(self.norms > 0, self.norms**2 + penalty, 1.0)
+        inverse = self._preconditioner(diagonal, penalty) if rescales else 1.0
+        inverse_diagonal = 1 / diagonal
+        first_slope = np.vdot(gradient, gradient * inverse_diagonal)
+        decreases: list[float] = []
+        image = residual  # This becomes A times the direction of the latest step.
+
+        def multiply(direction: Floats) -> Floats:
+            nonlocal image
+            image, product = design.round_trip(direction)
+            product[self.excluded] = 0.0
+            return daxpy(direction, product, a=penalty)
+
+        def has_settled(gradient: Floats) -> bool:
+            slope = np.vdot(gradient, gradient * inverse_diagonal) / first_slope
+            if slope > tol**2 or sum(decreases[-2 - len(decreases) // RECENT_SHARE :]) > tol**2:
+                return bool(slope <= LEAST_TOL**2)
+            # Progress can pause before the difference of two nearly equal columns is found. So
+            # the duality gap must certify the rest, or the gradient be too small to hide one.
+            is_certified = np.vdot(gradient, gradient) <= penalty * tol**2
+            return bool(is_certified or slope <= max(tol**2, FLAT) ** 2)
+
+        iteration = ConjugateGradients(multiply, gradient, lambda gradient: gradient * inverse)
+        for _ in range(self.max_iter):
+            if not iteration.step():
+                return iteration.solution * length, True
+            residual = daxpy(image, residual, a=-iteration.step_length)
+            decreases.append(iteration.decrease)
+            if len(decreases) % REFRESH_STEPS == 0 or has_settled(iteration.residual):
+                iteration.replace_residual(self._gradient(residual) - penalty * iteration.solution)
+                if has_settled(iteration.residual):
+                    return iteration.solution * length, True
+        return iteration.solution * length, False
+
+
+def in_odd_units(norms: Floats, fill: Floats) -> Flags:
+    """Whether each column's stored values are in another unit than most."""
+    is_odd = norms > 0
+    if is_odd.any():
+        sizes = norms[is_odd] / np.sqrt(fill[is_odd])
+        median = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+        is_odd[is_odd] = (sizes >= median * SAME_UNIT) | (sizes <= median / SAME_UNIT)
+    return is_odd
+
+
+def fits_as_well(
+    design: CentredOperator, ys: Floats, coefs: Floats, reference: Floats, tol: float
+) -> bool:
+    """Whether no sum of squares is above that of the `reference` by more than `tol` allows."""
+    squares = np.square(ys - design.apply(coefs)).sum(axis=1)
+    least = np.square(ys - design.apply(reference)).sum(axis=1)
+    return bool((squares <= least + max(tol, FLAT) * np.square(ys).sum(axis=1)).all())

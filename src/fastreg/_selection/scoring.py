@@ -1,0 +1,183 @@
+"""`scoring=` for every search, by the cheapest route that gives the scorer's own value.
+
+A score of squared errors needs only moments. Any other score by name needs only the predictions. A
+scorer of the user's own may look at anything, so it is given an estimator and the rows.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from threading import Lock
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import indexable
+
+from fastreg._data.source import Source
+from fastreg._data.validation import take_rows
+from fastreg._design.dataset import Dataset
+from fastreg._design.squared_errors import SquaredErrors
+from fastreg._loss.loss import Loss
+from fastreg._path.held_out import HeldOutFit
+from fastreg._selection.quadratic_scores import (
+    QUADRATIC_SCORES,
+    is_quadratic_score,
+    refuse_row_score,
+    target_variances,
+)
+from fastreg._types import Data, Floats, Indices, Metadata, Scorer
+from fastreg._warnings import warn
+
+# A fold's scorer gives a score for each solution. The second argument yields the same solutions as
+# estimators, which are made only if they are read.
+FoldScorer: TypeAlias = Callable[[HeldOutFit, Iterable[BaseEstimator]], Floats]
+# A metric gives the score of one solution's linear predictors, which have a row for each target.
+Metric: TypeAlias = Callable[[Floats], float]
+
+
+class FixedPredictions(RegressorMixin, BaseEstimator):
+    """A regressor that predicts its input, so that a scorer can judge predictions already made."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+class Scoring:
+    """Scores the solutions of a regression on the test rows of each fold.
+
+    `scoring` is what the user gave, and `scorer` is scikit-learn's scorer for it. `params` are for
+    that scorer, and include any `sample_weight`. If a score by name fails for some solutions alone,
+    those get NaN and a warning, unless it `raises_errors`.
+    """
+
+    def __init__(
+        self,
+        scoring: str | Scorer,
+        scorer: Scorer,
+        params: Metadata,
+        whole: Source,
+        loss: Loss,
+        raises_errors: bool = False,
+    ) -> None:
+        self.name = scoring if isinstance(scoring, str) else None
+        self._scorer = scorer
+        self._params = params
+        self._loss = loss
+        self._raises_errors = raises_errors
+        self._given = whole.given
+        if self._given is None and not is_quadratic_score(scoring):
+            refuse_row_score(scoring)
+        # Folds run on several threads, which lack the caller's settings. A scorer need not expect
+        # to be called by two of them at once.
+        self._config = get_config()
+        self._lock = Lock()
+
+    def for_fold(self, test: Source, has_estimators: bool = True) -> FoldScorer:
+        """Return the scorer for these test rows. Without estimators, all scores use predictions."""
+        if self._follows_from_squared_errors():
+            return partial(self._score_errors, *target_variances(test), test.y_unit)
+        data = test.rows
+        assert data is not None
+        repeats = _repeats(data)
+        rows = data.sample.rows.repeat(repeats)
+        params = _for_rows(self._params, rows, data.sample.n_rows)
+        if self.name is None and has_estimators:
+            assert self._given is not None
+            X, y = (take_rows(values, rows) for values in indexable(*self._given))
+            return partial(self._score_estimators, X, y, params)
+        y = data.targets[rows] * data.y_unit
+        return partial(self._score_predictors, y, repeats, params)
+
+    def call_scorer(self, estimator: object, X: Data, y: Data, params: Metadata) -> float:
+        """Call the scorer. If it takes no weights, warn and call it without them."""
+        with self._lock, config_context(**self._config):
+            try:
+                return float(self._scorer(estimator, X, y, **params))
+            except TypeError as error:
+                if "sample_weight" not in params or "sample_weight" not in str(error):
+                    raise
+            warn(
+                f"The scoring {self._scorer} does not support sample_weight, so scores are "
+                "unweighted."
+            )
+            unweighted = {name: value for name, value in params.items() if name != "sample_weight"}
+            return float(self._scorer(estimator, X, y, **unweighted))
+
+    def _follows_from_squared_errors(self) -> bool:
+        return is_quadratic_score(self.name)
+
+    def _metric(self, y: Floats, params: Metadata) -> Metric:
+        """Return the function that scores linear predictors. y has a column for each target."""
+        if self.name == "neg_mean_absolute_error":
+            shares = row_shares(params, len(y))
+            return partial(self._negative_absolute_error, np.ascontiguousarray(y.T), shares)
+        columns = 0 if y.shape[1] == 1 else slice(None)
+        truth = y[:, columns]
+
+        def metric(predictors: Floats) -> float:
+            predictions = self._loss.mean(predictors).T[:, columns]
+            try:
+                return self.call_scorer(FixedPredictions(), predictions, truth, params)
+            except ValueError as error:  # A deviance raises this at a negative prediction.
+                if self._raises_errors:
+                    raise
+                self.call_scorer(
+                    FixedPredictions(), truth, truth, params
+                )  # Raises if y is at fault.
+                warn(f"Some alphas could not be scored, and are passed over: {error}")
+                return np.nan
+
+        return metric
+
+    def _negative_absolute_error(self, y: Floats, shares: Floats, predictors: Floats) -> float:
+        return -float((np.abs(self._loss.mean(predictors) - y) @ shares).mean())
+
+    def _score_errors(
+        self, variances: Floats, n_rows: int, y_unit: float, fit: HeldOutFit, _: object
+    ) -> Floats:
+        errors = SquaredErrors(fit.squared_errors().T, variances[fit.targets], n_rows, y_unit)
+        with self._lock:
+            return QUADRATIC_SCORES[str(self.name)](errors)
+
+    def _score_predictors(
+        self, y: Floats, repeats: Indices, params: Metadata, fit: HeldOutFit, _: object
+    ) -> Floats:
+        metric = self._metric(y[:, fit.targets], params)
+        return np.array([metric(predictors) for predictors in _each_solution(fit, repeats)])
+
+    def _score_estimators(
+        self, X: Data, y: Data, params: Metadata, fit: HeldOutFit, estimators: Iterable[object]
+    ) -> Floats:
+        if fit.targets.start is not None:
+            y = np.asarray(y)[:, fit.targets.start]
+        return np.array([self.call_scorer(estimator, X, y, params) for estimator in estimators])
+
+
+def row_shares(params: Any, n_rows: int) -> Floats:
+    """Return each test row's share of the weight of a score."""
+    weights = params.get("sample_weight", np.ones(n_rows))
+    return weights / weights.sum()
+
+
+def _each_solution(fit: HeldOutFit, repeats: Indices) -> Iterator[Floats]:
+    has_repeats = repeats.max() > 1
+    for block in fit.predictors():
+        yield from block.repeat(repeats, axis=2) if has_repeats else block
+
+
+def _repeats(test: Dataset) -> Indices:
+    """Count how often the split holds each of its rows. A bootstrap holds some more than once."""
+    sample = test.sample
+    counts = sample.weights * sample.total_weight
+    if test.weights is not None:
+        counts = counts / test.weights[sample.rows]
+    return np.rint(counts).astype(np.intp)
+
+
+def _for_rows(params: Metadata, rows: Indices, n_rows: int) -> Metadata:
+    """Cut the parameters that have a value for each of the data's rows down to these rows."""
+    return {
+        name: np.asarray(value)[rows] if np.asarray(value).shape[:1] == (n_rows,) else value
+        for name, value in params.items()
+    }

@@ -1,0 +1,167 @@
+"""Newton steps with no working set: for no L1 term, or for tall data with few columns."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+
+from fastreg._design.design import RowDesign, scan
+from fastreg._design.panels.panel import Panel
+from fastreg._design.sample import Sample
+from fastreg._design.storage import in_place
+from fastreg._loss.loss import Loss
+from fastreg._native import cost
+from fastreg._native.cost import PRODUCT_WORK
+from fastreg._solver.proximal_newton.hessians import full_hessian, gram_panel, weighted_gram
+from fastreg._solver.proximal_newton.matrices import weighted_square
+from fastreg._solver.proximal_newton.scaled_loss import LossOnRows, RowIterate
+from fastreg._types import Floats, Indices
+
+# One fit takes this many Hessians, and this many passes over each to solve its models.
+HESSIANS, SOLVE_PASSES = 3, 100.0
+WHOLE_PASSES = 10.0  # A fit on all columns takes this many more passes over X than working sets do.
+WORKING_PASSES = 100.0  # Gathering and sweeping a working set takes this many passes over it.
+# A Hessian from this many rows per feature cuts an error to about a fifth in each step.
+ROWS_PER_FEATURE = 30
+# A column with less than this share of the mean curvature may be a rare level that the sample
+# lacks.
+LEAST_SAMPLED_CURVATURE = 0.02
+GRAM_CALL_WORK = 1e6  # The work of the Python around the cross-products of a storage.
+
+
+class InPlaceColumns:
+    def __init__(self, design: RowDesign) -> None:
+        self.design = design
+        x = design.x
+        storage = design.storage
+        self.size = len(x.mean)
+        n_classes = len(design.target)
+        self._multiply = in_place.multiplier(storage, design.sample, design.shift, x.deviation)
+        self.read_work = design.scan_work * (1 + PRODUCT_WORK * n_classes / 2) / self.size
+        self._square, work = storage.weighted_squarer(design.sample, design.shift)
+        self.gram_work = GRAM_CALL_WORK + work + 30 * self.size**2
+
+    def times(self, coef: Floats) -> Floats:
+        design = self.design
+        slopes = coef * self.design.x.factors
+        products = self._multiply(slopes) - (slopes @ (design.x.mean - design.shift))[:, None]
+        return np.multiply(products, design.sample.roots, out=products)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return scan([self.design], [vectors])[0]
+
+    def gram(self, weights: Floats) -> Floats:
+        """Return the Gram matrix of [Z, roots], with these further weights."""
+        return weighted_gram(self._square, self.design.x.mean, self.design.x.factors, weights)
+
+    def round_trip(self, curvatures: Floats) -> Callable[[Floats], Floats] | None:
+        """Return a function for products with one predictor's Hessian, if each can take one pass
+        over X.
+        """
+        design = self.design
+        factors = self.design.x.factors
+        sample = Sample(
+            design.sample.n_rows, design.sample.rows, curvatures * design.sample.weights
+        )
+        there_and_back = in_place.round_trip(
+            design.storage, sample, design.shift, design.x.deviation
+        )
+        if there_and_back is None:
+            return None
+        means = (
+            design.centred
+            * design.storage.scan(sample.spread(sample.weights[None]), design.shift)[0]
+        )
+        scales = sample.total_weight * factors
+
+        def multiply(direction: Floats) -> Floats:
+            moves, products = there_and_back(direction[0] * factors)
+            products = daxpy(means, products, a=-(moves @ sample.weights))
+            return np.multiply(products, scales, out=products)[None]
+
+        return multiply
+
+
+class CopiedColumns:
+    """A copy of all columns, for an X so small that the Python around a pass would outweigh the
+    pass.
+    """
+
+    def __init__(self, design: RowDesign) -> None:
+        self.size = len(design.x.mean)
+        self._rows = np.empty((self.size + 1, design.n_samples))
+        self._rows[:-1] = design.columns(np.arange(self.size))
+        self._rows[-1] = design.sample.roots
+        self.read_work = design.n_samples * (1 + PRODUCT_WORK * len(design.target))
+        self.gram_work = cost.PYTHON_WORK + self._rows.size * (2 + PRODUCT_WORK * self.size / 2)
+
+    def times(self, coef: Floats) -> Floats:
+        return coef @ self._rows[:-1]
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return vectors @ self._rows[:-1].T
+
+    def gram(self, weights: Floats) -> Floats:
+        return weighted_square(self._rows, weights)
+
+
+AllColumns = InPlaceColumns | CopiedColumns
+
+
+def all_columns(design: RowDesign) -> AllColumns:
+    n_values = design.n_samples * len(design.x.mean)
+    is_small = n_values <= min(cost.LARGEST_COPIED, design.scan_work + cost.PYTHON_WORK)
+    return CopiedColumns(design) if is_small else InPlaceColumns(design)
+
+
+class LossOnAllColumns(LossOnRows):
+    """A loss whose Hessians, on very tall dense data, come from a sample of rows until that fails.
+
+    Gradients use every row, so the solution is the same. See Xu et al. (2016).
+    """
+
+    columns: AllColumns
+    entry_share = 0.0  # Every feature is in the quadratic model, whatever its gradient.
+
+    def __init__(self, loss: Loss, design: RowDesign) -> None:
+        super().__init__(loss, design, all_columns(design))
+        wanted = max(ROWS_PER_FEATURE * self.columns.size, cost.FEWEST_HESSIAN_ROWS)
+        share = wanted / design.n_samples
+        may_sample = share < 0.5 and len(design.target) == 1 and not design.storage.is_sparse
+        self.sampled_share = share if may_sample else 1.0
+        self._is_used = design.x.factors > 0
+
+    def use_all_rows(self) -> None:
+        self.sampled_share = 1.0
+
+    def full_hessian(self, point: RowIterate) -> Floats:
+        curvatures = point.evaluation.curvatures
+        # Rows are drawn at even steps of their total curvature, so each has the same weight.
+        if self.sampled_share < 1:
+            totals = np.cumsum(curvatures[0] * self.row_loss.weights)
+            step = totals[-1] / round(self.sampled_share * len(totals)) or 1.0
+            counts = np.diff(np.floor(totals / step + 0.5), prepend=0.0)
+            sampled = self.columns.gram(counts * step / self.row_loss.weights)
+            if (
+                sampled.diagonal()[:-1].min(where=self._is_used, initial=np.inf)
+                > LEAST_SAMPLED_CURVATURE * totals[-1]
+            ):
+                return sampled[None, :, None]
+            self.use_all_rows()
+        return full_hessian(self.row_loss, curvatures, self.columns.gram)
+
+    def hessian(
+        self, point: RowIterate, classes: Indices, slots: Indices, capacity: int
+    ) -> tuple[Panel, Floats]:
+        return gram_panel(self.full_hessian(point), self.intercept_step(point), classes, slots)
+
+
+def hessians_pay(design: RowDesign, share: float) -> bool:
+    """Whether a few whole Hessians cost less than working sets with this share of X's values."""
+    size = len(design.x.mean)
+    n_classes = len(design.target)
+    if design.is_sieved or n_classes > 1 or size > min(design.n_samples, cost.LARGEST_SHARED_GRAM):
+        return False
+    gram_work = design.storage.weighted_squarer(design.sample, design.shift)[1]
+    whole = HESSIANS * (gram_work + SOLVE_PASSES * size**2) + WHOLE_PASSES * design.scan_work
+    return whole <= HESSIANS * cost.ROWS_WORK + WORKING_PASSES * share * design.scan_work

@@ -1,0 +1,214 @@
+"""The quadratic model with no L1 term: a weighted ridge system, solved by conjugate gradients.
+
+The preconditioner starts as a diagonal. A Cholesky factor of the Hessian is bought once iterations
+have cost as much, and then serves later steps too. See Lin, Weng and Keerthi (2008).
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fastreg._design.linear_fit import OVERFLOW
+from fastreg._linalg import tiled
+from fastreg._linalg.conjugate_gradients import ConjugateGradients, Operator
+from fastreg._native import cost
+from fastreg._solver.proximal_newton.all_columns import InPlaceColumns, LossOnAllColumns
+from fastreg._solver.proximal_newton.hessians import LEAST_WEIGHT, split_intercepts
+from fastreg._solver.proximal_newton.matrices import equilibrated
+from fastreg._solver.proximal_newton.quadratic_model import QuadraticModel
+from fastreg._solver.proximal_newton.scaled_loss import Iterate, RowIterate
+from fastreg._types import Floats, Indices
+
+HEAVY = 16.0  # the diagonal preconditioner is within this factor of the Hessian's
+DAMPING = 1e-13  # This share of the diagonal is the least that keeps a factor clear of rounding.
+EPSILON = float(np.finfo(float).eps)
+# A direction with less than this share of a typical curvature is a dependence among the columns.
+FLAT = 1e-22
+PATIENCE = 3.0  # With a fresh factor, a step would still cost as much as this many iterations.
+# With a factor for each class, a step would still take this many iterations.
+CLASSWISE_ITERATIONS = 15
+MOST_ITERATIONS = 1000  # One step takes at most this many iterations.
+ITERATION_WORK = 2e5  # The work of the Python in one iteration.
+
+
+class ConjugateGradientSolver:
+    is_smooth = True
+
+    def __init__(self, scaled_loss: LossOnAllColumns) -> None:
+        columns = scaled_loss.columns
+        self.scaled_loss = scaled_loss
+        self.columns = columns
+        self.work = 0.0
+        count = len(scaled_loss.null_intercept)
+        size = columns.size
+        self._is_coupled = count == 1 or count * size <= cost.LARGEST_COUPLED_FACTOR
+        order, n_blocks = (count * size, 1) if self._is_coupled else (size, count)
+        n_grams = count * (count + 1) / 2 if self._is_coupled else count
+        self._price = n_grams * scaled_loss.sampled_share * columns.gram_work
+        self._price += n_blocks * order**2 * (order / 15 + 30)
+        if order > cost.LARGEST_FACTOR or n_blocks * order**2 > cost.LARGEST_FACTOR**2:
+            self._price = np.inf
+        self._iteration_work = ITERATION_WORK + 2 * size * columns.read_work
+        self._iteration_work += 10 * (scaled_loss.row_loss.y.size + count * size)
+        self._solve_work = 4.0 * n_blocks * order**2
+        self._factors: list[Floats] = []
+        self._credit = 0.0
+        self._is_damped = False
+        self._alpha = np.nan
+
+    def forget_hessian(self) -> None:
+        """Products always have the present curvature."""
+
+    def follow(self, slots: Indices, size: int) -> None:
+        """The working set never changes."""
+
+    def exact_work(self, point: Iterate) -> float:
+        return min(self._price, 50 * self._iteration_work)
+
+    def minimise(self, model: QuadraticModel) -> Floats:
+        point = model.point
+        assert isinstance(point, RowIterate)
+        if model.alpha != self._alpha:
+            self._alpha = model.alpha
+            self._can_move = (model.penalty.table[:, 2] < model.penalty.table[:, 3]) * 1.0
+            self._ridge = model.alpha * self._can_move * model.penalty.table[:, 1]
+        residual = np.subtract(model.gradient, self._ridge * point.coef, order="C")
+        change = np.zeros(residual.shape)
+        is_fresh = False
+        if self._price <= max(PATIENCE * self._iteration_work, self._credit):
+            self._factor(point)
+            if self._is_coupled and not self._is_damped and self.scaled_loss.sampled_share == 1:
+                return point.coef + self._solve(residual)
+            is_fresh = True
+        elif not self._iterate(model, point, change, residual, self._price):
+            self._factor(point)
+            is_fresh = True
+        if is_fresh:
+            self._iterate(model, point, change, residual, np.inf)
+        return point.coef + change
+
+    def _iterate(
+        self,
+        model: QuadraticModel,
+        point: RowIterate,
+        change: Floats,
+        residual: Floats,
+        budget: float,
+    ) -> bool:
+        """Improve the change and its residual in place. Return False if the budget ran out."""
+        precondition = self._solve if self._factors else self._diagonal(point)
+        work = self._iteration_work + (self._solve_work if self._factors else 0.0)
+        scale = self.scaled_loss.intercept_step(point).curvature
+        hessian = self._hessian(point)
+
+        def multiply(direction: Floats) -> Floats:
+            product = hessian(direction)
+            product *= self._can_move
+            product += self._ridge * direction
+            return product
+
+        iteration = ConjugateGradients(multiply, residual, precondition)
+        # A damped factor hides the directions that it lost, unless the rest are far smaller.
+        forcing = min(model.forcing, 1e-6) if self._is_damped else model.forcing
+        goal = iteration.preconditioned_square() * forcing**2
+        is_within_budget = True
+        for n_steps in range(MOST_ITERATIONS):
+            # Past these limits, rounding would drive the steps along dependent columns.
+            length = np.linalg.norm(change) + np.linalg.norm(iteration.solution)
+            noise = model.noise / 2 + EPSILON * scale * length
+            largest = max(iteration.residual.max(), -iteration.residual.min())
+            if iteration.preconditioned_square() <= goal or largest <= noise:
+                break
+            is_within_budget = self._credit < budget
+            if not is_within_budget or not iteration.step(FLAT * scale):
+                break
+            if self._is_coupled or n_steps >= CLASSWISE_ITERATIONS:
+                self._credit += work
+            self.work += work
+        change += iteration.solution
+        residual[...] = iteration.residual
+        return is_within_budget
+
+    def _hessian(self, point: RowIterate) -> Operator:
+        """Return the function that multiplies by the Hessian, with the intercepts eliminated."""
+        row_loss = self.scaled_loss.row_loss
+        roots = self.scaled_loss.roots
+        curvatures = point.evaluation.curvatures
+        may_fuse = len(curvatures) == 1 and curvatures.max() > LEAST_WEIGHT
+        if may_fuse and isinstance(self.columns, InPlaceColumns):
+            fused = self.columns.round_trip(curvatures[0])
+            if fused:
+                return fused
+        whitener = self.scaled_loss.intercept_step(point).whitener
+
+        def multiply(direction: Floats) -> Floats:
+            moves = self.columns.times(direction)
+            shift = whitener @ (row_loss.hessian_product(curvatures, moves) @ roots) @ whitener
+            moves -= shift[:, None] * roots
+            return self.columns.correlate(row_loss.hessian_product(curvatures, moves))
+
+        return multiply
+
+    def _diagonal(self, point: RowIterate) -> Operator:
+        """Return a diagonal preconditioner near the penalty's, which keeps its eigenvalues
+        clustered.
+        """
+        diagonal = self.scaled_loss.intercept_step(point).curvature + self._ridge
+        penalised = np.flatnonzero(self._ridge > 0)
+        penalised = penalised[:: 1 + len(penalised) // 1000]
+        share = np.median(self._ridge[penalised] / diagonal[penalised]) if len(penalised) else 1.0
+        inverse = 1 / np.clip(self._ridge / max(share, 1e-100), diagonal / HEAVY, diagonal * HEAVY)
+        return lambda residual: _across_classes(residual * inverse)
+
+    def _solve(self, residual: Floats) -> Floats:
+        if len(residual) == 1:
+            return lapack.dpotrs(self._factors[0], residual[0] * self._scales[0])[0] * self._scales
+        rows = (_across_classes(residual) * self._scales).reshape(len(self._factors), -1)
+        solved = [lapack.dpotrs(*pair)[0] for pair in zip(self._factors, rows, strict=True)]
+        return _across_classes(np.reshape(solved, residual.shape) * self._scales)
+
+    def _factor(self, point: RowIterate) -> None:
+        row_loss = self.scaled_loss.row_loss
+        curvatures = point.evaluation.curvatures
+        gram = self.columns.gram
+        step = self.scaled_loss.intercept_step(point)
+        count = len(curvatures)
+        self._factors = []
+        self._credit = 0.0
+        self._is_damped = False
+        if self._is_coupled:
+            block, loadings = split_intercepts(self.scaled_loss.full_hessian(point), step.whitener)
+            if count > 1:  # As for the intercepts, the sum over classes is given a curvature.
+                at = np.arange(len(self._ridge))
+                block = block.reshape(count, len(at), count, len(at))
+                block[:, at, :, at] += step.curvature / count
+                block = block.reshape(count * len(at), -1)
+            scales = self._add_factor(block, loadings, step.curvature)
+        else:
+            blocks = (
+                gram(row_loss.hessian_entries(curvatures, k, k))[:-1, :-1] for k in range(count)
+            )
+            scales = np.array([self._add_factor(each, each[:0], step.curvature) for each in blocks])
+        self._scales = scales.reshape(count, -1)
+        self.work += self._price
+
+    def _add_factor(self, block: Floats, loadings: Floats, curvature: float) -> Floats:
+        """Factor the block plus the penalty, scaled to a unit diagonal. Return the scales."""
+        damping = DAMPING
+        penalty = (self._ridge, self._can_move, DAMPING * curvature)
+        while True:
+            matrix, scales = equilibrated(block, loadings, *penalty, 1 + damping)
+            if tiled.factor(upper := matrix.T):
+                break
+            damping = 100 * damping
+            if damping > len(upper):
+                raise ValueError(OVERFLOW)
+        self._is_damped |= min(upper.diagonal().tolist()) ** 2 < 1e4 * damping
+        self._factors.append(upper)
+        return scales
+
+
+def _across_classes(rows: Floats) -> Floats:
+    """Subtract the mean over classes, along which the loss is flat and the L2 term is least at
+    zero.
+    """
+    return rows if len(rows) == 1 else rows - rows.sum(axis=0) / len(rows)

@@ -1,0 +1,69 @@
+"""Hessians that are formed outright, from weighted cross-products of all the columns."""
+
+from collections.abc import Callable
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from fastreg._design.panels.gram import GramPanel
+from fastreg._design.panels.panel import Panel
+from fastreg._design.storage.storage import Squarer
+from fastreg._loss.loss import RowLoss
+from fastreg._solver.proximal_newton.matrices import equilibrated
+from fastreg._solver.proximal_newton.scaled_loss import DAMPING, InterceptStep
+from fastreg._types import Floats, Indices
+
+LEAST_WEIGHT = 1e-280  # Smaller weights may underflow in a sum.
+
+
+def weighted_gram(square: Squarer, mean: Floats, factors: Floats, weights: Floats) -> Floats:
+    """Return the weighted cross-products of [(X - mean) * factors, 1]."""
+    if not weights.max() > LEAST_WEIGHT:
+        return np.zeros((len(mean) + 1, len(mean) + 1))
+    shift, products = square(weights)
+    offsets = np.append(shift - mean, 0.0)
+    factors = np.append(factors, 1.0)
+    sums = products[-1] + offsets * (products[-1, -1] / 2)
+    products += np.array([offsets, sums]).T @ np.array([sums, offsets])
+    products *= factors
+    return np.multiply(products, factors[:, None], out=products)
+
+
+def full_hessian(row_loss: RowLoss, curvatures: Floats, gram: Callable[[Floats], Floats]) -> Floats:
+    """Return the Hessian by class, column, class and column. The last column is the intercept's."""
+    count = len(curvatures)
+    out = None
+    if count == 1:
+        return gram(curvatures[0])[None, :, None]
+    for first, second in combinations_with_replacement(range(count), 2):
+        block = gram(np.abs(row_loss.hessian_entries(curvatures, first, second)))
+        if out is None:
+            out = np.empty((count, len(block), count, len(block)))
+        out[first, :, second] = out[second, :, first] = block if first == second else -block
+    assert out is not None
+    return out
+
+
+def split_intercepts(hessian: Floats, whitener: Floats) -> tuple[Floats, Floats]:
+    """Return a square block B and loadings L. Eliminating the intercepts leaves the Hessian B -
+    L'L.
+    """
+    count = hessian.shape[0]
+    width = hessian.shape[1] - 1
+    loadings = whitener @ hessian[:, -1, :, :-1].reshape(count, -1)
+    return hessian[:, :-1, :, :-1].reshape(count * width, -1), loadings
+
+
+def gram_panel(
+    hessian: Floats, step: InterceptStep, classes: Indices, slots: Indices
+) -> tuple[Panel, Floats]:
+    """Return these coefficients' Hessian as a panel with a unit diagonal, and the roots
+    of its own.
+    """
+    block, loadings = split_intercepts(hessian, step.whitener)
+    if len(at := classes * (hessian.shape[1] - 1) + slots) < len(block):
+        block = block[np.ix_(at, at)]
+        loadings = loadings[:, at]
+    least = DAMPING * step.curvature
+    gram, scales = equilibrated(block, loadings, np.zeros(1), np.ones(1), least, 1.0)
+    return GramPanel(gram, np.zeros((1, len(at))), 0.0), 1 / scales
