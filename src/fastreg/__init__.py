@@ -44,7 +44,9 @@ if not _is_starting_runner():
     from fastreg._estimators.poisson import PoissonRegressor, PoissonRegressorCV
     from fastreg._estimators.polynomial_features import PolynomialFeatures
     from fastreg._estimators.ridge import Ridge
+    from fastreg._estimators.ridge_classifier import RidgeClassifier, RidgeClassifierCV
     from fastreg._estimators.ridge_cv import RidgeCV
+    from fastreg._estimators.ridge_function import ridge_regression
     from fastreg._estimators.signatures import shorten_signatures as _shorten_signatures
 
 __all__ = [
@@ -71,11 +73,14 @@ __all__ = [
     "PolynomialFeatures",
     "Ridge",
     "RidgeCV",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
     "enet_path",
     "group_lasso_path",
     "hstack",
     "lasso_path",
     "read_bed",
+    "ridge_regression",
     "show_config",
     "to_sklearn",
 ]

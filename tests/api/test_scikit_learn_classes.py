@@ -24,7 +24,7 @@ NAMES = [name for name in fastreg.__all__ if hasattr(getattr(fastreg, name), "pr
 
 def data_for(name):
     X, y = regression(tasks=2 * name.startswith("Multi"))
-    y = (y > y.mean()) * 1 if name.startswith(("Logistic", "Poisson")) else y
+    y = (y > y.mean()) * 1 if name.startswith(("Logistic", "Poisson", "RidgeClass")) else y
     return pd.DataFrame(X).add_prefix("x"), y
 
 

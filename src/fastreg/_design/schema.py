@@ -1,7 +1,7 @@
 """The outward form of the data: its shape, its types and its names."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -51,6 +51,11 @@ class Schema:
     locate: Callable[[str], list[int]] | None = None
     column_blocks: ColumnBlocks | None = None  # This is set if X was lazy.
     frame: FrameColumns | None = None  # This is set if X was a frame.
+    classes: np.ndarray | None = None  # This is set if the targets are signs for these classes.
+    is_multilabel: bool = False  # Whether a row may be in any number of those.
+
+    def with_classes(self, classes: np.ndarray, is_multilabel: bool) -> "Schema":
+        return replace(self, classes=classes, is_multilabel=is_multilabel)
 
     @property
     def has_categories(self) -> bool:

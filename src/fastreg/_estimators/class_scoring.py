@@ -45,7 +45,7 @@ class ClassScoring(Scoring):
         return False
 
     def _metric(self, y: Floats, params: Metadata) -> Metric:
-        codes = y.argmax(axis=1) if len(self._classes) > 2 else y[:, 0].astype(np.intp)
+        codes = y.argmax(axis=1) if len(self._classes) > 2 else (y[:, 0] > 0).astype(np.intp)
         if self.name == "accuracy":
             return partial(_accuracy, codes, row_shares(params, len(y)))
         if self.name == "neg_log_loss":
@@ -56,7 +56,7 @@ class ClassScoring(Scoring):
     def _score_by_name(self, codes: Indices, params: Metadata, predictors: Floats) -> float:
         name = str(self.name)
         n_classes = len(self._classes)
-        labels = _labels_for_score(name, self._classes)
+        labels = self._classes if self.name is None else _labels_for_score(name, self._classes)
         missing = np.setdiff1d(range(n_classes), codes)
         weights = params.get("sample_weight")
         if len(missing) and name.startswith("roc_auc_ov") and n_classes > 2:

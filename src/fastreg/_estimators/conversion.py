@@ -16,6 +16,7 @@ from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.poisson import CountsMixin
 from fastreg._estimators.polynomial_features import PolynomialFeatures
+from fastreg._estimators.ridge_classifier import SignClassifier
 from fastreg._estimators.sklearn_version import reveal_stored_attributes
 
 
@@ -92,6 +93,10 @@ def _convert_model(model: LinearModel) -> None:
             plain.fit([[0.0]], [1.0])
     elif isinstance(model, LogisticRegression):
         parameters |= logistic_parameters(model)
+    elif isinstance(model, SignClassifier) and fitted:  # Its labels are learnt only in a fit.
+        classes = model.classes_.repeat(2)
+        labels = classes[:, None] == model.classes_ if model._is_multilabel else classes
+        plain.fit(np.arange(len(classes))[:, None], labels * 1 if labels.ndim == 2 else labels)
     shared = parameters.keys() & plain.get_params(deep=False)
     vars(plain).update(fitted | {name: parameters[name] for name in shared})
     reveal_stored_attributes(plain)

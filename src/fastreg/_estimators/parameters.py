@@ -350,3 +350,22 @@ GRADIENT_DESCENT: Table = COMMON | {
         real(), "float", "Stop when no standardised gradient exceeds this share of the spread of y."
     ),
 }
+
+RIDGE_CLASSIFIER: Table = RIDGE | {
+    "class_weight": LOGISTIC["class_weight"]._replace(
+        text="Multiplies the sample weights. 'balanced' divides by each class's number of rows."
+    ),
+    "scoring": COMMON["scoring"]._replace(
+        text="By default, the negative mean squared error for leave-one-out, and else accuracy."
+    ),
+}
+
+RIDGE_FUNCTION: Table = RIDGE | {
+    "X": Parameter(ANYTHING, "{array-like, sparse matrix}", "The features."),
+    "y": Parameter(ANYTHING, "array-like of shape (n_samples[, n_targets])", "The targets."),
+    "sample_weight": Parameter(ANYTHING, "float or array-like", "The weights of the rows."),
+    "verbose": Parameter(ANYTHING, "int", "It has no effect."),
+    "return_n_iter": Parameter(ANYTHING, "bool", "Whether to return the iterations too."),
+    "return_intercept": Parameter(ANYTHING, "bool", "Whether to fit and return an intercept."),
+    "check_input": Parameter(ANYTHING, "bool", "Arrays are always checked, at almost no cost."),
+}

@@ -29,56 +29,13 @@ from fastreg._types import Floats, Seed
 EXACT_DESCENT = SolverOptions(tol=1e-14, max_iter=15_000)
 
 
-@declared(parameters.RIDGE)
-class Ridge(LinearModel, linear_model.Ridge):
-    """Least squares with an L2 penalty.
-
-    Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2) + alpha * sum(coef ** 2)`.
-
-    {parameters}
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
-    n_iter_ : ndarray of shape (n_targets,) or None
-        Set by "lsqr", "sag" and "saga".
-    solver_ : str
-        scikit-learn's name for the kind of method used.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-
-    Examples
-    --------
-    >>> from fastreg import Ridge
-    >>> Ridge(alpha=2.0).fit([[0], [1], [2]], [0, 1, 2]).coef_.round(6)
-    array([0.5])
-    """
+class RidgeModel(LinearModel):
+    """The fit of `Ridge` and of `RidgeClassifier`."""
 
     _may_sieve = False
 
-    def __init__(
-        self,
-        alpha: float | ArrayLike = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Seed = None,
-        standardize: bool = False,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.standardize = standardize
+    alpha: float | ArrayLike
+    solver: str
 
     def _fit(self, source: Source) -> Self:
         schema = source.schema
@@ -170,6 +127,8 @@ class Ridge(LinearModel, linear_model.Ridge):
         shared = Ridge._rules.keys() - {"standardize", "copy_X"}
         theirs = linear_model.Ridge(**{name: getattr(self, name) for name in shared})
         X, y = source.given
+        if source.schema.classes is not None:
+            y = data.targets
         theirs.fit(as_matrix(X), y, data.weights)
         return self._store(
             source.schema,
@@ -178,3 +137,53 @@ class Ridge(LinearModel, linear_model.Ridge):
             n_iter_=theirs.n_iter_,
             solver_=theirs.solver_,
         )
+
+
+@declared(parameters.RIDGE)
+class Ridge(RidgeModel, linear_model.Ridge):
+    """Least squares with an L2 penalty.
+
+    Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2) + alpha * sum(coef ** 2)`.
+
+    {parameters}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    n_iter_ : ndarray of shape (n_targets,) or None
+        Set by "lsqr", "sag" and "saga".
+    solver_ : str
+        scikit-learn's name for the kind of method used.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from fastreg import Ridge
+    >>> Ridge(alpha=2.0).fit([[0], [1], [2]], [0, 1, 2]).coef_.round(6)
+    array([0.5])
+    """
+
+    def __init__(
+        self,
+        alpha: float | ArrayLike = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Seed = None,
+        standardize: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.standardize = standardize

@@ -18,7 +18,7 @@ from fastreg._design.schema import Schema
 from fastreg._estimators import parameters, pickles
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.declaration import declared
-from fastreg._estimators.ridge import Ridge
+from fastreg._estimators.ridge import Ridge, RidgeModel
 from fastreg._estimators.ridge_results import ridge_attributes, solve_system
 from fastreg._estimators.routing import check_metadata, route, router_of
 from fastreg._estimators.search import fit_folds_of_moments
@@ -27,63 +27,22 @@ from fastreg._ridge.forms import RidgeOptions
 from fastreg._selection.ridge_leave_one_out import LeaveOneOutOptions, leave_one_out_ridge
 from fastreg._selection.ridge_search import RidgeSearch, cross_validate_ridge
 from fastreg._selection.scoring import Scoring
-from fastreg._types import CrossValidation, Data, Floats, Metadata, Scorer
+from fastreg._types import CrossValidation, Data, Floats, Metadata, Scorer, Splitter
 from fastreg._warnings import warn
 
 
-@declared(parameters.RIDGE)
-class RidgeCV(LinearModel, linear_model.RidgeCV):
-    """Ridge regression, with alpha chosen by exact leave-one-out or by any splitter.
-
-    With `standardize`, each fold is standardised on its own training rows, and leave-one-out on
-    all the rows.
-
-    {parameters}
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-    intercept_ : float or ndarray of shape (n_targets,)
-    alpha_ : float or ndarray of shape (n_targets,)
-    best_score_ : float or ndarray of shape (n_targets,)
-    alphas_ : ndarray of shape (n_alphas,)
-    score_path_ : ndarray of shape (n_alphas, n_folds), or ([n_targets,] n_alphas) for leave-one-out
-        NaN for an alpha that a bound ruled out, as it may with many targets.
-    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
-        Weighted squared leave-one-out errors, or the predictions if `scoring` is set.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_diabetes
-    >>> from fastreg import RidgeCV
-    >>> RidgeCV(alphas=[1e-3, 1e-2, 1e-1, 1]).fit(*load_diabetes(return_X_y=True)).alpha_
-    0.01
-    """
+class RidgeSearchModel(LinearModel):
+    """The search of `RidgeCV` and of `RidgeClassifierCV`."""
 
     _may_sieve = False
 
-    def __init__(
-        self,
-        alphas: float | ArrayLike = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        scoring: str | Scorer | None = None,
-        cv: CrossValidation = None,
-        gcv_mode: str | None = None,
-        store_cv_results: bool = False,
-        alpha_per_target: bool = False,
-        standardize: bool = False,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
-        self.standardize = standardize
+    alphas: float | ArrayLike
+    scoring: str | Scorer | None
+    cv: CrossValidation
+    store_cv_results: bool
+    # A class that lacks one of these parameters behaves as if it had this value.
+    gcv_mode: str | None = None
+    alpha_per_target: bool = False
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
         """Choose alpha, then fit the model to all rows.
@@ -108,7 +67,7 @@ class RidgeCV(LinearModel, linear_model.RidgeCV):
             routed = route(self, params, source.weights, needs_request=True)
             if self.cv is None:
                 return self._leave_one_out(source, alphas, routed.for_scorer)
-            folds = source.folds(check_cv(self.cv), routed.for_splitter, validated=False)
+            folds = source.folds(self._splitter(source), routed.for_splitter, validated=False)
             return self._search(folds, routed.for_scorer)
 
     fit_moments = fit_folds_of_moments  # type: ignore[assignment]
@@ -117,6 +76,12 @@ class RidgeCV(LinearModel, linear_model.RidgeCV):
         """Take `sample_weight`, and pass on to the splitter and the scorer what they ask for."""
         scorer = None if self.scoring is None else check_scoring(self, self.scoring)
         return router_of(self, self.cv, scorer)
+
+    def _splitter(self, source: Source) -> Splitter:
+        """A number of folds is stratified if y is labels."""
+        if source.schema.classes is None or source.given is None:
+            return check_cv(self.cv)
+        return check_cv(self.cv, source.given[1], classifier=True)
 
     def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
         return pickles.with_ridge_result(state)
@@ -168,7 +133,7 @@ class RidgeCV(LinearModel, linear_model.RidgeCV):
         scorer = check_scoring(self, self.scoring)
         return Scoring(self.scoring, scorer, params, source, self._loss, raises_errors=True)
 
-    def _as_estimator(self, schema: Schema, fit: LinearFit, alpha: float) -> Ridge:
+    def _as_estimator(self, schema: Schema, fit: LinearFit, alpha: float) -> RidgeModel:
         model = Ridge(alpha, fit_intercept=self.fit_intercept, standardize=self.standardize)
         attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
         return model._store(schema, **attributes)
@@ -193,6 +158,59 @@ class RidgeCV(LinearModel, linear_model.RidgeCV):
             score_path_=scores if has_folds else means,
             _cv_result=result.as_plain_data(),
         )
+
+
+@declared(parameters.RIDGE)
+class RidgeCV(RidgeSearchModel, linear_model.RidgeCV):
+    """Ridge regression, with alpha chosen by exact leave-one-out or by any splitter.
+
+    With `standardize`, each fold is standardised on its own training rows, and leave-one-out on
+    all the rows.
+
+    {parameters}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    alpha_ : float or ndarray of shape (n_targets,)
+    best_score_ : float or ndarray of shape (n_targets,)
+    alphas_ : ndarray of shape (n_alphas,)
+    score_path_ : ndarray of shape (n_alphas, n_folds), or ([n_targets,] n_alphas) for leave-one-out
+        NaN for an alpha that a bound ruled out, as it may with many targets.
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        Weighted squared leave-one-out errors, or the predictions if `scoring` is set.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from fastreg import RidgeCV
+    >>> RidgeCV(alphas=[1e-3, 1e-2, 1e-1, 1]).fit(*load_diabetes(return_X_y=True)).alpha_
+    0.01
+    """
+
+    def __init__(
+        self,
+        alphas: float | ArrayLike = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: str | Scorer | None = None,
+        cv: CrossValidation = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+        standardize: bool = False,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.standardize = standardize
 
 
 def _as_cv_results(results: Floats, schema: Schema) -> Floats:

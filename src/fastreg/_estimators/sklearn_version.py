@@ -34,7 +34,7 @@ def warn_of_deprecation(subject: str, advice: str) -> None:
 
 
 class StoredAttribute:
-    """A fitted attribute, which a read-only property of scikit-learn 1.10 would otherwise hide."""
+    """A fitted attribute, which a read-only property of scikit-learn would otherwise hide."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
