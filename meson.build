@@ -89,7 +89,7 @@ compiled = {
   'fastreg/_design': ['scaling'],
   'fastreg/_design/storage': ['coded_loops', 'dense_loops', 'sparse_loops', 'sparse_product'],
   'fastreg/_linalg': ['jacobi', 'subset_factor', 'updated_cholesky'],
-  'fastreg/_loss': ['binomial_loops'],
+  'fastreg/_loss': ['binomial_loops', 'softmax_loops'],
   'fastreg/_native': ['products', 'runtime'],
   'fastreg/_path': ['units'],
   'fastreg/_penalty': ['block', 'group', 'large_block', 'penalty'],
@@ -97,6 +97,7 @@ compiled = {
   'fastreg/_solver/proximal_newton': ['matrices', 'slot_penalty'],
   'fastreg/_solver/newton': ['choice', 'cholesky_step', 'dense_steps', 'step'],
   'fastreg/_solver/screening': ['gradient_bounds', 'kkt', 'ranking', 'selector'],
+  'fastreg/_solver/smooth': ['sparse_products'],
   'fastreg/_solver/subproblem': ['anderson', 'certificate', 'coordinate_descent', 'path_memory'],
 }
 foreach folder, modules : compiled

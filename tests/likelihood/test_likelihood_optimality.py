@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastreg
 from fastreg._native import cost
+from fastreg._path import newton_problem
 from fastreg._solver.proximal_newton import all_columns, factory
 
 each, pick = pytest.mark.parametrize, st.sampled_from
@@ -157,6 +158,7 @@ def test_tall_data_takes_whole_hessians_and_wide_data_does_not(monkeypatch):
 
 @each("l1_ratio", [0, 1])
 def test_a_sampled_hessian_gives_way_to_a_rare_level(monkeypatch, l1_ratio):
+    monkeypatch.setattr(newton_problem, "rows_if_smooth", lambda *_: None)
     X, y = problem("binary", n=40_000, p=10)
     X[:, 9] = np.isin(np.arange(len(y)), [4, 5])
     y[4:6] = 0, 1

@@ -12,6 +12,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
+from scipy import sparse
 
 from fastreg._types import Floats, Names
 
@@ -68,6 +69,8 @@ class Frame:
 
 def is_frame(X: object) -> bool:
     """Whether this is a data frame in memory."""
+    if type(X) is np.ndarray or sparse.issparse(X):
+        return False
     return (
         _is_a(X, "pandas", "DataFrame")
         or _is_a(X, "polars", "DataFrame")
@@ -89,9 +92,11 @@ def read_plain_series(y: Any) -> Floats | None:
 
 
 def count_values(values: Any) -> float:
-    """Return the size of an array, or of a pandas or polars frame or series. Otherwise infinity."""
+    """Return the size of a matrix, or of a pandas or polars frame or series. Otherwise infinity."""
     if type(values) is np.ndarray:
         return values.size
+    if sparse.issparse(values):
+        return values.nnz + min(values.shape) ** 2  # A factor is dense.
     kind = type(values).__name__
     if kind not in ("DataFrame", "Series"):
         return np.inf

@@ -141,12 +141,16 @@ class LeaveOneOutFolds(RowFolds):
         return RemainderFolds(self.whole, pairs, len(rows))
 
 
-def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset:
+def read_dataset(
+    X: Data, y: Data, sample_weight: Data | None = None, has_indicators: bool = False
+) -> Dataset:
+    """If y `has_indicators` of several classes, it is known to be valid, and stays in bytes."""
     X = lazy_if_terms(X)
     frame = None if type(X) is np.ndarray else read_frame(X)
     matrix, names = read_features(frame or X)
     n_samples, n_features = matrix.shape
-    given_targets = read_target(y, n_samples)
+    has_indicators = has_indicators and len(y) == n_samples
+    given_targets = y if has_indicators else read_target(y, n_samples)
     weights = read_weights(sample_weight, n_samples)
     if weights is None:
         sample = Sample(n_samples, np.arange(n_samples))
@@ -155,7 +159,7 @@ def read_dataset(X: Data, y: Data, sample_weight: Data | None = None) -> Dataset
     else:
         raise ValueError("Sample weights must contain at least one non-zero number.")
 
-    targets, y_unit = _scaled_targets(given_targets, weights, y)
+    targets, y_unit = (y, 1.0) if has_indicators else _scaled_targets(given_targets, weights, y)
     storage, x_unit = (given := storage_of(matrix)).in_range(sample)
     columns = None if frame is None else frame.columns
     schema = Schema(

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
@@ -24,16 +23,19 @@ def encoding_of(model: BaseEstimator) -> Encoding:
 
 
 def read_new_frame(model: BaseEstimator, X: Any) -> Floats | sparse.sparray:
-    """Return the frame's values for this fitted model, with its names checked and all of them
-    finite.
-    """
+    """Return the frame's values for this fitted model, all of them finite."""
     frame = Frame(X)
-    names = getattr(model, "feature_names_in_", None)
-    if names is None or frame.names is None or not np.array_equal(names, frame.names):
-        validate_data(model, frame.native, reset=False, skip_check_array=True)
-    values = encode(frame, encoding_of(model))
+    values = encode_as_fitted(model, frame)
     require_finite(values, frame.labels)
     return values
+
+
+def encode_as_fitted(model: BaseEstimator, frame: Frame) -> Floats | sparse.sparray:
+    """Check the frame's names against those of the fit, and return its values."""
+    names = getattr(model, "feature_names_in_", None)
+    if names is None or frame.names is None or list(names) != frame.labels:
+        validate_data(model, frame.native, reset=False, skip_check_array=True)
+    return encode(frame, encoding_of(model))
 
 
 def read_dummies(model: BaseEstimator, X: Any) -> sparse.sparray:

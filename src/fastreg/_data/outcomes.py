@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastreg._data.validation import in_memory, read_target, read_weights, refuse_masked
+from fastreg._design.dataset import INDICATOR
 from fastreg._types import Data, Floats
 
 ClassWeight: TypeAlias = Mapping[object, float] | Literal["balanced"] | None
@@ -40,9 +41,12 @@ class Classes(NamedTuple):
 
     def encode(self, y: np.ndarray, given: Data | None) -> tuple[Floats, Data | None]:
         """Return indicators of the second class of two, or else of each class, and the weights."""
-        codes = self.labels.searchsorted(y.ravel())
         count = len(self.labels)
-        targets = codes.astype(float) if count == 2 else np.eye(count)[codes]
+        if count == 2:
+            codes = (y.ravel() == self.labels[1]).view(np.uint8)
+        else:
+            codes = self.labels.searchsorted(y.ravel())
+        targets = codes.astype(float) if count == 2 else np.eye(count, dtype=INDICATOR)[codes]
         if self.factors is None or not len(codes):
             return targets, given
         weights = read_weights(given, len(codes))
@@ -62,13 +66,20 @@ def read_labels(y: Data | None) -> tuple[np.ndarray, np.ndarray]:
     refuse_masked(y=(y := in_memory(y)))
     values = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if values.dtype.kind in "biuf":  # scikit-learn's check would cost as much as a small fit
-        labels = np.unique(values)
+        labels = _distinct(values)
         is_few = 2 * len(labels) <= len(values)
         if is_few and all(float(label).is_integer() for label in labels.tolist()):
             return values, labels
     assert_all_finite(values, input_name="y")
     check_classification_targets(values)
     return values, np.unique(values)
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """Return the sorted distinct values. Counting small codes is quicker than sorting them."""
+    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < len(values):
+        return np.flatnonzero(np.bincount(values)).astype(values.dtype)
+    return np.unique(values)
 
 
 def class_totals(y: np.ndarray, labels: np.ndarray, given: Data | None) -> Floats:

@@ -1,27 +1,29 @@
 """The linear predictors of a fitted model, on any kind of X."""
 
 from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
 import numpy as np
-from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastreg._data.column_blocks import match_columns
-from fastreg._data.frames import is_frame
+from fastreg._data.frames import Frame, is_frame
 from fastreg._data.hstack import as_lazy
 from fastreg._data.lazy_matrix import LazyMatrix
-from fastreg._data.new_frames import encoding_of, read_dummies, read_new_frame
+from fastreg._data.new_frames import encode_as_fitted, encoding_of, read_dummies
 from fastreg._data.reading import paired_in_memory
 from fastreg._data.validation import (
     dense_coef,
     is_dask,
     is_plain,
+    is_plain_sparse,
     is_small_integers,
     read_features,
     read_weights,
     refuse_masked,
 )
+from fastreg._design.finite import ColumnLabels, require_finite
 from fastreg._native.threads import blocks, own_threads
 from fastreg._types import Data, Floats, Response
 
@@ -72,19 +74,34 @@ def _products(model: Any, X: Data) -> Floats:
     width = None if hasattr(model, "feature_names_in_") else getattr(model, "n_features_in_", None)
     if encoding_of(model).levels and not is_frame(X):
         return read_dummies(model, X) @ coef.T
-    if is_plain(X, 2) and X.shape[1] == width:
-        with np.errstate(all="ignore"):  # BLAS sums faster than NumPy does.
-            if not np.isfinite(np.add.reduce(X @ np.ones(X.shape[1], X.dtype))):
-                assert_all_finite(X, input_name="X")
-        return X @ coef.T
+    if (is_plain(X, 2) or is_plain_sparse(X)) and X.shape[1] == width:
+        return _finite_products(X, coef, labels=None)
     if isinstance(X, LazyMatrix) or (is_small_integers(X) and X.shape[1] == width):
         return _products_of_used_columns(model, X)
     if is_frame(X) and hasattr(model, "_column_blocks"):  # The fit was to stacked frames or files.
         return _products_of_used_columns(model, X)
     if is_frame(X):
-        return read_new_frame(model, X) @ coef.T
+        frame = Frame(X)
+        return _finite_products(encode_as_fitted(model, frame), coef, frame.labels)
     refuse_masked(X=X)
     return validate_data(model, X, accept_sparse=("csr", "csc", "coo"), reset=False) @ coef.T
+
+
+def _finite_products(X: Any, coef: Floats, labels: ColumnLabels) -> Floats:
+    """Return X @ coef.T, or raise an error if X has NaN or infinity.
+
+    Such a value spoils its row's products, so those show it without another pass. Only BLAS may
+    skip a column whose coefficients are zero, and then the rows are summed too.
+    """
+    with np.errstate(invalid="ignore"):
+        products = X @ coef.T
+    with np.errstate(all="ignore"):
+        total = np.add.reduce(products, axis=None)
+        if type(X) is np.ndarray and not (coef if coef.ndim == 1 else coef.any(axis=0)).all():
+            total += np.add.reduce(X @ np.ones(X.shape[1], X.dtype))
+    if not isfinite(total):
+        require_finite(X, labels)
+    return products
 
 
 def _products_of_used_columns(model: Any, X: Data) -> Floats:

@@ -2,6 +2,8 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
+import numpy as np
+
 from fastreg._data.encoding import read_frame, refuse_categories
 from fastreg._data.frames import count_values, is_frame
 from fastreg._data.lazy_matrix import LazyMatrix
@@ -10,6 +12,7 @@ from fastreg._data.outcomes import Encode
 from fastreg._data.row_labels import require_order_of_stack
 from fastreg._data.source import Source
 from fastreg._data.validation import is_dask
+from fastreg._design.dataset import INDICATOR
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Metadata
 
@@ -78,7 +81,9 @@ def read_rows(
         from fastreg._data.dask.wide import DaskStorage
 
         matrix = LazyMatrix(DaskStorage(X))
-    return RowSource(read_dataset(matrix, y, sample_weight), (X, y if labels is None else labels))
+    has_indicators = labels is not None and np.asarray(y).dtype == INDICATOR
+    data = read_dataset(matrix, y, sample_weight, has_indicators)
+    return RowSource(data, (X, y if labels is None else labels))
 
 
 def paired_in_memory(

@@ -32,6 +32,13 @@ def is_plain(array: object, *ndims: int) -> TypeGuard[Floats]:
     )
 
 
+def is_plain_sparse(X: Any) -> bool:
+    """Whether `check_array` would return this sparse matrix as it is."""
+    if not sparse.issparse(X) or X.format not in ("csr", "csc"):
+        return False
+    return X.ndim == 2 and X.dtype in FLOATS and 0 not in X.shape
+
+
 def is_small_integers(array: object) -> TypeGuard[np.ndarray]:
     if type(array) is not np.ndarray and type(array) is not np.memmap:
         return False
@@ -75,7 +82,7 @@ def refuse_masked(**arrays: object) -> None:
 
 def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | None]:
     """X as a float array, a sparse matrix or a storage, and its column names or None."""
-    if is_plain(X, 2) or isinstance(X, Storage):
+    if is_plain(X, 2) or isinstance(X, Storage) or is_plain_sparse(X):
         return X, None
     if is_small_integers(X):
         return IntegerStorage(np.asarray(X)), None
@@ -123,7 +130,10 @@ def read_weights(given: Data | None, n_samples: int) -> Floats | None:
         return None
     given = np.full(n_samples, given) if isinstance(given, Real) else in_memory(given)
     refuse_masked(sample_weight=given)
-    weights = check_array(given, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if is_plain(given, 1) and np.isfinite(given).all():
+        weights = given.astype(float, copy=False)
+    else:
+        weights = check_array(given, dtype=float, ensure_2d=False, input_name="sample_weight")
     if weights.ndim != 1:
         raise ValueError(f"Sample weights must be 1D array or scalar, got shape {weights.shape}.")
     if len(weights) != n_samples:

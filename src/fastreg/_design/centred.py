@@ -27,21 +27,16 @@ class CentredRows:
     Unless `centred`, the means are zero.
     """
 
+    x: Scaling
+
     def __init__(self, data: Dataset, centred: bool, penalty: float = 0.0) -> None:
         """`penalty` is the least that an L2 term will put on the user's coefficients."""
         self.data = data
         self.storage = data.storage
         self.sample = data.sample
         self.centred = centred
-        self.y_mean, deviations = data.centred_targets()
-        if centred:  # Centre a second time, because a large mean is rounded coarsely.
-            deviations -= data.sample.weights @ deviations
-        else:
-            self.y_mean, deviations = 0 * self.y_mean, deviations + self.y_mean
-        self.targets = np.multiply(deviations.T, data.sample.roots, order="C")
-        self.y_squares = np.einsum("ij,ij->i", self.targets, self.targets)
-
-        first_target = deviations[:, 0] / (sum(self.y_squares.tolist()) ** 0.5 or 1.0)
+        first_deviations = self._measure_targets()
+        first_target = first_deviations / (sum(self.y_squares.tolist()) ** 0.5 or 1.0)
         self.sums = sums = data.storage.column_sums(data.sample, first_target)
         data.require_finite(sums.second)
         means = sums.shift + sums.first
@@ -50,6 +45,31 @@ class CentredRows:
         variances[self.is_flat] = 0.0
         self.x = Scaling(data.x_unit, means, variances, centred)
         self.shift = sums.shift if centred else self.x.mean
+
+    @cached_property
+    def targets(self) -> Floats:
+        """y, centred and weighted, with a row for each target."""
+        deviations = self.data.targets[self.sample.rows] - self.y_mean
+        return np.multiply(deviations.T, self.sample.roots, order="C")
+
+    def _measure_targets(self) -> Floats:
+        """Set `y_mean` and `y_squares`, and return the first target less its mean."""
+        data = self.data
+        if data.has_indicators:  # Their table of floats is made only if a solver asks for it.
+            classes = data.targets.argmax(axis=1)[self.sample.rows]
+            shares = np.bincount(classes, self.sample.weights, data.targets.shape[1])
+            self.y_mean = shares if self.centred else np.zeros(len(shares))
+            self.y_squares = shares * (1 - self.y_mean).clip(0)
+            return (classes == 0) - self.y_mean[0]
+        self.y_mean, deviations = data.centred_targets()
+        if self.centred:  # Centre a second time, because a large mean is rounded coarsely.
+            deviations -= data.sample.weights @ deviations
+        else:
+            deviations = deviations + self.y_mean
+            self.y_mean = 0 * self.y_mean
+        self.targets = np.multiply(deviations.T, data.sample.roots, order="C")
+        self.y_squares = np.einsum("ij,ij->i", self.targets, self.targets)
+        return deviations[:, 0]
 
 
 class CentredOperator(CentredRows):

@@ -14,6 +14,8 @@ from fastreg._types import Data, Flags, Floats, Indices
 
 PROBED_COLUMNS = 256  # The digits of this many columns are examined at a time, to stay in cache.
 
+INDICATOR = np.dtype(np.int8)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -32,6 +34,11 @@ class Dataset:
     # If `storage` holds only the candidates of a sieve, this is all of X, in the user's units.
     sieved: Storage | None = None
     is_flat: Flags | None = None  # The features that count as constant, once that has been decided.
+
+    @property
+    def has_indicators(self) -> bool:
+        """Whether y marks each row's class among several, in one byte for each class."""
+        return self.targets.dtype == INDICATOR
 
     @property
     def is_sieved(self) -> bool:
@@ -84,7 +91,7 @@ class Dataset:
         A constant y leaves exact zeros.
         """
         sample = self.sample
-        origin = self.targets[sample.pilot[0]]
+        origin = self.targets[sample.pilot[0]].astype(float, copy=False)
         whole = len(sample.rows) == sample.n_rows
         deviations = (self.targets if whole else self.targets[sample.rows]) - origin
         mean = origin + sample.weights @ deviations

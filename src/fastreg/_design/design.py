@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -73,17 +74,22 @@ class Design(ABC):
         return None
 
     @property
+    def n_tasks(self) -> int:
+        return len(self.y_mean)
+
+    @property
     def y_spread(self) -> float:
         """The value of the user's y that is 1 to the solver."""
         return self.y_scale * self.y_unit
 
     def task(self, index: int) -> Self:
         """Return the design of one target on its own, which shares all that is known of X."""
+        correlations = self.correlations[[index]]
         single = copy(self)
         single.y_mean = self.y_mean[[index]]
         single._scale_target(self.task_squares[[index]] * self.y_scale**2)
         factor = self.y_scale / single.y_scale
-        single.correlations = self.correlations[[index]] * factor
+        single.correlations = correlations * factor
         if hasattr(self, "target"):
             single.target = self.target[[index]] * factor
         return single
@@ -112,15 +118,22 @@ class RowDesign(CentredRows, Design):
         self.y_unit = data.y_unit
         self.total_weight = data.sample.total_weight
         self._scale_target(self.y_squares)
-        self.target = self.targets = self.targets / self.y_scale
         if whole:  # Centred residuals sum to zero, so any shift near the mean serves all folds.
             self.shift = whole.shift
         if len(self.y_mean) == 1:
             unshifted = 0.0 if centred else self.sums.shift * (self.target[0] @ self.sample.roots)
             self.correlations = ((self.sums.target + unshifted) * self.x.factors)[None]
-        else:
-            self.correlations = scan([self], [self.target])[0]
         del self.sums
+
+    @cached_property
+    def target(self) -> Floats:  # type: ignore[override]
+        target = self.targets
+        target /= self.y_scale
+        return target
+
+    @cached_property
+    def correlations(self) -> Floats:  # type: ignore[override]
+        return scan([self], [self.target])[0]
 
     @property
     def is_sieved(self) -> bool:

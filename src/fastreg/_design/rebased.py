@@ -33,9 +33,10 @@ class RebasedRows(RowDesign):
     basis: ChangeOfBasis
 
     def __init__(self, original: RowDesign, basis: ChangeOfBasis, columns: Floats) -> None:
+        correlations = _correlations(original, basis, columns)
         vars(self).update(vars(original))
         self.basis = basis
-        self.correlations = _correlations(original, basis, columns)
+        self.correlations = correlations
         self.storage = basis.stored(self.storage, self.sample, self.x.mean, self.x.factors, columns)
         self.data = replace(self.data, storage=self.storage)
         self._combinations = columns

@@ -28,6 +28,10 @@ class DesignStack(NamedTuple):
     y_scale: Floats
     y_unit: float
 
+    @property
+    def n_tasks(self) -> int:
+        return int(self.correlations.shape[1])
+
 
 def stack_of_targets(design: MomentDesign, targets: slice) -> DesignStack:
     y_scale = _root_or_one(design.task_squares[targets] * design.y_scale**2)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from fastreg._loss.multinomial import softmax
 from fastreg._types import Floats
 
 
@@ -11,9 +12,15 @@ def decisions(predictors: Floats) -> Floats:
 
 
 def probabilities(predictors: Floats) -> Floats:
-    if predictors.shape[1] == 1:
-        return special.expit(np.hstack([-predictors, predictors]))
-    return special.softmax(predictors, axis=1)
+    if predictors.shape[1] > 1:
+        return softmax(predictors.copy())
+    odds_against = np.empty((len(predictors), 2), predictors.dtype)
+    odds_against[:, 0] = predictors[:, 0]
+    np.negative(predictors[:, 0], out=odds_against[:, 1])
+    with np.errstate(over="ignore"):
+        np.exp(odds_against, out=odds_against)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)
 
 
 def log_probabilities(predictors: Floats) -> Floats:

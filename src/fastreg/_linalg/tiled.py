@@ -61,7 +61,7 @@ def product(left: Floats, right: Floats) -> Floats:
     """Return left @ right."""
     if left.size * right.shape[1] <= cost.SMALLEST_TILE**3:
         return left @ right
-    out = np.empty((len(left), right.shape[1]))
+    out = np.empty((len(left), right.shape[1]), np.result_type(left, right))
 
     def multiply(tile: Tile) -> None:
         np.matmul(left[tile[0]], right[:, tile[1]], out=out[tile])
@@ -91,11 +91,12 @@ def gram(
     """Return B.T @ B in float64, summed in `dtype`. `write(at, out)` puts B[at] in `out`."""
     depth, width = shape
     sides = strips(width)
+    slab_rows = max(SLAB_ROWS, CACHED_VALUES // width)
 
     def accumulate(part: slice) -> Floats:
         out = np.zeros((width, width), dtype)
-        buffer = np.empty((min(SLAB_ROWS, part.stop - part.start), width), dtype, order)
-        for at in blocks(part, SLAB_ROWS):
+        buffer = np.empty((min(slab_rows, part.stop - part.start), width), dtype, order)
+        for at in blocks(part, slab_rows):
             slab = buffer[: at.stop - at.start]
             if len(sides) == 1:
                 write(at, slab)
@@ -116,7 +117,7 @@ def square(matrix: Floats) -> Floats:
     """Return matrix.T @ matrix."""
     if matrix.shape[1] <= cost.LARGEST_UNTILED:
         return matrix.T @ matrix
-    out = np.zeros((matrix.shape[1], matrix.shape[1]))
+    out = np.zeros((matrix.shape[1], matrix.shape[1]), matrix.dtype)
     parallel_map(partial(_add_tile, out, matrix, 1.0), _upper_tiles(strips(len(out))))
     return _mirrored(out)
 

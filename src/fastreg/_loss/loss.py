@@ -8,12 +8,14 @@ and its infimum in each row is zero. The link need not be canonical.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.storage.storage import as_slice
+from fastreg._loss.block_loss import BlockLoss
 from fastreg._loss.margins import Margins
 from fastreg._types import Floats
 
@@ -57,6 +59,11 @@ class Loss(ABC):
         """Return the loss of the rows that have weight."""
         targets = data.targets[as_slice(data.sample.rows)]
         return self.bind(np.multiply(targets.T, data.y_unit, order="C"), data.sample.weights)
+
+    def in_blocks(self, data: Dataset, weights: Floats) -> BlockLoss:
+        """Return the loss of the rows that have weight, for evaluation in blocks."""
+        y = data.targets[as_slice(data.sample.rows), 0] * data.y_unit
+        return OnePredictorBlocks(self.bind, y, weights)
 
     def free_coefficients(self, coef: Floats) -> Floats:
         """Return the same model, in terms of the predictors that `margins` leaves free."""
@@ -117,6 +124,38 @@ class RowLoss(ABC):
     def margins(self, at: Evaluation) -> Margins:
         """Say which way the predictors may go for ever, for a loss that `may_lack_minimum`."""
         raise NotImplementedError
+
+
+class OnePredictorBlocks(BlockLoss):
+    """Any loss with one predictor, by way of a `RowLoss` for each block."""
+
+    def __init__(
+        self, bind: Callable[[Floats, Floats], RowLoss], y: Floats, weights: Floats
+    ) -> None:
+        self._bind = bind
+        self._y = y
+        self._weights = weights
+        self._by_block: dict[tuple[int, int], tuple[RowLoss, float]] = {}
+
+    def to_gradient(
+        self, at: slice, products: Floats, intercepts: Floats, curvatures: Floats
+    ) -> float:
+        weights = self._weights[at]
+        key = (at.start, at.stop)
+        if key not in self._by_block:
+            total = float(weights.sum())
+            self._by_block[key] = self._bind(self._y[None, at], weights / total), total
+        row_loss, total = self._by_block[key]
+        predictors = np.add(products.T, intercepts[0], dtype=float)
+        residuals = np.empty(predictors.shape)
+        value = row_loss.evaluate(predictors, residuals, curvatures[None])
+        curvatures *= weights
+        residuals *= weights
+        np.negative(residuals, out=products.T, casting="same_kind")
+        return total * value
+
+    def mean_hessian(self, predictors: Floats, shares: Floats, in_full: bool) -> Floats:
+        return np.ones(1)
 
 
 def twice_pearson(at: Evaluation, weights: Floats) -> float:

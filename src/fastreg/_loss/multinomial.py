@@ -7,9 +7,15 @@ its probabilities p.
 import numpy as np
 from scipy import special
 
+from fastreg._design.dataset import Dataset
+from fastreg._loss.block_loss import BlockLoss
 from fastreg._loss.loss import Evaluation, Loss, RowLoss, log_of_mean, twice_pearson
 from fastreg._loss.margins import ClassMargins, Margins
-from fastreg._types import Floats
+from fastreg._loss.softmax_loops import finish_gradient, subtract_row_maxima
+from fastreg._types import Floats, Indices
+
+# By the bytes in a value: the log of the least probability that stays clear of subnormal numbers.
+LEAST_LOGS = {4: -50.0, 8: -500.0}
 
 
 class Multinomial(Loss):
@@ -24,6 +30,9 @@ class Multinomial(Loss):
 
     def bind(self, y: Floats, weights: Floats) -> RowLoss:
         return MultinomialRows(y, weights)
+
+    def in_blocks(self, data: Dataset, weights: Floats) -> BlockLoss:
+        return MultinomialBlocks(data.targets.argmax(axis=1)[data.sample.rows], weights)
 
     def free_coefficients(self, coef: Floats) -> Floats:
         return coef[:-1] - coef[-1]
@@ -69,3 +78,50 @@ class MultinomialRows(RowLoss):
 
     def margins(self, at: Evaluation) -> Margins:
         return ClassMargins(self.y, at.curvatures)
+
+
+class MultinomialBlocks(BlockLoss):
+    def __init__(self, classes: Indices, weights: Floats) -> None:
+        self._classes = classes
+        self._weights = weights
+
+    def to_gradient(
+        self, at: slice, products: Floats, intercepts: Floats, curvatures: Floats
+    ) -> float:
+        least_log = LEAST_LOGS[products.itemsize]
+        classes = self._classes[at]
+        weights = self._weights[at]
+        excess = subtract_row_maxima(products, intercepts, least_log, classes, weights)
+        np.exp(products, out=products)
+        return float(excess + finish_gradient(products, classes, weights, curvatures))
+
+    def mean_hessian(self, predictors: Floats, shares: Floats, in_full: bool) -> Floats:
+        probabilities = softmax(predictors.astype(float), LEAST_LOGS[4])
+        variances = probabilities * (1 - probabilities)
+        factors = shares / np.maximum(variances.sum(axis=1), 1e-12)
+        if not in_full:
+            return factors @ variances
+        products = (probabilities * factors[:, None]).T @ probabilities
+        np.fill_diagonal(products, 0.0)
+        return np.diag(products.sum(axis=1)) - products
+
+    def to_variances(self, at: slice, products: Floats, intercepts: Floats) -> None:
+        products += intercepts
+        probabilities = softmax(products, LEAST_LOGS[4])
+        weights = self._weights[at, None].astype(products.dtype)
+        np.multiply(probabilities * weights, 1 - probabilities, out=products)
+
+    def row_hessians(self, predictors: Floats) -> Floats:
+        probabilities = softmax(predictors, LEAST_LOGS[4])
+        n_classes = probabilities.shape[1]
+        return probabilities[:, :, None] * (np.eye(n_classes) - probabilities[:, None, :])
+
+
+def softmax(predictors: Floats, least_log: float = -np.inf) -> Floats:
+    """Return the probabilities for a row of predictors per sample, which may be overwritten."""
+    logits = np.ascontiguousarray(predictors)
+    ones = np.ones(logits.shape[1], logits.dtype)
+    subtract_row_maxima(logits, 0 * ones, least_log)
+    np.exp(logits, out=logits)
+    logits /= (logits @ ones)[:, None]
+    return logits

@@ -69,6 +69,10 @@ LARGEST_SPARSE_FACTOR = 2e9
 # The most features for active sets in wide non-negative ridge, where each adds a row.
 LARGEST_NONNEGATIVE = 1000
 
+# A smooth solver's pass of up to this many multiply-adds gains nothing from float32.
+LARGEST_FLOAT64_PASS = 2e5
+MOST_GRADIENTS = 16  # The most tasks in such a pass, each of which sums a gradient of its own.
+
 LARGEST_UNTILED = 512  # A square matrix with up to this many rows is one tile: 2 MB.
 SMALLEST_TILE = 192  # BLAS spends too long packing a tile with fewer rows.
 LARGEST_TILE = 384  # BLAS gains nothing from a tile with more rows.

@@ -96,6 +96,18 @@ def blas_threads(order: int) -> Iterator[int]:
         team.give_back(n_spare)
 
 
+@contextmanager
+def this_thread_only() -> Iterator[None]:
+    """Keep the fit's spare threads idle, during work that holds the GIL most of the time."""
+    team = teams.current()
+    n_spare = team.borrow(team.size) if team else 0
+    try:
+        yield
+    finally:
+        if n_spare:
+            team.give_back(n_spare)
+
+
 def checkpoint() -> None:
     """Raise if the work should stop. In the main thread, running any Python code raises Ctrl-C."""
     for cancelled in _state.cancelled:

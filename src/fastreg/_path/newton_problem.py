@@ -11,16 +11,20 @@ from fastreg._design.design import Design, MomentDesign, RowDesign, scan
 from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._path.held_out import HeldOutFit, HeldOutPredictors
 from fastreg._path.scaled_problem import ScaledProblem, Workload
-from fastreg._path.solutions import Solutions
+from fastreg._path.solutions import Solutions, Start
 from fastreg._ridge.forms import RidgeOptions, is_factorable
+from fastreg._solver.path_solver import PathSolver
 from fastreg._solver.proximal_newton.factory import NewtonSetup, newton_solver
 from fastreg._solver.proximal_newton.scaled_loss import LossOnRows, RowIterate
-from fastreg._solver.results import Segment
+from fastreg._solver.results import AlphaSolver, Segment, SolverOptions
+from fastreg._solver.smooth.path_solver import SmoothPathSolver, rows_if_smooth
 from fastreg._solver.subproblem.interface import SubproblemFactory
 from fastreg._types import Flags, Floats
 
 # Newton steps end only near the fit of the unpenalised features. This keeps all others out even so.
 ENTRY_MARGIN = 1 + 1e-3
+# With less work than this in a pass for all classes, threads only contend for the GIL.
+LEAST_THREADED_WORK = 8e5
 
 
 class NewtonProblem(ScaledProblem):
@@ -34,13 +38,17 @@ class NewtonProblem(ScaledProblem):
         fit_intercept = workload.objective.model.fit_intercept
         if source.rows is None:  # The moments give the scaling, and each step reads the chunks.
             return MomentDesign(source.moments(), fit_intercept)
-        if workload.only_alpha is None:
+        if workload.only_alpha is None and workload.objective.penalty.l1_share > 0:
             source.rows.storage.prepare_for_many_passes()
         return RowDesign(source.rows, fit_intercept)
 
     @classmethod
     def choose_search_design(cls, folds: Folds, workload: Workload) -> tuple[Folds, Design]:
         return folds, cls.choose_design(folds.whole, workload)
+
+    @classmethod
+    def repays_threads(cls, design: Design) -> bool:
+        return design.is_sieved or design.scan_work * design.n_tasks > LEAST_THREADED_WORK
 
     def residuals(self, segment: Segment) -> Floats:
         return np.array([self._scaled_loss.residuals(point) for point in self._points(segment)])
@@ -132,6 +140,30 @@ class NewtonProblem(ScaledProblem):
             at_zero = intercepts - fit.coef @ fit.x_mean
             intercepts = intercepts - at_zero.mean(axis=1, keepdims=True)
         return solutions._replace(fit=replace(fit, y_mean=intercepts, y_spread=1.0))
+
+    def path_solver(
+        self, alphas: Floats, options: SolverOptions, start: Start | None, position: int
+    ) -> AlphaSolver:
+        design = self.design
+        table = self.scaled_penalty.table
+        if not isinstance(design, RowDesign) or self.penalty.l1_share > 0:
+            return self.solver(alphas, options, start, position)
+        rows = rows_if_smooth(design, table, alphas, options)
+        if rows is None:
+            return self.solver(alphas, options, start, position)
+
+        def by_newton(alpha: float, coef: Floats | None, max_iter: int) -> Segment:
+            subproblem = self._subproblem(design, alpha)
+            limited = options._replace(max_iter=max_iter)
+            solver = PathSolver(
+                design, self.scaled_penalty, subproblem, np.array([alpha]), limited, coef
+            )
+            return solver.solve()[0]
+
+        coef = None if start is None else self.units.to_solver(self.on_columns(start))
+        return SmoothPathSolver(
+            design, rows, self.model.loss, table, alphas, options, by_newton, coef, position
+        )
 
     def _subproblem(self, design: Design, least_alpha: float) -> SubproblemFactory:
         setup = NewtonSetup(

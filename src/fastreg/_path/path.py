@@ -6,13 +6,13 @@ folds, therefore run in step, and one pass serves them all.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, cast
 
 from fastreg._native.threads import parallel_map
 from fastreg._path.monitor import Monitor
 from fastreg._path.scaled_problem import ScaledProblem
 from fastreg._path.solutions import Solutions, Start
-from fastreg._solver.path_solver import shared_scan
+from fastreg._solver.path_solver import PathSolver, shared_scan
 from fastreg._solver.results import Segment, SolverOptions
 from fastreg._types import Floats
 
@@ -121,7 +121,7 @@ class ScannedPath(Path):
         return self._solver.scan_request is not None
 
     def _begin(self, start: Start | None, position: int) -> None:
-        self._solver = self.problem.solver(self.alphas, self.options, start, position)
+        self._solver = self.problem.path_solver(self.alphas, self.options, start, position)
 
     def _solve(self, pass_result: Floats | None) -> Iterator[SolvedSegment]:
         self._solver.stop = self.stop
@@ -131,7 +131,7 @@ class ScannedPath(Path):
 
     @classmethod
     def _make_pass(cls, paths: Sequence[Self]) -> list[Floats]:
-        return shared_scan([path._solver for path in paths])
+        return shared_scan([cast(PathSolver, path._solver) for path in paths])
 
 
 def rounds(paths: Sequence[Path]) -> Iterator[bool]:

@@ -23,7 +23,7 @@ from fastreg._path.solutions import Solutions, Start, scatter
 from fastreg._path.units import UnitConversion
 from fastreg._penalty.penalty import Penalty
 from fastreg._solver.path_solver import PathSolver
-from fastreg._solver.results import Segment, SolverOptions
+from fastreg._solver.results import AlphaSolver, Segment, SolverOptions
 from fastreg._solver.subproblem.interface import SubproblemFactory
 from fastreg._types import Flags, Floats, Indices
 
@@ -118,6 +118,11 @@ class ScaledProblem(ABC):
     def _subproblem(self, design: Design, least_alpha: float) -> SubproblemFactory:
         """Return the solver for working sets. An infinite alpha means that few features enter."""
 
+    @classmethod
+    def repays_threads(cls, design: Design) -> bool:
+        """Whether the folds of this design are solved sooner side by side."""
+        return True
+
     @property
     def entry_margin(self) -> float:
         """A grid starts this many times above the alpha at which a feature enters."""
@@ -143,6 +148,12 @@ class ScaledProblem(ABC):
     def rows(self) -> RowDesign:
         assert isinstance(self.design, RowDesign)
         return self.design
+
+    def path_solver(
+        self, alphas: Floats, options: SolverOptions, start: Start | None, position: int
+    ) -> AlphaSolver:
+        """Return the quickest solver for a design that holds every column."""
+        return self.solver(alphas, options, start, position)
 
     def solver(
         self,

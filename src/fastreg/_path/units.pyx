@@ -53,7 +53,7 @@ cdef class UnitConversion:
                     term.upper = in_solver_units(self.upper[j], self.coef_units[i])
                     if inverse[x] == 0.0:  # An empty column takes the value nearest zero.
                         term.lower = term.upper = clip(0.0, term.lower, term.upper)
-        n_tasks = design.correlations.size // (count * n_features)
+        n_tasks = design.n_tasks
         self.penalty = spec.in_solver_units(self.table.base, n_tasks)
 
     def to_solver(self, coef):

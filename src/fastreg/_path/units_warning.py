@@ -72,10 +72,12 @@ def check_units(
     n_needed = int(INTERPOLATING * n_rows)
     if n_rows < FEW_ROWS or len(spreads) < n_needed or np.count_nonzero(coef) < n_needed:
         return
+    positive = spreads[spreads > 0]
+    if not len(positive) or positive.max() / UNLIKE_UNITS < positive.min():
+        return
     used = np.sort(spreads[_widest_support(coef)])
     if len(used) < n_needed or not used[-n_needed]:
         return
-    positive = spreads[spreads > 0]
     if used[-n_needed] / UNLIKE_UNITS < np.quantile(positive, SMALL_QUANTILE, method="higher"):
         return
     n_parameters = degrees_of_freedom()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fastreg._data.source import Fold, Folds
 from fastreg._native import cost
-from fastreg._native.threads import parallel_map, take_turns
+from fastreg._native.threads import parallel_map, take_turns, this_thread_only
 from fastreg._path.monitor import Monitor
 from fastreg._path.opening import open_path
 from fastreg._path.path import Path, rounds, solve_in_step
@@ -74,6 +74,14 @@ class FoldBatch:
 
     def extend(self, spans: Sequence[range]) -> None:
         """Solve these positions of each objective's grid."""
+        problems = self._context.problems
+        if problem_type(problems.model.loss).repays_threads(problems.design):
+            self._extend(spans)
+        else:
+            with this_thread_only():
+                self._extend(spans)
+
+    def _extend(self, spans: Sequence[range]) -> None:
         objectives = [objective for objective, span in enumerate(spans) if span]
         if not self._runs_in_step():
             self._extend_one_by_one(objectives, spans)
@@ -88,7 +96,7 @@ class FoldBatch:
     def _runs_in_step(self) -> bool:
         """Paths in step are all alive at once, so their Gram matrices must not dwarf X."""
         design = self._context.problems.design
-        largest_gram = min(design.n_samples, design.correlations.shape[1], cost.LARGEST_GRAM)
+        largest_gram = min(design.n_samples, len(design.x.mean), cost.LARGEST_GRAM)
         return design.scan_work > largest_gram**2 or design.is_sieved
 
     def _extend_one_by_one(self, objectives: list[int], spans: Sequence[range]) -> None:

@@ -132,7 +132,7 @@ def _can_keep_solvers(problems: PreparedProblems) -> bool:
     """Whether the working sets of all the paths fit in memory while they are paused."""
     design = problems.design
     n_paths = problems.folds.count * len(problems.objectives)
-    n_features = design.correlations.shape[1]
+    n_features = len(design.x.mean)
     values_per_feature = n_features  # A row of the Gram matrix.
     if design.scan_work:
         values_per_feature += 3 * design.n_samples  # Its column, with room to grow.

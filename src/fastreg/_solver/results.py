@@ -1,6 +1,7 @@
 """What the solver is told, and what it hands back."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,3 +62,14 @@ class Segment(NamedTuple):
     def support_sizes(self) -> Indices:
         """Count the features that each solution uses."""
         return self.coefs.any(axis=1).sum(axis=1)
+
+
+class AlphaSolver(Protocol):
+    """Solves for each alpha of a path in turn. `PathSolver` describes the attributes."""
+
+    stop: int
+    end: int
+    scan_request: Floats | None
+
+    def advance(self, gradients: Floats | None = None) -> Iterator[Segment]:
+        """Yield solutions until the stop, or until `scan_request` must be answered."""

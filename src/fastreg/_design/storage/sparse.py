@@ -63,7 +63,7 @@ class SparseStorage(Storage):
         self._columns = lines_of(self.array)
 
     @cached_property
-    def _by_rows(self) -> sparse.sparray:
+    def by_rows(self) -> sparse.sparray:
         """X as CSR, with no duplicates but in any order."""
         return self.array.tocsr()
 
@@ -90,7 +90,7 @@ class SparseStorage(Storage):
         return self.array
 
     def take_rows(self, rows: Indices) -> Storage:
-        return SparseStorage(self._by_rows[rows])
+        return SparseStorage(self.by_rows[rows])
 
     def take_columns(self, features: Indices) -> Storage:
         return SparseStorage(self.array[:, features])
@@ -132,7 +132,7 @@ class SparseStorage(Storage):
             return shift, np.asarray(sum(block.T @ block for block in blocks))
 
     def centred_rows(self, rows: Indices, factors: Floats, shift: Floats, out: Floats) -> None:
-        np.multiply(self._by_rows[rows].toarray() - shift, factors[:, None], out=out)
+        np.multiply(self.by_rows[rows].toarray() - shift, factors[:, None], out=out)
 
     def project(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
@@ -169,11 +169,15 @@ class SparseStorage(Storage):
         return multiply
 
     def weighted_squarer(self, sample: Sample, shift: Floats) -> tuple[Squarer, float]:
+        dense = super().weighted_squarer(sample, shift)
+        by_entries = self.sparse_squarer(sample, shift)
+        return dense if dense[1] < by_entries[1] else by_entries
+
+    def sparse_squarer(self, sample: Sample, shift: Floats) -> tuple[Squarer, float]:
+        """Return a `weighted_squarer` that multiplies only stored values, and keeps this shift."""
         lengths = self.row_counts()[sample.rows] + 2.0
         order = self.shape[1] + 1
         work = ENTRY_WORK * float(lengths @ lengths) / 2
-        if (dense := super().weighted_squarer(sample, shift))[1] < work:
-            return dense
         parts = split(
             len(sample.rows), work, most=2 + 2 * int(work / (100 * ENTRY_WORK * order**2))
         )
@@ -223,7 +227,7 @@ class SparseStorage(Storage):
         """Return the sampled rows less the shift, as CSR. Only columns that are full on them have
         one.
         """
-        rows = self._by_rows if len(sample.rows) == sample.n_rows else self._by_rows[sample.rows]
+        rows = self.by_rows if len(sample.rows) == sample.n_rows else self.by_rows[sample.rows]
         if not shift.any():
             return rows
         values = rows.data - shift[rows.indices]

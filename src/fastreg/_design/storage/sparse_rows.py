@@ -32,7 +32,7 @@ class SparseRows(SparseStorage):
     def __init__(self, array: sparse.sparray) -> None:
         super().__init__(array)
         starts = checked_starts(self._given)
-        self._by_rows = sparse.csr_array(self._given)
+        self.by_rows = sparse.csr_array(self._given)
         values = np.ascontiguousarray(self._given.data)
         columns = self._given.indices
         # A number that does not fit in 32 bits is out of range, and must stay so.
@@ -84,7 +84,7 @@ class SparseRows(SparseStorage):
     ) -> tuple[Floats, Indices, Indices, Floats]:
         if not self._is_sorted:
             # Extracting columns costs a pass and a part of the sort, and will again each time.
-            share = self._counts[features].sum() / max(self._by_rows.nnz, 1)
+            share = self._counts[features].sum() / max(self.by_rows.nnz, 1)
             self._spare_passes -= 1 + 2 * SORTING_PASSES * share
             if self._spare_passes < 0:
                 self.prepare_for_many_passes()
@@ -99,16 +99,16 @@ class SparseRows(SparseStorage):
         )
 
     def as_array(self) -> sparse.sparray:
-        return self._by_rows
+        return self.by_rows
 
     def column_counts(self) -> Indices:
         return self._counts
 
     def row_counts(self) -> Indices:
-        return np.diff(self._by_rows.indptr)
+        return np.diff(self.by_rows.indptr)
 
     def only(self, features: Indices) -> SparseStorage:
-        rows = self._by_rows
+        rows = self.by_rows
         places = np.empty(self.shape[1], np.int32)
         places[features] = np.arange(len(features))
         arrays = rows.data[: rows.nnz], places[rows.indices[: rows.nnz]], rows.indptr

@@ -1,0 +1,37 @@
+"""`predict` finds NaN and infinity from its products, also in columns that the model leaves out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse, special
+
+import fastreg
+
+each = pytest.mark.parametrize
+FORMS = [np.ascontiguousarray, np.asfortranarray, sparse.csr_array, sparse.csc_matrix, pd.DataFrame]
+
+
+@each("form", FORMS)
+@each("dtype", [np.float32, np.float64])
+@each("bad", [np.nan, np.inf])
+@each("n_targets", [1, 3])
+@each("is_used", [False, True])
+def test_a_value_that_is_not_finite_is_refused(form, dtype, bad, n_targets, is_used):
+    X = np.random.default_rng(0).standard_normal((50, 7)).astype(dtype)
+    model = fastreg.Ridge().fit(X, X[:, :n_targets])
+    if not is_used:
+        model.coef_[..., 4] = 0
+    assert_allclose(model.predict(form(X)), X @ model.coef_.T + model.intercept_, atol=1e-5)
+    X[20, 4] = bad
+    with pytest.raises(ValueError, match=r"NaN|infinit"):
+        model.predict(form(X))
+
+
+@each("n_classes", [2, 3, 40])
+def test_probabilities_keep_their_digits_far_from_the_data(n_classes):
+    X = np.random.default_rng(0).standard_normal((200, 3))
+    model = fastreg.LogisticRegression().fit(X, np.arange(200) % n_classes)
+    scores = model.decision_function(X * 300)
+    logits = np.c_[0 * scores, scores] if n_classes == 2 else scores
+    assert_allclose(model.predict_proba(X * 300), special.softmax(logits, axis=1), 1e-10, 1e-300)
