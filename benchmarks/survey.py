@@ -114,7 +114,7 @@ def main():
     print("| :-- | --: | --: | --: | --: | --: |")
     for family, values in (ratios | {"all": np.concatenate(list(ratios.values()))}).items():
         figures = [geometric_mean(values), *np.quantile(values, [0, 0.5, 1])]
-        cells = " | ".join(f"{figure:.1f}x" for figure in figures)
+        cells = " | ".join(f"{figure:.2f}x" for figure in figures)
         print(f"| {family} | {cells} | {np.mean(np.less(values, 1)):.0%} |")
     if arguments.chart:
         draw_chart(ratios, arguments.chart)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special
 
 import fastreg
+from fastreg._data import prediction
 
 each = pytest.mark.parametrize
 FORMS = [np.ascontiguousarray, np.asfortranarray, sparse.csr_array, sparse.csc_matrix, pd.DataFrame]
@@ -35,3 +36,13 @@ def test_probabilities_keep_their_digits_far_from_the_data(n_classes):
     scores = model.decision_function(X * 300)
     logits = np.c_[0 * scores, scores] if n_classes == 2 else scores
     assert_allclose(model.predict_proba(X * 300), special.softmax(logits, axis=1), 1e-10, 1e-300)
+
+
+@each("largest", [0, 10**6])
+@each("dtype", [np.float32, np.float64])
+def test_the_intercept_is_added_in_place_or_not_to_the_same_effect(largest, dtype, monkeypatch):
+    monkeypatch.setattr(prediction, "PREDICTED_VALUES", largest)
+    X = np.random.default_rng(0).standard_normal((30, 3))
+    model = fastreg.Ridge().fit(X.astype(dtype), X[:, 0] + 5)
+    for new in X.astype(np.float32), X.round().astype(np.int64):
+        assert_allclose(model.predict(new), new @ model.coef_ + model.intercept_, rtol=1e-6)

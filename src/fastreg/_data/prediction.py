@@ -46,6 +46,9 @@ def predict_linear(model: Any, X: Data, respond: Response = _unchanged) -> Any:
     products = _products(model, X)
     if getattr(model.intercept_, "dtype", None) == np.float64:  # NumPy 1 would round it.
         products = products.astype(float, copy=False)
+    if products.size > PREDICTED_VALUES:  # Fresh memory would cost more than the sum.
+        products = np.asarray(products, np.result_type(products, model.intercept_))
+        return respond(np.add(products, model.intercept_, out=products))
     return respond(products + model.intercept_)
 
 

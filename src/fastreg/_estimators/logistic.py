@@ -145,7 +145,7 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         """Return the probabilities, with a column for each of `classes_`."""
         if self._is_one_vs_rest:
             return predict_linear(self, X, responses.one_vs_rest_probabilities)
-        return predict_linear(self, X, responses.probabilities)
+        return predict_linear(self, X, responses.to_probabilities)
 
     def predict_log_proba(self, X: Data) -> Floats:
         """Return the logarithms of the probabilities, which stay finite where those underflow."""

@@ -12,8 +12,13 @@ def decisions(predictors: Floats) -> Floats:
 
 
 def probabilities(predictors: Floats) -> Floats:
+    return to_probabilities(predictors.copy())
+
+
+def to_probabilities(predictors: Floats) -> Floats:
+    """Return the probabilities, for which the predictors may be overwritten."""
     if predictors.shape[1] > 1:
-        return softmax(predictors.copy())
+        return softmax(predictors)
     odds_against = np.empty((len(predictors), 2), predictors.dtype)
     odds_against[:, 0] = predictors[:, 0]
     np.negative(predictors[:, 0], out=odds_against[:, 1])
