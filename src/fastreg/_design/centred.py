@@ -28,6 +28,8 @@ class CentredRows:
     """
 
     x: Scaling
+    # This is y, centred and weighted, with a row for each target. Indicators of classes have none.
+    targets: Floats
 
     def __init__(self, data: Dataset, centred: bool, penalty: float = 0.0) -> None:
         """`penalty` is the least that an L2 term will put on the user's coefficients."""
@@ -46,16 +48,10 @@ class CentredRows:
         self.x = Scaling(data.x_unit, means, variances, centred)
         self.shift = sums.shift if centred else self.x.mean
 
-    @cached_property
-    def targets(self) -> Floats:
-        """y, centred and weighted, with a row for each target."""
-        deviations = self.data.targets[self.sample.rows] - self.y_mean
-        return np.multiply(deviations.T, self.sample.roots, order="C")
-
     def _measure_targets(self) -> Floats:
         """Set `y_mean` and `y_squares`, and return the first target less its mean."""
         data = self.data
-        if data.has_indicators:  # Their table of floats is made only if a solver asks for it.
+        if data.has_indicators:
             classes = data.targets.argmax(axis=1)[self.sample.rows]
             shares = np.bincount(classes, self.sample.weights, data.targets.shape[1])
             self.y_mean = shares if self.centred else np.zeros(len(shares))

@@ -118,18 +118,22 @@ class RowDesign(CentredRows, Design):
         self.y_unit = data.y_unit
         self.total_weight = data.sample.total_weight
         self._scale_target(self.y_squares)
+        if not data.has_indicators:
+            self.target = self.targets = self.targets / self.y_scale
         if whole:  # Centred residuals sum to zero, so any shift near the mean serves all folds.
             self.shift = whole.shift
         if len(self.y_mean) == 1:
             unshifted = 0.0 if centred else self.sums.shift * (self.target[0] @ self.sample.roots)
             self.correlations = ((self.sums.target + unshifted) * self.x.factors)[None]
+        elif not data.has_indicators:
+            self.correlations = scan([self], [self.target])[0]
         del self.sums
 
     @cached_property
     def target(self) -> Floats:  # type: ignore[override]
-        target = self.targets
-        target /= self.y_scale
-        return target
+        """Indicators of classes become a table of floats only if a solver asks for it."""
+        deviations = self.data.targets[self.sample.rows] - self.y_mean
+        return np.multiply(deviations.T, self.sample.roots / self.y_scale, order="C")
 
     @cached_property
     def correlations(self) -> Floats:  # type: ignore[override]

@@ -172,7 +172,7 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
     alpha_, best_score_ : float
     alphas_ : ndarray of shape (n_alphas,)
     score_path_ : ndarray of shape (n_alphas, n_folds), or (n_alphas,) for leave-one-out
-        NaN for an alpha that a bound ruled out, as it may with many classes.
+        NaN for an alpha that was skipped as unable to win, which happens with many classes.
     cv_results_ : ndarray of shape (n_samples, n_targets, n_alphas)
         Weighted squared leave-one-out errors, or the predictions if `scoring` is set.
     n_features_in_ : int

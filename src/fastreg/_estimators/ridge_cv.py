@@ -177,7 +177,7 @@ class RidgeCV(RidgeSearchModel, linear_model.RidgeCV):
     best_score_ : float or ndarray of shape (n_targets,)
     alphas_ : ndarray of shape (n_alphas,)
     score_path_ : ndarray of shape (n_alphas, n_folds), or ([n_targets,] n_alphas) for leave-one-out
-        NaN for an alpha that a bound ruled out, as it may with many targets.
+        NaN for an alpha that was skipped as unable to win, which happens with many targets.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
         Weighted squared leave-one-out errors, or the predictions if `scoring` is set.
     n_features_in_ : int

@@ -21,7 +21,8 @@ from fastreg._solver.smooth.path_solver import SmoothPathSolver, rows_if_smooth
 from fastreg._solver.subproblem.interface import SubproblemFactory
 from fastreg._types import Flags, Floats
 
-# Newton steps end only near the fit of the unpenalised features. This keeps all others out even so.
+# The unpenalised features are fitted only approximately. So the first alpha is raised by this
+# factor, which keeps every penalised coefficient at zero.
 ENTRY_MARGIN = 1 + 1e-3
 # With less work than this in a pass for all classes, threads only contend for the GIL.
 LEAST_THREADED_WORK = 8e5

@@ -164,7 +164,8 @@ def _find_collinear(
     if split is None:
         return design, free[:0]
     if type(design) is MomentDesign and source.rows:
-        # A few passes over the rows cost far less than a factor, which dummies alone do not need.
+        # A few passes over the rows cost far less than a triangular factor of X. If the only
+        # dependence is exact, as among dummies, no factor is needed.
         collinear = collinear_features(RowDesign(source.rows, fit_intercept), split)
     else:
         collinear = collinear_features(_with_columns(design, source, fit_intercept), split)

@@ -25,7 +25,7 @@ from fastreg._types import Floats, Indices
 POLISH_WORK = 1e7
 # A path with more alphas than this gets as much polishing for each as one with this many.
 USUAL_ALPHAS = 100
-# The share of a scan's work that goes into a growing working set, even if it is about to change.
+# A working set that is still growing gets at least this share of a scan's work before it changes.
 ROUGH_WORK = 0.3
 # The most alphas that are solved between two scans.
 MAX_LOOKAHEAD = 24
@@ -116,7 +116,7 @@ class PathSolver:
             n_ahead = 1 if is_exhausted else min(self._lookahead, n_left)
             self._solve_batch(*self._update_working_set(n_ahead))
             if is_exhausted and self._batch.ran_out:
-                # Nothing could move, and the gap now covers the worst violators.
+                # No iterations are left. The worst violators have joined, so the gap covers them.
                 yield from self._accept(1)
             else:
                 yield from self._accept(self._bounds.count_certified(self._batch))

@@ -134,7 +134,7 @@ cdef class GramPanel(Panel):
             for i in range(combination.values.length):
                 slot = combination.slots[i]
                 total -= values[i] * (self.target[task, slot] + self.state[task, slot])
-        # A Newton model has no y, so its value may be negative.
+        # The quadratic model of a Newton step lacks the constant y'y, and so may be negative.
         return max(total, 0.0) if self.squared_target else total
 
     cdef int products(self, GramBlock block) except -1 nogil:

@@ -30,7 +30,7 @@ TILE_VALUES = 2**19  # A thread holds this many products at once for a sieve.
 TINY = 1e-100  # squares of smaller values come near underflow
 
 Result = TypeVar("Result")
-# A column's codes, their type, and the value of a missing one.
+# A column's stored integers, their type's number, and the value that replaces a missing one.
 CodedColumn = tuple[np.ndarray, int, float]
 RoundTrip = Callable[[Floats], tuple[Floats, Floats]]
 Squarer = Callable[[Floats], tuple[Floats, Floats]]
@@ -65,8 +65,9 @@ class Storage(ABC):
 
     @abstractmethod
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
-        """Return vectors @ (X - shift), for a shift from `column_sums` and vectors over
-        its sample.
+        """Return vectors @ (X - shift), for a shift from `column_sums`.
+
+        A vector has an entry for every row of X, and is zero outside the sample of that shift.
         """
 
     @abstractmethod

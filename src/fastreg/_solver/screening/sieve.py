@@ -36,7 +36,8 @@ class SieveResult(NamedTuple):
     features: Indices
     # The number of leading solutions at which no other column can violate the KKT conditions.
     n_covered: int
-    # A bound on the KKT ratios of the other columns, if all solutions are covered or there is one.
+    # A bound on the KKT ratios of the other columns. It holds if every solution is covered, or if
+    # the query has only one solution.
     remaining_ratio: float
 
 

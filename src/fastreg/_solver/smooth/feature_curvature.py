@@ -159,9 +159,9 @@ class Full(FeatureCurvature):
             sample = _weighted_sample(objective, curvatures, _rows_for_full(objective))
             self.means = sample.means
             self._gram = sample.gram()
-            is_narrow = sample.values.dtype == np.float32
-            self._damping = 1e-6 if is_narrow else 1e-13
-            self.is_exact = sample.least_diagonal is None and not is_narrow
+            is_float32 = sample.values.dtype == np.float32
+            self._damping = 1e-6 if is_float32 else 1e-13
+            self.is_exact = sample.least_diagonal is None and not is_float32
         fixed = objective.fixed[objective.fixed < rows.shape[1]]
         if len(fixed):
             self._gram[fixed] = 0.0

@@ -28,7 +28,10 @@ Fallback = Callable[[float, Floats | None, int], Segment]
 
 
 class SmoothPathSolver:
-    """An `AlphaSolver` that reads X itself, and so never asks for a scan."""
+    """An `AlphaSolver` that reads X itself, and so never asks for a scan.
+
+    `table` has a row for each feature: its L1 term, its L2 term, and its lower and upper bound.
+    """
 
     scan_request: Floats | None = None
 
@@ -55,7 +58,7 @@ class SmoothPathSolver:
         n_rows, n_columns = rows.shape
         n_classes = len(design.y_mean)
         is_fixed = np.append(table[:, 2] == table[:, 3], not design.centred)
-        # A coefficient of a column of A is this multiple of the solver's own.
+        # The coefficient of a column of `rows` is this multiple of the solver's own.
         self._coef_units = np.where(is_fixed[:-1], 0.0, design.y_spread / rows.scales)
         self._ridge = n_rows * np.where(is_fixed[:-1], 1.0, table[:, 1] * rows.scales**2)
         weights = design.sample.weights * n_rows
@@ -147,7 +150,7 @@ def rows_if_smooth(
     if not len(l1) or l1.any() or lower.max() > -np.inf or upper.min() < np.inf:
         return None
     scales = design.x.scale
-    least = min(scales.min(), design.y_spread, (float(l2.min()) * float(alphas[-1])) ** 0.25)
+    least = min(scales.min(), design.y_spread, (float(l2.min()) * float(alphas[-1])) ** 0.5)
     most = max(scales.max(), design.y_spread, (float(l2.max()) * float(alphas[0])) ** 0.5)
     if not (design.squared_target and least > 1 / WIDEST_SCALE and most < WIDEST_SCALE):
         return None

@@ -174,12 +174,12 @@ class QuasiNewton:
             self.parameters = point.parameters
             direction = history.inverse_hessian_times(point.gradient, preconditioned)
             decrement = float(np.vdot(point.gradient, direction))
-            is_narrow = point.parameters.dtype == np.float32
+            is_float32 = point.parameters.dtype == np.float32
             gap = self._gap_if_converged(point, decrement, gain)
-            if gap is not None and not is_narrow:
+            if gap is not None and not is_float32:
                 return Outcome(Status.CONVERGED, self._polish(point, preconditioned, gap), n_iter)
             following = None
-            if not is_narrow or (gap is None and decrement > FLOAT32_GAIN * point.value):
+            if not is_float32 or (gap is None and decrement > FLOAT32_GAIN * point.value):
                 if n_uncounted >= PASSES_PER_ITERATION:
                     if n_iter == max_iter:
                         return Outcome(Status.OUT_OF_ITERATIONS, np.inf, n_iter)
@@ -187,7 +187,7 @@ class QuasiNewton:
                     n_uncounted = 0
                 n_uncounted += 1
                 following = self._line_search(point, direction, decrement)
-            if following is None and not is_narrow:
+            if following is None and not is_float32:
                 break
             if following is None:
                 point = self._evaluate(point.parameters.astype(float))

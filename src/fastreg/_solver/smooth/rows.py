@@ -72,8 +72,8 @@ class DenseRows(Rows):
         is_shifted = is_small or bool((np.abs(means) > LARGEST_SHIFT * scales).any())
         self._shift = means if is_shifted else None
         self.means = np.zeros(len(means)) if is_shifted else means
-        is_narrow = not is_small and (array.dtype == np.float32 or n_classes >= MANY_CLASSES)
-        self.quickest_dtype = np.float32 if is_narrow else np.float64
+        is_float32 = not is_small and (array.dtype == np.float32 or n_classes >= MANY_CLASSES)
+        self.quickest_dtype = np.float32 if is_float32 else np.float64
         itemsize = np.dtype(self.quickest_dtype).itemsize
         self.pass_work = n_values * (2 + 2 * GEMM_WORK * n_classes) * itemsize / 8
         shortest = SHORTEST_BLOCK if n_classes > 1 or not array.flags.c_contiguous else 16
