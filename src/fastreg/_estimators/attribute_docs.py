@@ -126,7 +126,7 @@ alphas_, Cs_, l1_ratios_ : ndarray
     The values that were tried.
 scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas)
     In the legacy layout the last two axes change places, and `scores_` is a dict by class.
-coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas, len(coef_), n_features + 1)
+coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas, n_outputs, n_features + 1)
     The coefficients on each fold, with any intercept as the last feature. A dict by class in the
     legacy layout. Not set for lazy input.
 coef_path_, intercept_path_, dual_gap_path_ : ndarray
