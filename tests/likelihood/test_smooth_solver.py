@@ -8,6 +8,7 @@ from likelihoods import KINDS, assert_optimal, model_for, optimality, outcomes, 
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_limits
 
 import fastreg
@@ -165,3 +166,12 @@ def test_the_history_is_that_of_the_textbook_update():
     gradient = rng.standard_normal(6)
     product = history.inverse_hessian_times(gradient, diagonal * gradient)
     assert_allclose(product, inverse @ gradient)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@each("max_iter", [1, 2, 4])
+def test_a_short_warm_fit_of_several_classes_keeps_its_start(max_iter):
+    X, y = load_iris(return_X_y=True)
+    model = fastreg.LogisticRegression(warm_start=True).fit(X, y)
+    coef = model.coef_
+    assert_allclose(model.set_params(max_iter=max_iter).fit(X, y).coef_, coef, atol=0.1)

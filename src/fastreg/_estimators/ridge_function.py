@@ -45,6 +45,13 @@ def ridge_regression(
     >>> ridge_regression([[1], [2], [3]], [2, 4, 6], alpha=14).round(6)
     array([1.])
     """
+    if positive and solver not in ("auto", "lbfgs"):
+        raise ValueError(f"With positive=True, only 'lbfgs' solver can be used. Got {solver!r}.")
+    if return_intercept and solver not in ("auto", "sag"):
+        raise ValueError(
+            "In Ridge, only 'sag' solver and 'auto' go with return_intercept=True. Choose one of "
+            "them, or use the Ridge class."
+        )
     model = Ridge(
         alpha,
         fit_intercept=return_intercept,

@@ -69,6 +69,7 @@ class SmoothPathSolver:
             null[-1] = loss.link(design.y_mean * design.y_unit)
         accuracy = Accuracy(options.tol, design.y_spread, POLISH_WORK / len(alphas) ** 2)
         self._method = QuasiNewton(objective, null, accuracy)
+        self._start = start
         self._guess = None
         if start is not None and np.isfinite(start).all():
             self._guess = self._to_parameters(start, null[-1])
@@ -88,6 +89,7 @@ class SmoothPathSolver:
     def _solve(self, alpha: float) -> Segment:
         method = self._method
         guess = self._guess
+        is_warm = guess is not None
         self._guess = None
         n_iter = 0
         if self._row_space and guess is None:
@@ -101,7 +103,9 @@ class SmoothPathSolver:
             if outcome.status is Status.CONVERGED:
                 return self._segment(alpha, outcome.gap, n_iter)
             self._has_stalled = outcome.status is Status.STALLED
-        segment = self._fallback(alpha, self._to_coef(method.parameters), self._max_iter - n_iter)
+        # A warm start may have been passed over for want of intercepts, which Newton's method fits.
+        start = self._start if is_warm else self._to_coef(method.parameters)
+        segment = self._fallback(alpha, start, self._max_iter - n_iter)
         assert segment.intercepts is not None
         coef = np.zeros(method.parameters[:-1].T.shape)
         coef[:, segment.features] = segment.coefs[0]
