@@ -15,6 +15,8 @@ import fastreg
 each = pytest.mark.parametrize
 KINDS = ["binary", "classes", "multilabel"]
 ALPHAS = [0.1, 30.0, 1000.0]
+# scikit-learn 1.6 looks for the default positive label even among three classes.
+MACRO_F1 = make_scorer(f1_score, average="macro", pos_label=None)
 
 
 def labelled(kind, n=90, p=6):
@@ -64,7 +66,7 @@ def test_a_search_is_that_of_scikit_learn(kind, cv):
 
 
 @each("kind", ["binary", "classes"])
-@each("scoring", ["f1_macro", make_scorer(f1_score, average="macro")], ids=["name", "object"])
+@each("scoring", ["f1_macro", MACRO_F1], ids=["name", "object"])
 def test_leave_one_out_scores_are_those_of_refits(kind, scoring):
     X, y = labelled(kind, n=40)
     predicted = cross_val_predict(linear_model.RidgeClassifier(5.0), X, y, cv=LeaveOneOut())
