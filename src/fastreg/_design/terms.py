@@ -78,7 +78,7 @@ class Terms:
         return columns
 
     def by_degree(self, features: Indices) -> Iterator[tuple[Flags, Indices]]:
-        """For each degree among these terms, yield a mask of its terms, and their factors."""
+        """Yield a mask of the terms of each degree among these, and the factors of those terms."""
         for degree in self.degrees:
             numbers = features - self.start_of(degree)
             is_own = (numbers >= 0) & (numbers < self.count(degree))

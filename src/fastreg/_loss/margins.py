@@ -27,7 +27,7 @@ class Margins(ABC):
 
     @abstractmethod
     def summed_products(self, weights: Floats, first: int, second: int) -> Floats:
-        """For each row, the weighted sum over its margins of the product of two of their slopes."""
+        """Return each row's weighted sum, over its margins, of the product of two slopes."""
 
     @abstractmethod
     def slopes(self, margins: Indices, rows: Indices) -> Floats:

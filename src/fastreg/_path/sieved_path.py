@@ -41,7 +41,7 @@ GRADIENT_NOISE = 1e-14
 
 
 class SievedPath(Path):
-    """Its `problem` is always the one on the present candidates."""
+    """A path on the candidates that a sieve finds. Its `problem` is on the present ones."""
 
     @property
     def needs_pass(self) -> bool:

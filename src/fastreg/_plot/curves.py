@@ -112,7 +112,7 @@ class Searched(NamedTuple):
         return Counts(medians, "Features in the model (median of folds)")
 
     def paths(self, standardized: bool = False) -> Paths:
-        """For several tasks or classes, or for groups, the values are the norms over them."""
+        """Return the coefficient paths, as norms where there are tasks, classes or groups."""
         model = self.model
         require_path(model)
         alphas = self.result.grid

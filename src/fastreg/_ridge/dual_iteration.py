@@ -57,14 +57,15 @@ def solve(
     budget: int = PRECONDITIONED_STEPS,
 ) -> Floats | None:
     """Return the dual solutions for these features alone, or None once the steps fall behind."""
-    is_used = np.zeros(len(design.norms))
-    is_used[features] = 1.0
+    other_features = np.delete(np.arange(len(design.norms)), features)
     goal = RESIDUALS[design.storage.dtype.itemsize]
     lengths = np.linalg.norm(ys, axis=1, keepdims=True)
     lengths[lengths == 0] = 1.0
 
     def multiply(duals: Floats) -> Floats:
-        return design.apply(design.correlate(duals) * is_used) + penalty * duals
+        coefs = design.correlate(duals)
+        coefs[:, other_features] = 0.0
+        return design.apply(coefs) + penalty * duals
 
     iteration = ConjugateGradients(multiply, ys / lengths, precondition)
     n_steps = 0

@@ -43,7 +43,10 @@ def degrees_of_freedom(solved: SolvedSegment, gram: SupportGram) -> Floats:
 
 
 def _hat_trace(design: Design, features: Indices, l2_terms: Floats, gram: SupportGram) -> float:
-    """With A = Z_S / sqrt(L2), this is the trace of I - (I + M)^-1, for M = A'A or for M = AA'."""
+    """Return the trace of the hat matrix on these features.
+
+    With A = Z_S / sqrt(L2), it is the trace of I - (I + M)^-1, for M = A'A or for M = AA'.
+    """
     size = len(features)
     n_rows = design.n_samples
     roots = np.sqrt(l2_terms)

@@ -50,7 +50,10 @@ def in_batches(folds: Folds, size: int) -> Iterator[list[Fold]]:
 
 
 class FoldBatch:
-    """It takes the folds out of the list that it is given, since each holds on to its moments."""
+    """Some folds whose paths are solved together.
+
+    The batch empties the list that it is given, since each fold holds on to its moments.
+    """
 
     def __init__(self, folds: list[Fold], context: SearchContext, is_first: bool) -> None:
         n_objectives, n_alphas = context.problems.grids.shape

@@ -38,7 +38,10 @@ def cross_validate_ridge(
     scoring: Scoring | None,
     as_estimator: AsEstimator,
 ) -> RidgeSearch:
-    """Without a scoring the score is R², or the squared error if a fold has one test row."""
+    """Score each alpha on each fold, and choose the best.
+
+    Without a scoring the score is R², or the squared error if a fold has one test row.
+    """
     counted = CountedFolds(_summarised_if_tall(folds))
     system = options.system(counted.whole)  # This comes first, because it checks the values of X.
     each_fold = (fold for (fold,) in in_batches(counted, 1))

@@ -125,7 +125,9 @@ cdef class HessianPanel(Panel):
         return row
 
     cdef list by_class(self, const Py_ssize_t* slots, Py_ssize_t count):
-        """For each class among these slots, list the class, their positions and their source slots.
+        """Group these slots by class.
+
+        Each entry has a class, the positions of its slots, and their slots in the source.
         """
         cdef Py_ssize_t[::1] ends = np.zeros(self.n_classes + 1, np.intp)
         cdef Py_ssize_t[:, ::1] found = np.empty((2, count), np.intp)

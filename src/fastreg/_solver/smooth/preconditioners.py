@@ -91,7 +91,7 @@ class Kronecker(Preconditioner):
         return table @ self._rotation.T.astype(table.dtype)
 
     def _measure_class_means(self, point: Point) -> None:
-        """Each class is curved on rows near its own boundary, which have a mean of their own."""
+        """Centre each class at the mean of the rows near its boundary, where its curvature is."""
         sums = self._objective.class_moments(point.parameters)
         floor = 1e-6 * self._total / len(sums.T)  # A class with no curvature takes the common mean.
         if self._objective.has_intercept:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastreg._solver.proximal_newton.convergence import OBJECTIVE_SHARE
 from fastreg._solver.smooth.feature_curvature import Diagonal, Full, LowRank
 from fastreg._solver.smooth.history import History
 from fastreg._solver.smooth.objective import Point, SmoothObjective
@@ -31,7 +32,7 @@ FIRST_PRICE = 5.0
 REMEDY_PRICE = 20.0
 # A preconditioner fits poorly if a step on it must be shortened to this share.
 POOR_SCALE = 0.25
-# It is rebuilt sooner once the curvature has fallen by this factor, as on separable classes.
+# A preconditioner is rebuilt sooner once the curvature has fallen by this factor.
 COLLAPSE = 5.0
 # The change of the curvature is judged by about this many rows.
 COMPARED_ROWS = 10_000
@@ -40,8 +41,6 @@ NEWTON_PRICE = 2.0
 # A preconditioner is out of date once this share of the rows' curvature has moved.
 STALE_SHARE = 0.3
 NEWTON_STALE_SHARE = 0.03
-# As in the other solvers, the gap must also be within this many times tol of the objective itself.
-OBJECTIVE_SHARE = 20.0
 # Progress is measured against the objective, but against no less than this share of the null one.
 LEAST_OBJECTIVE = 0.1
 # Float32 cannot resolve a gain below this share of the objective.
@@ -72,7 +71,10 @@ class Accuracy(NamedTuple):
 
 
 class QuasiNewton:
-    """`null` has the parameters of the best model without coefficients."""
+    """Minimises a smooth objective at one alpha after another.
+
+    `null` has the parameters of the best model without coefficients.
+    """
 
     def __init__(self, objective: SmoothObjective, null: Floats, accuracy: Accuracy) -> None:
         self.parameters = null
