@@ -43,12 +43,14 @@ if host_machine.cpu_family() == 'x86_64'
   kernel_builds += {'avx512': ['-DFASTREG_AVX512'] + avx512_flags}
   dispatch_args += '-DFASTREG_X86_KERNELS'
 endif
+# No code reads the floating-point flags. Saying so lets loops with comparisons be vectorised.
+kernel_flags = meson.get_compiler('cpp').get_supported_arguments('-fno-trapping-math')
 kernels = []
 foreach name, flags : kernel_builds
   kernels += static_library(
     'kernels_' + name,
     'src/fastreg/_native/kernels.cpp',
-    cpp_args: flags + ['-DKERNEL_TABLE=' + name + '_kernels'],
+    cpp_args: kernel_flags + flags + ['-DKERNEL_TABLE=' + name + '_kernels'],
     gnu_symbol_visibility: 'hidden',
   )
 endforeach
@@ -88,16 +90,24 @@ compiled = {
   'fastreg/_design/panels': ['coded', 'dense', 'gram', 'hessian', 'panel', 'sparse', 'sparse_gram'],
   'fastreg/_design': ['scaling'],
   'fastreg/_design/storage': ['coded_loops', 'dense_loops', 'sparse_loops', 'sparse_product'],
-  'fastreg/_linalg': ['jacobi', 'subset_factor', 'updated_cholesky'],
-  'fastreg/_loss': ['binomial_loops', 'softmax_loops'],
+  'fastreg/_linalg': ['jacobi', 'lines_blas', 'subset_factor', 'updated_cholesky'],
+  'fastreg/_loss': [
+    'binomial_loops', 'loops', 'multinomial_loops', 'poisson_loops', 'softmax_loops',
+  ],
   'fastreg/_native': ['products', 'runtime'],
   'fastreg/_path': ['units'],
   'fastreg/_penalty': ['block', 'group', 'large_block', 'penalty'],
   'fastreg/_solver': ['batch', 'stack', 'working_set'],
-  'fastreg/_solver/proximal_newton': ['matrices', 'slot_penalty'],
+  'fastreg/_solver/proximal_newton': [
+    'continuation', 'convergence', 'descent_solver', 'line_search', 'loss_on_rows', 'matrices',
+    'model_solver', 'scaled_loss', 'slot_penalty', 'solver', 'trend',
+  ],
   'fastreg/_solver/newton': ['choice', 'cholesky_step', 'dense_steps', 'step'],
   'fastreg/_solver/screening': ['gradient_bounds', 'kkt', 'ranking', 'selector'],
-  'fastreg/_solver/smooth': ['sparse_products'],
+  'fastreg/_solver/smooth': [
+    'block_reader', 'dense_rows', 'history', 'objective', 'quasi_newton', 'rows', 'sampling',
+    'schedule', 'solves', 'sparse_rows', 'terms',
+  ],
   'fastreg/_solver/subproblem': ['anderson', 'certificate', 'coordinate_descent', 'path_memory'],
 }
 foreach folder, modules : compiled

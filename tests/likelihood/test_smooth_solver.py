@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 import fastreg
 from fastreg._native import cost
 from fastreg._solver.counters import counting
-from fastreg._solver.smooth import feature_curvature, quasi_newton, row_space, rows
+from fastreg._solver.smooth import dense_rows, feature_curvature, quasi_newton, row_space
 from fastreg._solver.smooth.history import History
 
 each = pytest.mark.parametrize
@@ -41,7 +41,7 @@ def assert_certified(model, X, y, weights=None):
 @pytest.fixture
 def as_if_large(monkeypatch):
     monkeypatch.setattr(cost, "LARGEST_FLOAT64_PASS", 0)
-    monkeypatch.setattr(rows, "LONGEST_BLOCK", 64)
+    monkeypatch.setattr(dense_rows, "LONGEST_BLOCK", 64)
 
 
 @pytest.mark.usefixtures("as_if_large")
@@ -62,7 +62,7 @@ def test_every_form_of_input_is_certified(kind, form, shape, is_weighted):
 @each("largest_copy", [0, 2**26])
 def test_offsets_units_and_constant_columns(kind, largest_full, largest_copy, monkeypatch):
     monkeypatch.setattr(feature_curvature, "LARGEST_FULL", largest_full)
-    monkeypatch.setattr(rows, "LARGEST_COPY", largest_copy)
+    monkeypatch.setattr(dense_rows, "LARGEST_COPY", largest_copy)
     X, y = problem(kind, 500, 120)
     X[:, 0] += 1.7e9
     X[:, 1] *= 1e3
@@ -84,12 +84,20 @@ def test_wide_fits_with_repeated_rows(kind, least_width, monkeypatch):
 
 @pytest.mark.usefixtures("as_if_large")
 @each("form", ["C", "F", "float32"])
-@each("strip_length", [9, 20, 100])
-def test_blocks_with_and_without_strips(form, strip_length, monkeypatch):
+@each("blas_width", [1, 1000])
+@each("narrow", [1, 1000])
+@each("largest_copy", [0, 2**26])
+@each("is_weighted", [False, True])
+def test_every_way_of_reading_a_block(
+    form, blas_width, narrow, largest_copy, is_weighted, monkeypatch
+):
     X, y = problem("multinomial", 430, 30)
-    monkeypatch.setattr(rows, "SHORTEST_STRIP", 10)
-    monkeypatch.setattr(rows, "LARGEST_UNPACKED", strip_length * 30 * len(set(y)))
-    assert_certified(fastreg.LogisticRegression(), FORMS[form](X), y)
+    monkeypatch.setattr(dense_rows, "BLAS_WIDTH", blas_width)
+    monkeypatch.setattr(dense_rows, "NARROW", narrow)
+    monkeypatch.setattr(dense_rows, "LARGEST_COPY", largest_copy)
+    monkeypatch.setattr(dense_rows, "MANY_CLASSES", 2)
+    weights = np.arange(len(y)) % 4.0 if is_weighted else None
+    assert_certified(fastreg.LogisticRegression(), FORMS[form](X), y, weights)
 
 
 @each("kind", KINDS)
@@ -155,17 +163,15 @@ def test_the_history_is_that_of_the_textbook_update():
     hessian = np.cov(rng.standard_normal((6, 30)))
     diagonal = rng.uniform(1, 2, 6)
     steps = rng.standard_normal((5, 6))
-    history = History(3, 6, np.float64)
-    for step in steps:
-        history.add(step, hessian @ step, diagonal * (hessian @ step))
+    gradients = np.cumsum(np.vstack([rng.standard_normal(6), steps @ hessian]), axis=0)
+    history = History(3, 6)
+    product = history.replay(steps, gradients, np.diag(diagonal))
     inverse = history.scale * np.diag(diagonal)
     for step in steps[-3:]:
         change = hessian @ step
         projection = np.eye(6) - np.outer(step, change) / (step @ change)
         inverse = projection @ inverse @ projection.T + np.outer(step, step) / (step @ change)
-    gradient = rng.standard_normal(6)
-    product = history.inverse_hessian_times(gradient, diagonal * gradient)
-    assert_allclose(product, inverse @ gradient)
+    assert_allclose(product, inverse @ gradients[-1], rtol=1e-5)  # The history is in float32.
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

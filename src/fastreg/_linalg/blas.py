@@ -95,8 +95,13 @@ def _leading_dimension(matrix: Floats | Indices, dtype: np.dtype) -> int:
     return step
 
 
-@cache
-def _routine(name: str) -> Callable[..., None]:
+def address_of(name: str) -> int:
+    """Return the address of a routine, such as "dgemm"."""
     module = cython_blas if name[1:] in ("gemm", "syrk", "trsm", "trsv") else cython_lapack
     exported = LowLevelCallable.from_cython(module, name)
-    return ctypes.CFUNCTYPE(None)(_capsule_pointer(exported.function, exported.signature.encode()))
+    return int(_capsule_pointer(exported.function, exported.signature.encode()))
+
+
+@cache
+def _routine(name: str) -> Callable[..., None]:
+    return ctypes.CFUNCTYPE(None)(address_of(name))

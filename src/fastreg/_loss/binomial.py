@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import special
 
-from fastreg._loss.binomial_loops import finish_binomial, write_log_odds
-from fastreg._loss.loss import LARGEST_LOG, Evaluation, Loss, RowLoss, log_of_mean, twice_pearson
+from fastreg._loss.binomial_loops import BinomialLoops
+from fastreg._loss.loops import LossLoops
+from fastreg._loss.loss import CompiledRows, Evaluation, Loss, RowLoss, log_of_mean
 from fastreg._loss.margins import Margins, SignedMargins
 from fastreg._types import Floats
 
@@ -22,21 +23,13 @@ class Binomial(Loss):
     def bind(self, y: Floats, weights: Floats) -> RowLoss:
         return BinomialRows(y, weights)
 
+    def loops_for(self, y: Floats, weights: Floats) -> LossLoops:
+        return BinomialLoops(y, weights)
 
-class BinomialRows(RowLoss):
+
+class BinomialRows(CompiledRows):
     def __init__(self, y: Floats, weights: Floats) -> None:
-        super().__init__(y, weights)
-        self._signs = 2 * y[0] - 1
-
-    def evaluate(self, predictors: Floats, residuals: Floats, curvatures: Floats) -> float:
-        # The odds against a row's own class keep their digits at both ends.
-        excess = write_log_odds(predictors, self._signs, self.weights, LARGEST_LOG, residuals)
-        odds = np.exp(residuals, out=residuals)
-        losses = np.log1p(odds, out=curvatures)
-        return excess + finish_binomial(odds, losses, self._signs, self.weights)
-
-    def dual_curvature(self, at: Evaluation) -> float:
-        return twice_pearson(at, self.weights)
+        super().__init__(y, weights, BinomialLoops(y[0], weights))
 
     def margins(self, at: Evaluation) -> Margins:
-        return SignedMargins(self._signs[None], np.abs(at.residuals))
+        return SignedMargins(2 * self.y - 1, np.abs(at.residuals))

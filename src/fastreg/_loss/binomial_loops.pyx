@@ -1,29 +1,25 @@
-"""The loops of the binomial loss, on both sides of NumPy's exponential and logarithm."""
+"""The binomial loss for compiled solvers."""
+
+from fastreg._loss.loops cimport LossLoops
+from fastreg._native.dispatch cimport kernels
 
 
-def write_log_odds(
-    const double[:, ::1] predictors, const double[::1] signs, const double[::1] weights,
-    double largest, double[:, ::1] out,
-):
-    """Write the log odds against each row's own class, capped. Return the mean loss cut off so."""
-    cdef double excess = 0.0
-    for i in range(signs.shape[0]):
-        out[0, i] = -predictors[0, i] * signs[i]
-        if out[0, i] > largest:
-            excess += weights[i] * (out[0, i] - largest)
-            out[0, i] = largest
-    return excess
+cdef class BinomialLoops(LossLoops):
+    cdef const double[::1] y
 
+    def __init__(self, const double[::1] y, weights):
+        super().__init__(weights)
+        self.y = y
 
-def finish_binomial(
-    double[:, ::1] odds, double[:, ::1] losses, const double[::1] signs, const double[::1] weights
-):
-    """Turn the odds into residuals, and the losses into curvatures. Return the mean loss."""
-    cdef double loss = 0.0, right, wrong
-    for i in range(signs.shape[0]):
-        right = 1 / (1 + odds[0, i])
-        wrong = odds[0, i] * right
-        loss += weights[i] * losses[0, i]
-        odds[0, i] = wrong * signs[i]
-        losses[0, i] = wrong * right
-    return loss
+    cdef double evaluate(
+        self, Py_ssize_t start, Py_ssize_t count, const double* predictors, double* residuals,
+        double* curvatures,
+    ) except? -1 nogil:
+        return kernels.binomial(
+            count, predictors, &self.y[start], &self.weights[start], residuals, curvatures
+        )
+
+    cdef double dual_curvature(
+        self, const double* residuals, const double* curvatures
+    ) except? -1 nogil:
+        return self.twice_pearson(residuals, curvatures)

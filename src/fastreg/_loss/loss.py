@@ -8,21 +8,18 @@ and its infimum in each row is zero. The link need not be canonical.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.storage.storage import as_slice
-from fastreg._loss.block_loss import BlockLoss
+from fastreg._loss.loops import LossLoops, PythonLoops
 from fastreg._loss.margins import Margins
 from fastreg._types import Floats
 
 # This stands in for a mean of zero, whose link may be infinite.
 LEAST_MEAN = 1e-15
-# The exponential of a slightly larger number overflows.
-LARGEST_LOG = 700.0
 
 
 class Evaluation(NamedTuple):
@@ -60,10 +57,17 @@ class Loss(ABC):
         targets = data.targets[as_slice(data.sample.rows)]
         return self.bind(np.multiply(targets.T, data.y_unit, order="C"), data.sample.weights)
 
-    def in_blocks(self, data: Dataset, weights: Floats) -> BlockLoss:
-        """Return the loss of the rows that have weight, for evaluation in blocks."""
-        y = data.targets[as_slice(data.sample.rows), 0] * data.y_unit
-        return OnePredictorBlocks(self.bind, y, weights)
+    def loops(self, data: Dataset, weights: Floats) -> LossLoops:
+        """Return the loss of the rows that have weight, summed with these weights, in blocks."""
+        return self.loops_for(data.targets[as_slice(data.sample.rows), 0] * data.y_unit, weights)
+
+    def loops_for(self, y: Floats, weights: Floats) -> LossLoops:
+        """Return the `loops` for a single y. By default they call `bind` for each block."""
+
+        def rows_at(at: slice) -> RowLoss:
+            return self.bind(y[None, at], weights[at] / weights[at].sum())
+
+        return PythonLoops(rows_at, weights, 1)
 
     def free_coefficients(self, coef: Floats) -> Floats:
         """Return the same model, in terms of the predictors that `margins` leaves free."""
@@ -94,10 +98,7 @@ class RowLoss(ABC):
         return 2 * self.at(predictors).value
 
     def hessian_product(self, curvatures: Floats, changes: Floats) -> Floats:
-        """Return how much small changes of the predictors take off the residuals.
-
-        The changes may be a single column, which then holds for every row.
-        """
+        """Return how much small changes of the predictors take off the residuals."""
         return curvatures * changes
 
     def hessian_entries(self, curvatures: Floats, first: int, second: int) -> Floats:
@@ -113,57 +114,33 @@ class RowLoss(ABC):
         distances = np.log(np.maximum(curvatures / curvatures.max(), np.finfo(float).tiny))
         return curvatures + damping / (1 + distances**2)
 
-    def dual_curvature(self, at: Evaluation) -> float:
-        """Return a c such that the loss adds at most c (1 - s)^2 to the duality gap.
-
-        Here s is the factor by which the residuals are shrunk. (1 - s) times the loss is always a
-        bound too, so a loss that knows no better one only takes longer to be certified.
-        """
-        return np.inf
+    def as_loops(self) -> LossLoops:
+        """Return the same loss, for compiled solvers that take all the rows at once."""
+        return PythonLoops(lambda _: self, self.weights, len(self.y))
 
     def margins(self, at: Evaluation) -> Margins:
         """Say which way the predictors may go for ever, for a loss that `may_lack_minimum`."""
         raise NotImplementedError
 
 
-class OnePredictorBlocks(BlockLoss):
-    """Any loss with one predictor, by way of a `RowLoss` for each block."""
+class CompiledRows(RowLoss):
+    """The rows of a loss whose methods are compiled."""
 
-    def __init__(
-        self, bind: Callable[[Floats, Floats], RowLoss], y: Floats, weights: Floats
-    ) -> None:
-        self._bind = bind
-        self._y = y
-        self._weights = weights
-        self._by_block: dict[tuple[int, int], tuple[RowLoss, float]] = {}
+    def __init__(self, y: Floats, weights: Floats, loops: LossLoops) -> None:
+        super().__init__(y, weights)
+        self._loops = loops
 
-    def to_gradient(
-        self, at: slice, products: Floats, intercepts: Floats, curvatures: Floats
-    ) -> float:
-        weights = self._weights[at]
-        key = (at.start, at.stop)
-        if key not in self._by_block:
-            total = float(weights.sum())
-            self._by_block[key] = self._bind(self._y[None, at], weights / total), total
-        row_loss, total = self._by_block[key]
-        predictors = np.add(products.T, intercepts[0], dtype=float)
-        residuals = np.empty(predictors.shape)
-        value = row_loss.evaluate(predictors, residuals, curvatures[None])
-        curvatures *= weights
-        residuals *= weights
-        np.negative(residuals, out=products.T, casting="same_kind")
-        return total * value
+    def evaluate(self, predictors: Floats, residuals: Floats, curvatures: Floats) -> float:
+        return float(self._loops.evaluate_all(predictors, residuals, curvatures))
 
-    def mean_hessian(self, predictors: Floats, shares: Floats, in_full: bool) -> Floats:
-        return np.ones(1)
+    def hessian_product(self, curvatures: Floats, changes: Floats) -> Floats:
+        return self._loops.hessian_product(curvatures, changes)
 
+    def mean_hessian(self, curvatures: Floats) -> Floats:
+        return self._loops.mean_hessian(curvatures)
 
-def twice_pearson(at: Evaluation, weights: Floats) -> float:
-    """Return twice Pearson's statistic, which is the `dual_curvature` of counts and of classes."""
-    with np.errstate(over="ignore"):
-        ratios = at.residuals / np.maximum(at.curvatures, np.finfo(float).tiny)
-        ratios *= at.residuals
-        return 2 * float((ratios @ weights).sum())
+    def as_loops(self) -> LossLoops:
+        return self._loops
 
 
 def log_of_mean(mean: Floats) -> Floats:

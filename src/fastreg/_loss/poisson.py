@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fastreg._loss.loss import LARGEST_LOG, Evaluation, Loss, RowLoss, log_of_mean, twice_pearson
+from fastreg._loss.loops import LossLoops
+from fastreg._loss.loss import CompiledRows, Evaluation, Loss, RowLoss, log_of_mean
 from fastreg._loss.margins import Margins, SignedMargins
+from fastreg._loss.poisson_loops import PoissonLoops
 from fastreg._types import Floats
 
 
@@ -21,27 +23,14 @@ class Poisson(Loss):
     def bind(self, y: Floats, weights: Floats) -> RowLoss:
         return PoissonRows(y, weights)
 
+    def loops_for(self, y: Floats, weights: Floats) -> LossLoops:
+        return PoissonLoops(y, weights)
 
-class PoissonRows(RowLoss):
+
+class PoissonRows(CompiledRows):
     def __init__(self, y: Floats, weights: Floats) -> None:
-        super().__init__(y, weights)
-        self._weighted_counts = y[0] * weights
-        self._log_counts = np.log(np.where(y[0] > 0, y[0], 1.0))
-        self.magnitude = float(self._weighted_counts.sum())
-
-    def evaluate(self, predictors: Floats, residuals: Floats, curvatures: Floats) -> float:
-        overflows = predictors.max() > LARGEST_LOG
-        if overflows:
-            predictors = np.minimum(predictors, LARGEST_LOG)
-        means = np.exp(predictors, out=curvatures)
-        np.subtract(self.y, means, out=residuals)
-        if overflows:
-            return np.inf
-        log_ratios = self._log_counts - predictors[0]
-        return max(float(log_ratios @ self._weighted_counts - residuals[0] @ self.weights), 0.0)
-
-    def dual_curvature(self, at: Evaluation) -> float:
-        return twice_pearson(at, self.weights)
+        super().__init__(y, weights, PoissonLoops(y[0], weights))
+        self.magnitude = float(y[0] @ weights)
 
     def margins(self, at: Evaluation) -> Margins:
         """No predictor may rise without end, and only that of a zero count may fall."""

@@ -7,6 +7,7 @@ Read a limit as `cost.NAME` during the fit, so that a test can lower it.
 """
 
 PRODUCT_WORK = 0.3  # The work of a multiply-add inside a matrix product.
+GEMM_WORK = 0.1  # The same in a float64 product that is large in every direction.
 MEMORY_WORK = 2.0  # The work of a multiply-add on data that streams from beyond the cache.
 ENTRY_WORK = 6.0  # The work of a stored value of a sparse column, with its scattered partner.
 GATHER_WORK = 12.0  # The work of fetching one scattered value of a dense X.
@@ -70,7 +71,7 @@ LARGEST_SPARSE_FACTOR = 2e9
 LARGEST_NONNEGATIVE = 1000
 
 # A smooth solver's pass of up to this many multiply-adds gains nothing from float32.
-LARGEST_FLOAT64_PASS = 2e5
+LARGEST_FLOAT64_PASS = 3e4
 MOST_GRADIENTS = 16  # The most tasks in such a pass, each of which sums a gradient of its own.
 
 LARGEST_UNTILED = 512  # A square matrix with up to this many rows is one tile: 2 MB.

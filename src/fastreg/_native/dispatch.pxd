@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 
 cdef extern from "kernels.h" nogil:
+    const double LARGEST_LOG
     void prefetch "PREFETCH"(const void* address)
 
     ctypedef struct Lines:
@@ -23,7 +24,33 @@ cdef extern from "kernels.h" nogil:
         double shift
         const double* weights
 
+    ctypedef struct SparseRows:
+        const double* values
+        const int32_t* columns
+        const ptrdiff_t* starts
+        const ptrdiff_t* picks
+        ptrdiff_t count
+
+    ctypedef struct Softmax:
+        void* table
+        bint is_float32
+        ptrdiff_t stride, n_classes, count
+        const int32_t* classes
+        const double* weights
+        const double* factors
+        double* misses
+        double* traces
+
     ctypedef struct Kernels:
+        void (*single_dots)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
+        void (*single_combine)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
+        void (*rows_times)(SparseRows, const void*, ptrdiff_t, Lines) noexcept nogil
+        void (*rows_add)(SparseRows, Lines, bint, void*, ptrdiff_t) noexcept nogil
+        void (*exponentials)(ptrdiff_t, const double*, double, double*) noexcept nogil
+        double (*binomial)(
+            ptrdiff_t, const double*, const double*, const double*, double*, double*
+        ) noexcept nogil
+        double (*softmax)(Softmax) noexcept nogil
         double (*coded_dot)(ptrdiff_t, Coded, const double*) noexcept nogil
         void (*coded_axpy)(ptrdiff_t, double, Coded, double*) noexcept nogil
         void (*decode)(ptrdiff_t, double, Coded, double*) noexcept nogil
@@ -69,3 +96,16 @@ cdef inline Lines lines(
     result.picks = <const ptrdiff_t*> picks
     result.is_float32 = False
     return result
+
+
+cdef inline Lines typed_lines(
+    const void* first, Py_ssize_t stride, Py_ssize_t count, Py_ssize_t length, bint is_float32
+) noexcept nogil:
+    cdef Lines result = lines(<const double*> first, stride, count, length, NULL)
+    result.is_float32 = is_float32
+    return result
+
+
+cdef inline const void* advanced(Lines lines, Py_ssize_t n_values) noexcept nogil:
+    """Return the address that is so many values beyond the first."""
+    return <const char*> lines.first + n_values * (4 if lines.is_float32 else 8)

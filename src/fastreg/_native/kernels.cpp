@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "coded.h"
-#include "simd.h"
+#include "losses.h"
+#include "singles.h"
+#include "sparse_rows.h"
 
 namespace {
 
@@ -93,24 +95,27 @@ void rotate(ptrdiff_t length, double cosine, double sine, double *x, double *y) 
     });
 }
 
-template <typename T, bool SHIFTED> struct Dots {
+// Both products read lines of T, and have their vectors and their sums in Real.
+template <typename T, bool SHIFTED, typename Real> struct Dots {
+    using S = Simd<Real>;
+    using Vec = typename S::Vector;
     Lines lines;
-    const double *shift;
+    const Real *shift;
     Lines vectors;
-    double *out;
+    Real *out;
     ptrdiff_t out_stride;
 
     template <int L, int V> void tile(ptrdiff_t l0, ptrdiff_t v0, ptrdiff_t start, ptrdiff_t stop) const {
         const T *x[L];
-        const double *y[V];
+        const Real *y[V];
         Vec sums[L][V] = {};
         UNROLL for (int l = 0; l < L; l++) x[l] = line<T>(lines, l0 + l);
-        UNROLL for (int v = 0; v < V; v++) y[v] = line<double>(vectors, v0 + v);
-        each_span(start, stop, [&](ptrdiff_t i, auto span) {
+        UNROLL for (int v = 0; v < V; v++) y[v] = line<Real>(vectors, v0 + v);
+        each_span_of<Real>(start, stop, [&](ptrdiff_t i, auto span) {
             Vec a[L];
             UNROLL for (int l = 0; l < L; l++) {
                 a[l] = span.read(x[l] + i);
-                if (SHIFTED) a[l] = subtract(a[l], splat(shift[l0 + l]));
+                if (SHIFTED) a[l] = subtract(a[l], S::filled(shift[l0 + l]));
             }
             UNROLL for (int v = 0; v < V; v++) {
                 Vec b = span.read(y[v] + i);
@@ -132,7 +137,7 @@ template <typename T, bool SHIFTED> struct Dots {
     void run() const {
         constexpr int L = LANES == 8 ? 4 : 3;  // AVX-512 has twice the registers
         // L lines of a chunk stay in the first-level cache, and a group of vectors in the second.
-        const ptrdiff_t chunk = vectors.count > 4 ? 1024 : 8192, group = 24;
+        const ptrdiff_t chunk = (vectors.count > 4 ? 8192 : 65536) / sizeof(Real), group = 24;
         for (ptrdiff_t start = 0; start < lines.length; start += chunk) {
             ptrdiff_t stop = least(start + chunk, lines.length);
             for (ptrdiff_t v = 0; v < vectors.count; v += group) {
@@ -146,46 +151,48 @@ template <typename T, bool SHIFTED> struct Dots {
     }
 };
 
-template <typename T, bool SHIFTED> struct Combine {
+template <typename T, bool SHIFTED, typename Real> struct Combine {
+    using S = Simd<Real>;
+    using Vec = typename S::Vector;
     static constexpr int DEPTH = 16;  // lines read at once: more streams defeat the prefetcher
     static constexpr int GROUP = 32;  // vectors served by one reading of them
 
     Lines lines;
-    const double *shift;
+    const Real *shift;
     Lines vectors;
-    double sign;
-    double *out;
+    Real sign;
+    Real *out;
     ptrdiff_t out_stride;
 
     struct Block {
         const T *x[DEPTH];
-        double weights[DEPTH][GROUP];
+        Real weights[DEPTH][GROUP];
         ptrdiff_t depth, n_vectors;
-        double *out;
+        Real *out;
     };
 
     template <int W, int V, typename Span>
     INLINE void tile(const Block &block, ptrdiff_t v0, ptrdiff_t i, Span span) const {
-        double *to = block.out + v0 * out_stride + i;
+        Real *to = block.out + v0 * out_stride + i;
         Vec sums[V][W];
         UNROLL for (int v = 0; v < V; v++) {
-            UNROLL for (int w = 0; w < W; w++) sums[v][w] = span.read(to + v * out_stride + w * LANES);
+            UNROLL for (int w = 0; w < W; w++) sums[v][w] = span.read(to + v * out_stride + w * S::WIDTH);
         }
         for (ptrdiff_t l = 0; l < block.depth; l++) {
             const T *x = block.x[l] + i;
-            if (V > 1) PREFETCH(x + 12 * LANES + 8 * (v0 / 4 % (LANES == 8 ? 3 : 2)));
+            if (V > 1) PREFETCH(x + 12 * S::WIDTH + 64 / sizeof(Real) * (v0 / 4 % (LANES == 8 ? 3 : 2)));
             Vec a[W];
             UNROLL for (int w = 0; w < W; w++) {
-                a[w] = span.read(x + w * LANES);
-                if (SHIFTED) a[w] = subtract(a[w], span.read(shift + i + w * LANES));
+                a[w] = span.read(x + w * S::WIDTH);
+                if (SHIFTED) a[w] = subtract(a[w], span.read(shift + i + w * S::WIDTH));
             }
             UNROLL for (int v = 0; v < V; v++) {
-                Vec weight = splat(block.weights[l][v0 + v]);
+                Vec weight = S::filled(block.weights[l][v0 + v]);
                 UNROLL for (int w = 0; w < W; w++) sums[v][w] = multiply_add(a[w], weight, sums[v][w]);
             }
         }
         UNROLL for (int v = 0; v < V; v++) {
-            UNROLL for (int w = 0; w < W; w++) span.write(to + v * out_stride + w * LANES, sums[v][w]);
+            UNROLL for (int w = 0; w < W; w++) span.write(to + v * out_stride + w * S::WIDTH, sums[v][w]);
         }
     }
 
@@ -199,9 +206,9 @@ template <typename T, bool SHIFTED> struct Combine {
 
     void add_block(const Block &block, ptrdiff_t i, ptrdiff_t stop) const {
         if (block.n_vectors == 1)
-            for (; i + 4 * LANES <= stop; i += 4 * LANES) tile<4, 1>(block, 0, i, Whole{});
-        for (; i + 3 * LANES <= stop; i += 3 * LANES) strip<3>(block, i, Whole{});
-        each_span(i, stop, [&](ptrdiff_t at, auto span) { strip<1>(block, at, span); });
+            for (; i + 4 * S::WIDTH <= stop; i += 4 * S::WIDTH) tile<4, 1>(block, 0, i, typename S::WholeSpan{});
+        for (; i + 3 * S::WIDTH <= stop; i += 3 * S::WIDTH) strip<3>(block, i, typename S::WholeSpan{});
+        each_span_of<Real>(i, stop, [&](ptrdiff_t at, auto span) { strip<1>(block, at, span); });
     }
 
     void run() const {
@@ -211,13 +218,13 @@ template <typename T, bool SHIFTED> struct Combine {
             block.n_vectors = least(GROUP, vectors.count - v0);
             block.out = out + v0 * out_stride;
             // This much of the output stays in the second-level cache.
-            const ptrdiff_t chunk = 24576 / block.n_vectors / 48 * 48;
+            const ptrdiff_t chunk = 196608 / sizeof(Real) / block.n_vectors / 48 * 48;
             for (ptrdiff_t start = 0; start < lines.length; start += chunk) {
                 for (ptrdiff_t l0 = 0; l0 < lines.count; l0 += depth) {
                     block.depth = least(depth, lines.count - l0);
                     for (ptrdiff_t l = 0; l < block.depth; l++) block.x[l] = line<T>(lines, l0 + l);
                     for (ptrdiff_t v = 0; v < block.n_vectors; v++) {
-                        const double *vector = line<double>(vectors, v0 + v) + l0;
+                        const Real *vector = line<Real>(vectors, v0 + v) + l0;
                         for (ptrdiff_t l = 0; l < block.depth; l++) block.weights[l][v] = sign * vector[l];
                     }
                     add_block(block, start, least(start + chunk, lines.length));
@@ -227,12 +234,12 @@ template <typename T, bool SHIFTED> struct Combine {
     }
 };
 
-template <template <typename, bool> class Kernel, typename... Rest>
+template <template <typename, bool, typename> class Kernel, typename... Rest>
 INLINE void run_for_type(Lines lines, const double *shift, Rest... rest) {
-    if (lines.is_float32 && shift) Kernel<float, true>{lines, shift, rest...}.run();
-    else if (lines.is_float32) Kernel<float, false>{lines, shift, rest...}.run();
-    else if (shift) Kernel<double, true>{lines, shift, rest...}.run();
-    else Kernel<double, false>{lines, shift, rest...}.run();
+    if (lines.is_float32 && shift) Kernel<float, true, double>{lines, shift, rest...}.run();
+    else if (lines.is_float32) Kernel<float, false, double>{lines, shift, rest...}.run();
+    else if (shift) Kernel<double, true, double>{lines, shift, rest...}.run();
+    else Kernel<double, false, double>{lines, shift, rest...}.run();
 }
 
 void dots(Lines lines, const double *shift, Lines vectors, double *out, ptrdiff_t out_stride) {
@@ -241,6 +248,14 @@ void dots(Lines lines, const double *shift, Lines vectors, double *out, ptrdiff_
 
 void combine(Lines lines, const double *shift, Lines vectors, double sign, double *out, ptrdiff_t out_stride) {
     run_for_type<Combine>(lines, shift, vectors, sign, out, out_stride);
+}
+
+void single_dots(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride) {
+    Dots<float, false, float>{lines, nullptr, vectors, out, out_stride}.run();
+}
+
+void single_combine(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride) {
+    Combine<float, false, float>{lines, nullptr, vectors, 1.0f, out, out_stride}.run();
 }
 
 struct Summary {
@@ -366,4 +381,5 @@ extern "C" const Kernels KERNEL_TABLE = {
     dot, axpy, axpy_dot, least_slack, raise_ratios, rotate, dots, combine,
     summarise_rows, summarise_columns, sparse_dots, sparse_axpy,
     coded_dot, coded_axpy, decode, mean_call,
+    single_dots, single_combine, rows_times, rows_add, exponentials, binomial, softmax,
 };

@@ -1,4 +1,4 @@
-/* The vector kernels. Every one reads float32 or float64 and accumulates in float64. */
+/* The vector kernels. They accumulate in float64, except where they say otherwise. */
 #ifndef FASTREG_KERNELS_H
 #define FASTREG_KERNELS_H
 
@@ -10,6 +10,8 @@
 #else
 #define PREFETCH(address) ((void)0)
 #endif
+
+#define LARGEST_LOG 700.0 /* The exponential of a slightly larger number overflows. */
 
 #ifdef __cplusplus
 extern "C" {
@@ -37,6 +39,27 @@ typedef struct {
     double shift;
     const double *weights; /* may be NULL */
 } Coded;
+
+/* Some rows of a CSR matrix. Row i has the entries from starts[picks[i]] to starts[picks[i] + 1]. */
+typedef struct {
+    const double *values;
+    const int32_t *columns;
+    const ptrdiff_t *starts;
+    const ptrdiff_t *picks;
+    ptrdiff_t count;
+} SparseRows;
+
+/* The softmax of `count` samples. The table has a line of logits for each class. */
+typedef struct {
+    void *table; /* It is overwritten with the probabilities, each times its sample's factor. */
+    int is_float32;
+    ptrdiff_t stride, n_classes, count;
+    const int32_t *classes;
+    const double *weights;
+    const double *factors;
+    double *misses; /* It receives the probability of all classes but a sample's own. */
+    double *traces; /* It receives the trace of each sample's Hessian. */
+} Softmax;
 
 /* A `shift` may be NULL where it says so. It is subtracted before multiplying, so that a large
    offset does not cancel. `vectors` are always float64. */
@@ -89,6 +112,26 @@ typedef struct {
 
     /* The mean of the calls that are not missing, or 0 if all are */
     double (*mean_call)(ptrdiff_t length, const uint8_t *calls);
+
+    /* As dots and combine, with everything in float32 */
+    void (*single_dots)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
+    void (*single_combine)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
+
+    /* table[k][i] += sum over j of rows[i][j] * coef[j][k], in the type of the table.
+       The lines of `coef` are `step` apart: 1 for one class, and else a multiple of 4. */
+    void (*rows_times)(SparseRows rows, const void *coef, ptrdiff_t step, Lines table);
+
+    /* sums[j][k] += sum over i of rows[i][j] * table[k][i], likewise.
+       With several classes, it may take the rows' squares instead. */
+    void (*rows_add)(SparseRows rows, Lines table, int of_squares, void *sums, ptrdiff_t step);
+
+    /* out = exp(factor * x), with the exponent held within LARGEST_LOG of zero */
+    void (*exponentials)(ptrdiff_t length, const double *x, double factor, double *out);
+
+    /* Both return the weighted sum of the losses. The derivatives are without the weights. */
+    double (*binomial)(ptrdiff_t length, const double *predictors, const double *y,
+                       const double *weights, double *residuals, double *curvatures);
+    double (*softmax)(Softmax job);
 } Kernels;
 
 extern const Kernels portable_kernels;

@@ -1,11 +1,11 @@
-"""The two matrix products of the kernels on float64, shared among threads when they are large.
+"""The two matrix products of the kernels, shared among threads when they are large.
 
 Each sum is taken in the same order however the product is cut.
 """
 
 from libc.string cimport memset
 
-from fastreg._native.dispatch cimport kernels
+from fastreg._native.dispatch cimport advanced, kernels
 from fastreg._native.runtime cimport PRODUCT_WORK, run_split
 
 cdef enum:
@@ -58,7 +58,7 @@ cdef void mixes_by_vectors(void* context, Py_ssize_t start, Py_ssize_t stop) noe
 
 cdef void mixes_by_length(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Product product = (<Product*> context)[0]
-    product.columns.first = <const double*> product.columns.first + start
+    product.columns.first = advanced(product.columns, start)
     product.columns.length = stop - start
     kernels.combine(
         product.columns, NULL, product.vectors, product.factor, product.out + start, product.stride
@@ -69,7 +69,7 @@ cdef inline Lines some(Lines lines, Py_ssize_t start, Py_ssize_t stop) noexcept 
     if lines.picks:
         lines.picks += start
     else:
-        lines.first = <const double*> lines.first + start * lines.stride
+        lines.first = advanced(lines, start * lines.stride)
     lines.count = stop - start
     return lines
 

@@ -9,8 +9,10 @@
 #ifdef __GNUC__
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define VECTORISE _Pragma("GCC unroll 1")  // A short loop that is unrolled first may stay scalar.
 #else
 #define INLINE __forceinline
+#define VECTORISE
 #define UNROLL
 #endif
 
@@ -164,9 +166,4 @@ struct Tail {
 #endif
     }
 };
-
-template <typename Body> INLINE void each_span(ptrdiff_t start, ptrdiff_t stop, Body body) {
-    for (; start + LANES <= stop; start += LANES) body(start, Whole{});
-    if (start < stop) body(start, Tail{int(stop - start)});
-}
 }  // namespace

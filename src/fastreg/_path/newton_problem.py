@@ -15,7 +15,7 @@ from fastreg._path.solutions import Solutions, Start
 from fastreg._ridge.forms import RidgeOptions, is_factorable
 from fastreg._solver.path_solver import PathSolver
 from fastreg._solver.proximal_newton.factory import NewtonSetup, newton_solver
-from fastreg._solver.proximal_newton.scaled_loss import LossOnRows, RowIterate
+from fastreg._solver.proximal_newton.loss_on_rows import LossOnRows
 from fastreg._solver.results import AlphaSolver, Segment, SolverOptions
 from fastreg._solver.smooth.path_solver import SmoothPathSolver, rows_if_smooth
 from fastreg._solver.subproblem.interface import SubproblemFactory
@@ -25,7 +25,7 @@ from fastreg._types import Flags, Floats
 # factor, which keeps every penalised coefficient at zero.
 ENTRY_MARGIN = 1 + 1e-3
 # With less work than this in a pass for all classes, threads only contend for the GIL.
-LEAST_THREADED_WORK = 8e5
+LEAST_THREADED_WORK = 1e5
 
 
 class NewtonProblem(ScaledProblem):
@@ -52,7 +52,7 @@ class NewtonProblem(ScaledProblem):
         return design.is_sieved or design.scan_work * design.n_tasks > LEAST_THREADED_WORK
 
     def residuals(self, segment: Segment) -> Floats:
-        return np.array([self._scaled_loss.residuals(point) for point in self._points(segment)])
+        return np.array([residuals for _, residuals in self._losses_and_residuals(segment)])
 
     def gradient(self, segment: Segment) -> Floats:
         return scan([self.rows], [self.residuals(segment)[-1]])[0]
@@ -61,7 +61,8 @@ class NewtonProblem(ScaledProblem):
         fit = self.fit_unpenalised()
         if fit is not None:
             return self.residuals(fit)
-        return self._scaled_loss.residuals(self._scaled_loss.null_point())[None]
+        loss = self._scaled_loss
+        return loss.at_fitted(loss.null_intercept, 0.0)[1][None]
 
     def null_gradient(self) -> Floats:
         return scan([self.rows], [self.null_residuals()[0]])[0]
@@ -76,7 +77,7 @@ class NewtonProblem(ScaledProblem):
         return float(hessian.trace()) / len(mean)
 
     def training_error(self, segment: Segment, gradient: Floats) -> tuple[float, float]:
-        return 2 * self._points(segment)[-1].loss, self.design.y_spread**2
+        return 2 * self._losses_and_residuals(segment)[-1][0], self.design.y_spread**2
 
     @property
     def deviance_unit(self) -> float:
@@ -181,7 +182,7 @@ class NewtonProblem(ScaledProblem):
     def _scaled_loss(self) -> LossOnRows:
         return LossOnRows(self.model.loss, self.rows, self.rows.panel())
 
-    def _points(self, segment: Segment) -> list[RowIterate]:
+    def _losses_and_residuals(self, segment: Segment) -> list[tuple[float, Floats]]:
         assert segment.intercepts is not None
         fitted = self.rows.fitted_each(segment.features, segment.coefs)
-        return list(map(self._scaled_loss.at_fitted, segment.coefs, segment.intercepts, fitted))
+        return list(map(self._scaled_loss.at_fitted, segment.intercepts, fitted))

@@ -1,5 +1,7 @@
 """Solutions for consecutive alphas, from descent until they are accepted."""
 
+from libc.string cimport memcpy
+
 import numpy as np
 
 from fastreg._solver.results import Segment
@@ -17,6 +19,7 @@ cdef class Batch:
         shape, residuals, Batch earlier,
     ):
         cdef Py_ssize_t size = len(residuals)
+        self.intercepts = None
         self.start = start
         self.size = size
         self.largest_support = shape[1]
@@ -35,31 +38,33 @@ cdef class Batch:
                 earlier.coefs[earlier.n_accepted:earlier.n_accepted + self.n_guesses]
             )
             if earlier.intercepts is not None:
-                self.intercepts = np.zeros((size, shape[0]))
-                self.intercepts[:self.n_guesses] = earlier.intercepts[earlier.n_accepted:][:size]
+                self.expect_intercepts()
+                self.intercepts[:self.n_guesses] = (
+                    earlier.intercepts[earlier.n_accepted:earlier.n_accepted + self.n_guesses]
+                )
 
-    def problem(self, Py_ssize_t i):
-        """Return the alpha of solution `i`, and the iterations that are left for it."""
-        return self.alphas[i], self.sweeps_left[i]
-
-    def guess(self, Py_ssize_t i):
-        return self.coefs.base[i].copy(), self.intercepts[i].copy()
-
-    def record(self, Py_ssize_t i, coef, intercept, residuals, outcome):
-        """Store a solution that has intercepts of its own. Return whether the batch goes on."""
+    cdef expect_intercepts(self):
         if self.intercepts is None:
-            self.intercepts = np.zeros((self.size, len(intercept)))
-        self.coefs.base[i] = coef
-        self.intercepts[i] = intercept
-        if self.residuals.shape[2]:
-            self.residuals.base[i] = residuals()
+            self.intercepts = np.zeros((self.size, self.coefs.shape[1]))
+
+    cdef int record(
+        self, Py_ssize_t i, const double* coef, const double* intercept, Outcome outcome
+    ) except -1 nogil:
+        """Store a solution that has intercepts of its own. One with too many features is the last."""
+        cdef Py_ssize_t n_used = 0, slot
+        memcpy(&self.coefs[i, 0, 0], coef, 8 * self.coefs.shape[1] * self.coefs.shape[2])
+        memcpy(&self.intercepts[i, 0], intercept, 8 * self.coefs.shape[1])
         self.statuses[i] = outcome.status
         self.gaps[i] = outcome.gap
         self.noises[i] = outcome.noise
         self.sweeps_left[i] -= outcome.n_steps
-        if self.largest_support < coef.shape[1] and coef.any(axis=0).sum() > self.largest_support:
-            self.shorten(i + 1)
-        return i + 1 < self.size
+        if self.largest_support < self.coefs.shape[2]:
+            for slot in range(self.coefs.shape[2]):
+                n_used += self.uses(slot, i, i + 1)
+        if n_used > self.largest_support:
+            with gil:
+                self.shorten(i + 1)
+        return 0
 
     @property
     def ran_out(self):
@@ -80,7 +85,7 @@ cdef class Batch:
             is_converged[i] = self.statuses[first + i] != OUT_OF_SWEEPS
         self.n_accepted += count
         positions = slice(self.start + first, self.start + first + count)
-        intercepts = None if self.intercepts is None else self.intercepts[first:first + count]
+        intercepts = None if self.intercepts is None else self.intercepts.base[first:][:count]
         return Segment(
             positions, alphas.base, features[slots], coefs, gaps.base, n_sweeps.base, is_converged,
             intercepts,

@@ -1,6 +1,6 @@
 """What the solver is told, and what it hands back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -23,6 +23,12 @@ class SolverOptions(NamedTuple):
         return self._replace(max_features=max_features)
 
 
+class Accuracy(NamedTuple):
+    tol: float
+    residual_scale: float  # The root mean square residual of the null model.
+    polish_work: float  # The work that may go into each solution beyond tol.
+
+
 class Segment(NamedTuple):
     """The solutions for some consecutive alphas of a path, in the solver's units."""
 
@@ -36,6 +42,16 @@ class Segment(NamedTuple):
     # The linear predictors at the columns' means, of shape (n_alphas, n_tasks). The squared loss
     # has none: they are the means of y.
     intercepts: Floats | None = None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Segment"]) -> "Segment":
+        """Join consecutive segments that have intercepts, and the same features."""
+        if len(parts) == 1:
+            return parts[0]
+        _, alphas, _, *others = zip(*parts, strict=True)
+        positions = slice(parts[0].positions.start, parts[-1].positions.stop)
+        joined = [np.concatenate(values) for values in others]
+        return cls(positions, np.concatenate(alphas), parts[0].features, *joined)
 
     def within(self, max_features: int | None, is_penalised: Flags) -> "Segment":
         """Return the solutions before the first that has more penalised features than this."""

@@ -100,24 +100,34 @@ cdef class WorkingSet:
         np.asarray(self.trial)[:] = np.clip(coef, terms[:, 2], terms[:, 3])
         self.try_trial()
 
-    def aim(self, coef, gradient):
+    cdef int aim(self, const double* coef, const double* gradient, double* target) except -1 nogil:
         """Move to these coefficients, and change the linear term so that this is the gradient.
 
-        Only a panel without a residual has such a term.
+        Only a panel of one task without a residual has such a term. `target` is the design's own
+        `correlations`, whose features must be the slots.
         """
-        self.coef[:] = coef
-        with nogil:
-            self.restart()
-            self.measure_gradient()
-        target = gradient - np.asarray(self.gradient) + np.asarray(self.panel.target)
-        self.correlations[:, self.features] = target
-        self.panel.target = target
+        cdef size_t n_bytes = 8 * self.at.size
+        memcpy(self.at.coef, coef, n_bytes)
+        self.restart()
+        self.measure_gradient()
+        for slot in range(self.at.size):
+            target[slot] = gradient[slot] - self.gradient[0, slot] + self.panel.target[0, slot]
+        memcpy(&self.panel.target[0, 0], target, n_bytes)
         if self.columns is not None:
-            self.columns.target = target
+            memcpy(&self.columns.target[0, 0], target, n_bytes)
         if self.panel is not self.columns:
-            with nogil:
-                self.restart()
-        np.asarray(self.gradient)[:] = gradient
+            self.restart()
+        memcpy(&self.gradient[0, 0], gradient, n_bytes)
+        return 0
+
+    cdef int forget_gram(self) except -1 nogil:
+        """Go back to the columns, which are about to change."""
+        if self.panel is not self.columns:
+            with gil:
+                self.panel = self.columns
+        self.gram_balance = 0.0
+        self.noise_level = NOISE
+        return 0
 
     cdef void set_alpha(self, double alpha) noexcept nogil:
         cdef Term* terms = <Term*> &self.terms[0, 0]

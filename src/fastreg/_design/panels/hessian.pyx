@@ -7,9 +7,11 @@ m)), which takes two passes over its column however many classes there are.
 The intercepts are eliminated. That takes Q'Q off the Hessian, for `loadings` Q with few rows.
 """
 
-from libc.string cimport memset
+cimport cython
+from libc.math cimport sqrt
+from libc.string cimport memcpy, memset
 
-from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
+from fastreg._design.panels.panel cimport Combination, GramBlock
 from fastreg._native.dispatch cimport kernels, lines
 from fastreg._native.runtime cimport PRODUCT_WORK
 
@@ -18,7 +20,11 @@ import numpy as np
 # A column's curvature is at least this share of the mean one, and of its own before centring.
 cdef double FLAT = 1e-12
 
+cdef enum:
+    BATCH = 72  # The products of this many slots with the others are taken at once.
 
+
+@cython.final
 cdef class HessianPanel(Panel):
     """Each slot is one class of one of the source's columns, over its norm. There is one task.
 
@@ -26,69 +32,91 @@ cdef class HessianPanel(Panel):
     class, then m, then Q coef. The gradient is `target` less the product with the Hessian.
     """
 
-    cdef Panel source
-    cdef object roots, whitener
-    cdef const double[:, ::1] curvature
-    cdef Py_ssize_t n_classes, n_rows
-    cdef double least
-    cdef Py_ssize_t[::1] classes, origins, picks
-    cdef double[::1] factors, values, row
-    cdef double[:, ::1] loadings
-    cdef double* mixed
-    cdef double* absorbed
-
-    def __init__(self, Panel source, curvature, roots, whitener, Py_ssize_t capacity):
+    def __init__(self, Panel source, roots, Py_ssize_t n_classes, Py_ssize_t capacity):
         self.source = source
-        self.curvature = curvature
         self.roots = roots
-        self.whitener = whitener
-        self.n_classes, self.n_rows = curvature.shape
+        self.n_classes = n_classes
+        self.n_rows = len(roots)
         self.n_tasks = 1
-        self.n_samples = curvature.size
+        self.n_samples = n_classes * self.n_rows
         self.has_residual = False
-        self.least = FLAT * curvature.mean()
-        cdef Py_ssize_t length = self.n_samples + self.n_rows * (self.n_classes > 1)
-        self.state = np.zeros((1, length + self.n_classes))
+        cdef Py_ssize_t length = self.n_samples + self.n_rows * (n_classes > 1)
+        self.state = np.zeros((1, length + n_classes))
         self.absorbed = &self.state[0, length]
-        self.mixed = self.absorbed - self.n_rows if self.n_classes > 1 else NULL
-        self.classes = np.empty(capacity, np.intp)
-        self.origins = np.empty(capacity, np.intp)
-        self.picks = np.empty(2 * capacity, np.intp)
-        self.values = np.empty(2 * capacity)
+        self.mixed = self.absorbed - self.n_rows if n_classes > 1 else NULL
+        self.curvature, self.couplings = np.empty((2, n_classes, self.n_rows))
+        self.whitener = np.empty((n_classes, n_classes))
+        self.classes, self.origins = np.empty((2, capacity), np.intp)
+        self.picks, self.positions = np.empty((2, 2 * capacity), np.intp)
+        self.values = np.empty(max((BATCH if n_classes > 1 else 2) * capacity, BATCH * n_classes))
         self.factors = np.empty(capacity)
-        self.loadings = np.empty((capacity, self.n_classes))
+        self.loadings = np.empty((capacity, n_classes))
         self.row = np.empty(self.n_rows)
 
-    def load(self, slots, classes, origins):
-        """Give these slots those classes of the source's slots. Return the norms."""
-        self.classes.base[slots] = classes
-        self.origins.base[slots] = origins
-        cdef const Py_ssize_t[::1] filled = slots
-        cdef Py_ssize_t k, i
-        cdef const Py_ssize_t[::1] at, own
-        cdef const double[:, ::1] cross
-        cdef double[::1] squares = np.empty(len(slots))
-        cdef double[:, ::1] products
-        for k, at, own in self.by_class(&filled[0], len(slots)):
-            curvatures = self.couplings(k)
-            cross = curvatures * self.roots
-            products = np.empty((self.n_classes, len(own)))
-            self.row.base[:] = curvatures[k]
-            with nogil:
+    def begin(
+        self, const double[:, ::1] curvature, const double[:, ::1] whitener,
+        const Py_ssize_t[::1] classes, const Py_ssize_t[::1] origins,
+    ):
+        """Give the first slots these classes of the source's slots. Return the norms."""
+        cdef Py_ssize_t count = classes.shape[0]
+        cdef double[::1] norms = np.empty(count)
+        self.classes[:count] = classes
+        self.origins[:count] = origins
+        with nogil:
+            self.reweigh(&curvature[0, 0], &whitener[0, 0])
+            self.load(0, count, &norms[0])
+        return norms.base
+
+    cdef void reweigh(self, const double* curvature, const double* whitener) noexcept nogil:
+        """Take the curvature of another point. Every slot must then be loaded again."""
+        cdef double total = 0.0
+        cdef Py_ssize_t i
+        memcpy(&self.curvature[0, 0], curvature, 8 * self.n_samples)
+        memcpy(&self.whitener[0, 0], whitener, 8 * self.n_classes * self.n_classes)
+        for i in range(self.n_samples):
+            total += curvature[i]
+        self.least = FLAT * total / self.n_samples
+
+    cdef int load(self, Py_ssize_t first, Py_ssize_t stop, double* norms) except -1 nogil:
+        """Work out the factors and loadings of these slots, and write their `norms`, by slot."""
+        cdef Py_ssize_t count, n_done, n, k, other, i, j, slot
+        cdef double square, left, loading
+        for k in range(self.n_classes):
+            count = 0
+            for slot in range(first, stop):
+                if self.classes[slot] == k:
+                    self.picks[count] = self.origins[slot]
+                    self.positions[count] = slot
+                    count += 1
+            if not count:
+                continue
+            self.write_couplings(k)
+            memcpy(&self.row[0], &self.couplings[k, 0], 8 * self.n_rows)
+            for other in range(self.n_classes):
+                for i in range(self.n_rows):
+                    self.couplings[other, i] *= self.roots[i]
+            n_done = 0
+            while (n := min(count - n_done, self.values.shape[0] // self.n_classes)):
                 self.source.entry_dots(
-                    &own[0], len(own),
-                    lines(&cross[0, 0], self.n_rows, len(cross), self.n_rows, NULL),
-                    &products[0, 0], len(own),
+                    &self.picks[n_done], n,
+                    lines(&self.couplings[0, 0], self.n_rows, self.n_classes, self.n_rows, NULL),
+                    &self.values[0], n,
                 )
-                for i in range(len(own)):
-                    squares[at[i]] = self.source.square_entries(own[i], &self.row[0])
-            self.loadings.base[slots[at]] = (self.whitener @ products).T
-        loadings = self.loadings.base[slots]
-        left = squares.base - np.einsum("ij,ij->i", loadings, loadings)
-        norms = np.sqrt(np.maximum(left, FLAT * squares.base + self.least))
-        self.loadings.base[slots] = loadings / norms[:, None]
-        self.factors.base[slots] = 1 / norms
-        return norms
+                for i in range(n):
+                    slot = self.positions[n_done + i]
+                    left = square = self.source.square_entries(self.origins[slot], &self.row[0])
+                    for other in range(self.n_classes):
+                        loading = 0.0
+                        for j in range(other + 1):
+                            loading += self.whitener[other, j] * self.values[j * n + i]
+                        self.loadings[slot, other] = loading
+                        left -= loading * loading
+                    norms[slot] = sqrt(max(left, FLAT * square + self.least))
+                    self.factors[slot] = 1 / norms[slot]
+                    for other in range(self.n_classes):
+                        self.loadings[slot, other] *= self.factors[slot]
+                n_done += n
+        return 0
 
     def fill(self, slots, features, Py_ssize_t size):
         cdef double column_work = self.source.read_work / self.source.n_tasks
@@ -104,57 +132,47 @@ cdef class HessianPanel(Panel):
         """Return columns that have the Hessian as their Gram matrix."""
         slots = np.asarray(slots)
         h = np.asarray(self.curvature)
+        roots = np.asarray(self.roots)
+        whitener = self.whitener.base
         columns = self.source.to_array(self.origins.base[slots])[:, None]
         t = columns * np.eye(self.n_classes)[self.classes.base[slots], :, None]
 
         def centred(t):
             return t - (h * t).sum(axis=1, keepdims=True) if self.n_classes > 1 else t
 
-        shifts = (h * centred(t)) @ self.roots @ self.whitener.T @ self.whitener
-        t = centred(t - shifts[:, :, None] * self.roots) * np.sqrt(h)
+        shifts = (h * centred(t)) @ roots @ whitener.T @ whitener
+        t = centred(t - shifts[:, :, None] * roots) * np.sqrt(h)
         return t.reshape(len(slots), -1) * self.factors.base[slots, None]
 
-    cdef couplings(self, Py_ssize_t k):
-        """Return row k of each sample's matrix of curvatures."""
-        h = np.asarray(self.curvature)
+    cdef void write_couplings(self, Py_ssize_t k) noexcept nogil:
+        """Write row k of each sample's matrix of curvatures."""
+        cdef const double* h = &self.curvature[k, 0]
+        cdef double* own = &self.couplings[k, 0]
+        cdef const double* theirs
+        cdef double* row
+        cdef Py_ssize_t other, i
         if self.n_classes == 1:
-            return h
-        row = -h[k] * h
-        row[k] = 0.0
-        row[k] = -row.sum(axis=0)  # h (1 - h) would cancel where the class is nearly certain
-        return row
+            memcpy(own, h, 8 * self.n_rows)
+            return
+        memset(own, 0, 8 * self.n_rows)
+        for other in range(self.n_classes):
+            if other != k:  # h (1 - h) would cancel where the class is nearly certain.
+                theirs = &self.curvature[other, 0]
+                row = &self.couplings[other, 0]
+                for i in range(self.n_rows):
+                    row[i] = -h[i] * theirs[i]
+                    own[i] -= row[i]
 
-    cdef list by_class(self, const Py_ssize_t* slots, Py_ssize_t count):
-        """Group these slots by class.
-
-        Each entry has a class, the positions of its slots, and their slots in the source.
-        """
-        cdef Py_ssize_t[::1] ends = np.zeros(self.n_classes + 1, np.intp)
-        cdef Py_ssize_t[:, ::1] found = np.empty((2, count), np.intp)
-        cdef Py_ssize_t i, k
-        for i in range(count):
-            ends[self.classes[slots[i]] + 1] += 1
-        starts = ends.base.cumsum(out=ends.base).tolist()
-        for i in range(count):
-            k = self.classes[slots[i]]
-            found[0, ends[k]] = i
-            found[1, ends[k]] = self.origins[slots[i]]
-            ends[k] += 1
-        return [
-            (k, *found.base[:, starts[k]:ends[k]])
-            for k in range(self.n_classes) if ends[k] > starts[k]
-        ]
-
-    cdef inline double* predictor(self, Py_ssize_t k) noexcept nogil:
+    cdef double* predictor(self, Py_ssize_t k) noexcept nogil:
         return &self.state[0, k * self.n_rows]
 
-    cdef inline double completed(self, Py_ssize_t slot, double product) noexcept nogil:
+    cdef double completed(self, Py_ssize_t slot, double product) noexcept nogil:
         cdef double total = self.target[0, slot] - self.factors[slot] * product
         for k in range(self.n_classes):
             total += self.loadings[slot, k] * self.absorbed[k]
         return total
 
-    cdef inline void absorb(self, Py_ssize_t slot, double change) noexcept nogil:
+    cdef void absorb(self, Py_ssize_t slot, double change) noexcept nogil:
         for k in range(self.n_classes):
             self.absorbed[k] += change * self.loadings[slot, k]
 
@@ -176,13 +194,15 @@ cdef class HessianPanel(Panel):
         self.absorb(slot, change[0])
 
     cdef Py_ssize_t pick(
-        self, const Py_ssize_t* slots, Py_ssize_t count, Py_ssize_t k
+        self, const Py_ssize_t* slots, Py_ssize_t count, Py_ssize_t k, Py_ssize_t* picks,
+        Py_ssize_t* positions,
     ) noexcept nogil:
-        """List the source's slots for those of one class, and count them."""
+        """List the source's slots, and their positions, for those of one class. Count them."""
         cdef Py_ssize_t n_picked = 0, i
         for i in range(count):
             if self.classes[slots[i]] == k:
-                self.picks[n_picked] = self.origins[slots[i]]
+                picks[n_picked] = self.origins[slots[i]]
+                positions[n_picked] = i
                 n_picked += 1
         return n_picked
 
@@ -200,15 +220,13 @@ cdef class HessianPanel(Panel):
     ) except -1 nogil:
         cdef Py_ssize_t k, i, n_picked
         for k in range(self.n_classes):
-            if n_picked := self.pick(slots, count, k):
+            if n_picked := self.pick(slots, count, k, &self.picks[0], &self.positions[0]):
                 self.source.entry_dots(
                     &self.picks[0], n_picked,
                     lines(self.weighted_predictor(k), 0, 1, self.n_rows, NULL), &self.values[0], 0,
                 )
-                for i in range(count - 1, -1, -1):
-                    if self.classes[slots[i]] == k:
-                        n_picked -= 1
-                        out[i] = self.completed(slots[i], self.values[n_picked])
+                for i in range(n_picked):
+                    out[self.positions[i]] = self.completed(slots[self.positions[i]], self.values[i])
         return 0
 
     cdef int restart(self, Combination combination) except -1 nogil:
@@ -247,35 +265,39 @@ cdef class HessianPanel(Panel):
         return total
 
     cdef int products(self, GramBlock block) except -1 nogil:
-        with gil:
-            self.write_products(block)
-        return 0
-
-    cdef write_products(self, GramBlock block):
-        cdef const Py_ssize_t[::1] rows, columns, row_origins, column_origins
-        cdef const double[:, ::1] weights
-        cdef double[:, ::1] out
-        cdef Py_ssize_t k, other, r, c, a, b, i
+        cdef Py_ssize_t row_picks[BATCH]
+        cdef Py_ssize_t row_positions[BATCH]
+        cdef Py_ssize_t first = 0, count, k, other, n_rows, n_columns, r, c, a, b, i
+        cdef double* products
+        cdef double* out
         cdef double value
-        by_column = self.by_class(block.columns, block.n_columns)
-        for k, rows, row_origins in self.by_class(block.rows, block.n_rows):
-            weights = self.couplings(k)
-            out = np.empty((len(rows), block.n_columns))
-            for other, columns, column_origins in by_column:
-                with nogil:
-                    self.source.weighted_products(
-                        GramBlock(
-                            &row_origins[0], len(rows), &column_origins[0], len(columns),
-                            &out[0, 0], block.n_columns,
-                        ),
-                        &weights[other, 0],
+        cdef Py_ssize_t stride
+        while (count := min(<Py_ssize_t> BATCH, block.n_rows - first)):
+            for k in range(self.n_classes):
+                if not (n_rows := self.pick(block.rows + first, count, k, row_picks, row_positions)):
+                    continue
+                self.write_couplings(k)
+                for other in range(self.n_classes):
+                    n_columns = self.pick(
+                        block.columns, block.n_columns, other, &self.picks[0], &self.positions[0]
                     )
-                    for r in range(len(rows)):
-                        a = block.rows[rows[r]]
-                        for c in range(len(columns)):
-                            b = block.columns[columns[c]]
-                            value = out[r, c] * self.factors[a] * self.factors[b]
+                    if not n_columns:
+                        continue
+                    # With one class, the products are already in the order of the block.
+                    products = &self.values[0] if self.mixed else block.out + first * block.stride
+                    stride = n_columns if self.mixed else block.stride
+                    self.source.weighted_products(
+                        GramBlock(&row_picks[0], n_rows, &self.picks[0], n_columns, products, stride),
+                        &self.couplings[other, 0],
+                    )
+                    for r in range(n_rows):
+                        a = block.rows[first + row_positions[r]]
+                        out = block.out + (first + row_positions[r]) * block.stride
+                        for c in range(n_columns):
+                            b = block.columns[self.positions[c]]
+                            value = products[r * stride + c] * self.factors[a] * self.factors[b]
                             for i in range(self.n_classes):
                                 value -= self.loadings[a, i] * self.loadings[b, i]
-                            value = 1.0 if a == b else value
-                            block.out[rows[r] * block.stride + columns[c]] = value
+                            out[self.positions[c]] = 1.0 if a == b else value
+            first += count
+        return 0

@@ -22,6 +22,8 @@ cdef class Panel:
     cdef readonly double read_work, write_work, product_work
     cdef bint has_residual  # Whether the state is the residual, and not the gradient.
 
+    cdef int add_times(self, const double* coef, Py_ssize_t count, double* out) except -1 nogil
+    cdef int write_correlations(self, Lines vectors, double* out) except -1 nogil
     cdef Py_ssize_t expect(self, const Py_ssize_t* slots, Py_ssize_t count) except -1 nogil
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil

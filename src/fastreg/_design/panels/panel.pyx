@@ -10,6 +10,7 @@ import numpy as np
 cdef enum:
     # This many rows of a symmetric product are computed at once, with their corner in full.
     BAND = 72
+    SLOT_BATCH = 1024  # This many slots are listed on the stack at once.
     WEIGHTED_BAND = 24  # This many columns are weighted at a time.
 
 
@@ -67,36 +68,35 @@ cdef class Panel:
                     out[i, first + j] = out[j, first + i]
         return out.base
 
-    def times(self, const double[:, ::1] coef):
-        """Return coef @ Z.T."""
-        cdef double[:, ::1] out = np.zeros((coef.shape[0], self.n_samples))
-        cdef Py_ssize_t[::1] slots = np.empty(self.size, np.intp)
-        cdef double[::1] values = np.empty(self.size)
-        cdef Py_ssize_t count, task, slot
-        with nogil:
-            for task in range(coef.shape[0]):
-                count = 0
-                for slot in range(self.size):
-                    slots[count] = slot
-                    values[count] = coef[task, slot]
-                    count += coef[task, slot] != 0.0
-                if count:
+    cdef int add_times(self, const double* coef, Py_ssize_t count, double* out) except -1 nogil:
+        """Add coef @ Z.T to `out`, for `count` rows of coefficients."""
+        cdef Py_ssize_t slots[SLOT_BATCH]
+        cdef double values[SLOT_BATCH]
+        cdef Py_ssize_t n_held, row, slot
+        for row in range(count):
+            n_held = 0
+            for slot in range(self.size):
+                slots[n_held] = slot
+                values[n_held] = coef[row * self.size + slot]
+                n_held += values[n_held] != 0.0
+                if n_held == SLOT_BATCH or (n_held and slot == self.size - 1):
                     self.mix_entries(
-                        Combination(&slots[0], lines(&values[0], 0, 1, count, NULL)), &out[task, 0]
+                        Combination(&slots[0], lines(values, 0, 1, n_held, NULL)),
+                        out + row * self.n_samples,
                     )
-        return out.base
+                    n_held = 0
+        return 0
 
-    def correlate(self, const double[:, ::1] vectors):
-        """Return vectors @ Z, for vectors that are centred as Z is."""
-        cdef Py_ssize_t count = vectors.shape[0], n = self.n_samples
-        cdef double[:, ::1] out = np.empty((count, self.size))
-        cdef const Py_ssize_t[::1] slots = np.arange(self.size)
-        with nogil:
-            self.entry_dots(
-                &slots[0], self.size, lines(&vectors[0, 0], n, count, n, NULL),
-                &out[0, 0], self.size,
-            )
-        return out.base
+    cdef int write_correlations(self, Lines vectors, double* out) except -1 nogil:
+        """Write vectors @ Z, for vectors that are centred as Z is."""
+        cdef Py_ssize_t slots[SLOT_BATCH]
+        cdef Py_ssize_t first = 0, count, i
+        while (count := min(<Py_ssize_t> SLOT_BATCH, self.size - first)):
+            for i in range(count):
+                slots[i] = first + i
+            self.entry_dots(slots, count, vectors, out + first, self.size)
+            first += count
+        return 0
 
     cdef Py_ssize_t expect(self, const Py_ssize_t* slots, Py_ssize_t count) except -1 nogil:
         """Prepare to visit each of these in turn. Return how many to visit before `settle`."""

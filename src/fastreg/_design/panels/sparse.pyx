@@ -111,8 +111,13 @@ cdef class SparsePanel(Panel):
             self.add_plain(slots[i], 1.0, &out[i, 0])
         return out.base
 
-    def times(self, coef):
-        return Panel.times(self, coef) - (coef @ self.offsets.base)[:, None] * self.roots.base
+    cdef int add_times(self, const double* coef, Py_ssize_t count, double* out) except -1 nogil:
+        cdef Py_ssize_t row
+        cdef double lift
+        for row in range(count):
+            lift = -kernels.dot(self.size, coef + row * self.size, &self.offsets[0])
+            kernels.axpy(self.n_samples, lift, &self.roots[0], out + row * self.n_samples)
+        return Panel.add_times(self, coef, count, out)
 
     cdef inline void add_plain(self, Py_ssize_t slot, double factor, double* to) noexcept nogil:
         kernels.sparse_axpy(

@@ -13,8 +13,9 @@ from fastreg._loss.loss import Loss
 from fastreg._native import cost
 from fastreg._native.cost import PRODUCT_WORK
 from fastreg._solver.proximal_newton.hessians import full_hessian, gram_panel, weighted_gram
+from fastreg._solver.proximal_newton.iterate import Iterate
+from fastreg._solver.proximal_newton.loss_on_rows import LossOnRows
 from fastreg._solver.proximal_newton.matrices import weighted_square
-from fastreg._solver.proximal_newton.scaled_loss import LossOnRows, RowIterate
 from fastreg._types import Floats, Indices
 
 # One fit takes this many Hessians, and this many passes over each to solve its models.
@@ -26,6 +27,7 @@ ROWS_PER_FEATURE = 30
 # A column with less than this share of the mean curvature may be a rare level that the sample
 # lacks.
 LEAST_SAMPLED_CURVATURE = 0.02
+WHOLE_CALLS_WORK = 3e6  # The work of the Python around those steps.
 GRAM_CALL_WORK = 1e6  # The work of the Python around the cross-products of a storage.
 
 
@@ -121,10 +123,10 @@ class LossOnAllColumns(LossOnRows):
     """
 
     columns: AllColumns
-    entry_share = 0.0  # Every feature is in the quadratic model, whatever its gradient.
 
     def __init__(self, loss: Loss, design: RowDesign) -> None:
         super().__init__(loss, design, all_columns(design))
+        self.entry_share = 0.0  # Every feature is in the quadratic model, whatever its gradient.
         wanted = max(ROWS_PER_FEATURE * self.columns.size, cost.FEWEST_HESSIAN_ROWS)
         share = wanted / design.n_samples
         may_sample = share < 0.5 and len(design.target) == 1 and not design.storage.is_sparse
@@ -134,8 +136,8 @@ class LossOnAllColumns(LossOnRows):
     def use_all_rows(self) -> None:
         self.sampled_share = 1.0
 
-    def full_hessian(self, point: RowIterate) -> Floats:
-        curvatures = point.evaluation.curvatures
+    def full_hessian(self, point: Iterate) -> Floats:
+        curvatures = self.curvatures(point)
         # Rows are drawn at even steps of their total curvature, so each has the same weight.
         if self.sampled_share < 1:
             totals = np.cumsum(curvatures[0] * self.row_loss.weights)
@@ -151,9 +153,9 @@ class LossOnAllColumns(LossOnRows):
         return full_hessian(self.row_loss, curvatures, self.columns.gram)
 
     def hessian(
-        self, point: RowIterate, classes: Indices, slots: Indices, capacity: int
+        self, point: Iterate, classes: Indices, slots: Indices, capacity: int
     ) -> tuple[Panel, Floats]:
-        return gram_panel(self.full_hessian(point), self.intercept_step(point), classes, slots)
+        return gram_panel(self.full_hessian(point), point, classes, slots)
 
 
 def hessians_pay(design: RowDesign, share: float) -> bool:
@@ -164,4 +166,4 @@ def hessians_pay(design: RowDesign, share: float) -> bool:
         return False
     gram_work = design.storage.weighted_squarer(design.sample, design.shift)[1]
     whole = HESSIANS * (gram_work + SOLVE_PASSES * size**2) + WHOLE_PASSES * design.scan_work
-    return whole <= HESSIANS * cost.ROWS_WORK + WORKING_PASSES * share * design.scan_work
+    return whole + WHOLE_CALLS_WORK <= WORKING_PASSES * share * design.scan_work

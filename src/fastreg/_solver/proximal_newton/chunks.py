@@ -1,7 +1,6 @@
 """The loss of rows that lie in chunks on Dask. Each point takes one pass, for its derivatives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -12,7 +11,8 @@ from fastreg._design.design import Design
 from fastreg._design.panels.panel import Panel
 from fastreg._loss.loss import Loss
 from fastreg._solver.proximal_newton.hessians import full_hessian, gram_panel, weighted_gram
-from fastreg._solver.proximal_newton.scaled_loss import Iterate, ScaledLoss
+from fastreg._solver.proximal_newton.iterate import Iterate
+from fastreg._solver.proximal_newton.scaled_loss import ScaledLoss
 from fastreg._types import Data, Floats, Indices
 
 
@@ -38,18 +38,16 @@ class Chunked(Protocol):
         """Merge `function(chunk, *shared)` over the chunks."""
 
 
-@dataclass(kw_only=True)
-class ChunkIterate(Iterate):
+class ChunkMeans(NamedTuple):
+    """What is known of one point beyond its loss."""
+
     gradient: Floats
     hessian: Floats
     residual_norm: float
 
 
-class LossOnChunks(ScaledLoss[ChunkIterate]):
+class LossOnChunks(ScaledLoss):
     """Its working set is every feature, in order."""
-
-    entry_share = 0.0
-    step_work = np.inf
 
     def __init__(self, loss: Loss, design: Design, fit_intercept: bool, chunks: Chunked) -> None:
         super().__init__(loss, design, fit_intercept)
@@ -57,56 +55,48 @@ class LossOnChunks(ScaledLoss[ChunkIterate]):
         self._chunks = chunks
         self._mean = design.x.mean * design.x.unit
         self._factors = design.x.factors / design.x.unit
-
-    def at(self, coef: Floats, intercept: Floats) -> ChunkIterate:
-        return self._evaluate(coef, intercept, origin=None)
-
-    def line(self, point: ChunkIterate, change: Floats) -> Callable[[float], ChunkIterate]:
-        step = self.intercept_step(point)
-        coupling = self.y_spread * np.tensordot(point.hessian[:, -1, :, :-1], change)
-        shift = step.change - step.whitener @ coupling @ step.whitener
-
-        def point_at(length: float) -> ChunkIterate:
-            coef = point.coef + length * change
-            return self._evaluate(coef, point.intercept + length * shift, origin=point)
-
-        return point_at
-
-    def gradient(self, point: ChunkIterate) -> Floats:
-        absorbed = point.hessian[:, :-1, :, -1] @ self.intercept_step(point).change
-        return (point.gradient[:, :-1] - absorbed) / self.y_spread
+        self._by_point: dict[int, ChunkMeans] = {}
 
     def hessian(
-        self, point: ChunkIterate, classes: Indices, slots: Indices, capacity: int
+        self, point: Iterate, classes: Indices, slots: Indices, capacity: int
     ) -> tuple[Panel, Floats]:
-        return gram_panel(point.hessian, self.intercept_step(point), classes, slots)
+        return gram_panel(self._by_point[point.number].hessian, point, classes, slots)
 
-    def residual_norm(self, point: ChunkIterate) -> float:
-        return point.residual_norm
-
-    def _intercept_derivatives(self, point: ChunkIterate) -> tuple[Floats, Floats]:
-        return point.gradient[:, -1], point.hessian[:, -1, :, -1]
-
-    def _evaluate(self, coef: Floats, intercept: Floats, origin: Iterate | None) -> ChunkIterate:
+    def _evaluate(self, point: Iterate, origin: Iterate | None) -> tuple[float, float]:
+        """Return the loss, and the largest change of a predictor on the way from the origin."""
         spread = self.y_spread
-        all_coef = coef if coef.size else np.zeros((len(intercept), len(self._mean)))
-        models = [(spread * all_coef, intercept)]
+        coef = point.coef if point.coef.size else np.zeros((self.n_classes, len(self._mean)))
+        models = [(spread * coef, point.intercept.copy())]
         if origin:
-            models.append((spread * (coef - origin.coef), intercept - origin.intercept))
+            models.append((spread * (coef - origin.coef), point.intercept - origin.intercept))
+        self._by_point.pop(point.number, None)
         sums = self._chunks.reduce(
             _sum_chunk, _merge, self._loss, self._mean, self._factors, models, spread
         )
         assert sums is not None
         self.magnitude = sums.magnitude / sums.weight / spread / spread
-        return ChunkIterate(
-            coef,
-            intercept,
-            loss=sums.loss / sums.weight / spread / spread,
-            predictor_change=sums.predictor_change if origin else np.inf,
-            gradient=sums.gradient / sums.weight,
-            hessian=sums.hessian / sums.weight,
+        self._by_point[point.number] = ChunkMeans(
+            sums.gradient / sums.weight,
+            sums.hessian / sums.weight,
             residual_norm=(sums.squared_residuals / sums.weight) ** 0.5,
         )
+        return sums.loss / sums.weight / spread / spread, sums.predictor_change
+
+    def _coupling(self, point: Iterate, change: Floats) -> Floats:
+        hessian = self._by_point[point.number].hessian
+        return self.y_spread * np.tensordot(hessian[:, -1, :, :-1], change)
+
+    def _gradient(self, point: Iterate) -> Floats:
+        gradient, hessian, _ = self._by_point[point.number]
+        absorbed = hessian[:, :-1, :, -1] @ point.intercept_change
+        return (gradient[:, :-1] - absorbed) / self.y_spread
+
+    def _residual_norm(self, point: Iterate) -> float:
+        return self._by_point[point.number].residual_norm
+
+    def _intercept_derivatives(self, point: Iterate) -> tuple[Floats, Floats]:
+        gradient, hessian, _ = self._by_point[point.number]
+        return gradient[:, -1], hessian[:, -1, :, -1]
 
 
 def _sum_chunk(
@@ -131,7 +121,7 @@ def _sum_chunk(
     coefs, intercepts = map(np.concatenate, zip(*models, strict=True))
     predictors = storage.project(sample, np.arange(len(mean)), mean, factors, coefs) / sample.roots
     predictors += intercepts[:, None]
-    value, residuals, curvatures = row_loss.at(predictors[:n_outputs])
+    value, residuals, curvatures = row_loss.at(np.ascontiguousarray(predictors[:n_outputs]))
     gradient = np.empty((n_outputs, len(mean) + 1))
     with np.errstate(all="ignore"):  # Where a step was far too long, only the loss is read.
         for row, residual in zip(gradient, residuals, strict=True):

@@ -12,10 +12,11 @@ from fastreg._solver.proximal_newton.all_columns import LossOnAllColumns, hessia
 from fastreg._solver.proximal_newton.chunks import LossOnChunks
 from fastreg._solver.proximal_newton.descent_solver import DescentSolver
 from fastreg._solver.proximal_newton.gradient_solver import ConjugateGradientSolver
+from fastreg._solver.proximal_newton.loss_on_rows import LossOnRows
 from fastreg._solver.proximal_newton.margin_rows import RowsInChunks, RowsInMemory
-from fastreg._solver.proximal_newton.quadratic_model import ModelSolver
+from fastreg._solver.proximal_newton.model_solver import ModelSolver
 from fastreg._solver.proximal_newton.rebased_chunks import in_basis_of
-from fastreg._solver.proximal_newton.scaled_loss import LossOnRows, ScaledLoss
+from fastreg._solver.proximal_newton.scaled_loss import ScaledLoss
 from fastreg._solver.proximal_newton.separation import SeparationCheck
 from fastreg._solver.proximal_newton.solver import ProximalNewton
 from fastreg._solver.working_set import WorkingSet
@@ -37,7 +38,7 @@ def newton_solver(
 ) -> ProximalNewton:
     loss = setup.loss
     design = setup.design
-    scaled_loss: ScaledLoss[Any]
+    scaled_loss: ScaledLoss
     model: ModelSolver
     if not isinstance(design, RowDesign):
         chunks: Any = setup.source

@@ -13,13 +13,12 @@ from fastreg._linalg.conjugate_gradients import ConjugateGradients, Operator
 from fastreg._native import cost
 from fastreg._solver.proximal_newton.all_columns import InPlaceColumns, LossOnAllColumns
 from fastreg._solver.proximal_newton.hessians import LEAST_WEIGHT, split_intercepts
+from fastreg._solver.proximal_newton.iterate import DAMPING, Iterate, QuadraticModel
 from fastreg._solver.proximal_newton.matrices import equilibrated
-from fastreg._solver.proximal_newton.quadratic_model import QuadraticModel
-from fastreg._solver.proximal_newton.scaled_loss import Iterate, RowIterate
-from fastreg._types import Floats, Indices
+from fastreg._solver.proximal_newton.model_solver import ModelSolver
+from fastreg._types import Floats
 
 HEAVY = 16.0  # the diagonal preconditioner is within this factor of the Hessian's
-DAMPING = 1e-13  # This share of the diagonal is the least that keeps a factor clear of rounding.
 EPSILON = float(np.finfo(float).eps)
 # A direction with less than this share of a typical curvature is a dependence among the columns.
 FLAT = 1e-22
@@ -30,14 +29,13 @@ MOST_ITERATIONS = 1000  # One step takes at most this many iterations.
 ITERATION_WORK = 2e5  # The work of the Python in one iteration.
 
 
-class ConjugateGradientSolver:
-    is_smooth = True
-
+class ConjugateGradientSolver(ModelSolver):
     def __init__(self, scaled_loss: LossOnAllColumns) -> None:
+        super().__init__(scaled_loss)
+        self.is_smooth = True
         columns = scaled_loss.columns
         self.scaled_loss = scaled_loss
         self.columns = columns
-        self.work = 0.0
         count = len(scaled_loss.null_intercept)
         size = columns.size
         self._is_coupled = count == 1 or count * size <= cost.LARGEST_COUPLED_FACTOR
@@ -55,22 +53,15 @@ class ConjugateGradientSolver:
         self._is_damped = False
         self._alpha = np.nan
 
-    def forget_hessian(self) -> None:
-        """Products always have the present curvature."""
-
-    def follow(self, slots: Indices, size: int) -> None:
-        """The working set never changes."""
-
-    def exact_work(self, point: Iterate) -> float:
+    def _exact_work(self) -> float:
         return min(self._price, 50 * self._iteration_work)
 
-    def minimise(self, model: QuadraticModel) -> Floats:
+    def _minimise(self, model: QuadraticModel) -> Floats:
         point = model.point
-        assert isinstance(point, RowIterate)
         if model.alpha != self._alpha:
             self._alpha = model.alpha
-            self._can_move = (model.penalty.table[:, 2] < model.penalty.table[:, 3]) * 1.0
-            self._ridge = model.alpha * self._can_move * model.penalty.table[:, 1]
+            self._can_move = (model.table[:, 2] < model.table[:, 3]) * 1.0
+            self._ridge = model.alpha * self._can_move * model.table[:, 1]
         residual = np.subtract(model.gradient, self._ridge * point.coef, order="C")
         change = np.zeros(residual.shape)
         is_fresh = False
@@ -89,7 +80,7 @@ class ConjugateGradientSolver:
     def _iterate(
         self,
         model: QuadraticModel,
-        point: RowIterate,
+        point: Iterate,
         change: Floats,
         residual: Floats,
         budget: float,
@@ -97,7 +88,7 @@ class ConjugateGradientSolver:
         """Improve the change and its residual in place. Return False if the budget ran out."""
         precondition = self._solve if self._factors else self._diagonal(point)
         work = self._iteration_work + (self._solve_work if self._factors else 0.0)
-        scale = self.scaled_loss.intercept_step(point).curvature
+        scale = point.curvature
         hessian = self._hessian(point)
 
         def multiply(direction: Floats) -> Floats:
@@ -128,17 +119,17 @@ class ConjugateGradientSolver:
         residual[...] = iteration.residual
         return is_within_budget
 
-    def _hessian(self, point: RowIterate) -> Operator:
+    def _hessian(self, point: Iterate) -> Operator:
         """Return the function that multiplies by the Hessian, with the intercepts eliminated."""
         row_loss = self.scaled_loss.row_loss
         roots = self.scaled_loss.roots
-        curvatures = point.evaluation.curvatures
+        curvatures = self.scaled_loss.curvatures(point)
         may_fuse = len(curvatures) == 1 and curvatures.max() > LEAST_WEIGHT
         if may_fuse and isinstance(self.columns, InPlaceColumns):
             fused = self.columns.round_trip(curvatures[0])
             if fused:
                 return fused
-        whitener = self.scaled_loss.intercept_step(point).whitener
+        whitener = point.whitener
 
         def multiply(direction: Floats) -> Floats:
             moves = self.columns.times(direction)
@@ -148,11 +139,11 @@ class ConjugateGradientSolver:
 
         return multiply
 
-    def _diagonal(self, point: RowIterate) -> Operator:
+    def _diagonal(self, point: Iterate) -> Operator:
         """Return a diagonal preconditioner near the penalty's, which keeps its eigenvalues
         clustered.
         """
-        diagonal = self.scaled_loss.intercept_step(point).curvature + self._ridge
+        diagonal = point.curvature + self._ridge
         penalised = np.flatnonzero(self._ridge > 0)
         penalised = penalised[:: 1 + len(penalised) // 1000]
         share = np.median(self._ridge[penalised] / diagonal[penalised]) if len(penalised) else 1.0
@@ -166,28 +157,27 @@ class ConjugateGradientSolver:
         solved = [lapack.dpotrs(*pair)[0] for pair in zip(self._factors, rows, strict=True)]
         return _across_classes(np.reshape(solved, residual.shape) * self._scales)
 
-    def _factor(self, point: RowIterate) -> None:
+    def _factor(self, point: Iterate) -> None:
         row_loss = self.scaled_loss.row_loss
-        curvatures = point.evaluation.curvatures
+        curvatures = self.scaled_loss.curvatures(point)
         gram = self.columns.gram
-        step = self.scaled_loss.intercept_step(point)
         count = len(curvatures)
         self._factors = []
         self._credit = 0.0
         self._is_damped = False
         if self._is_coupled:
-            block, loadings = split_intercepts(self.scaled_loss.full_hessian(point), step.whitener)
+            block, loadings = split_intercepts(self.scaled_loss.full_hessian(point), point.whitener)
             if count > 1:  # As for the intercepts, the sum over classes is given a curvature.
                 at = np.arange(len(self._ridge))
                 block = block.reshape(count, len(at), count, len(at))
-                block[:, at, :, at] += step.curvature / count
+                block[:, at, :, at] += point.curvature / count
                 block = block.reshape(count * len(at), -1)
-            scales = self._add_factor(block, loadings, step.curvature)
+            scales = self._add_factor(block, loadings, point.curvature)
         else:
             blocks = (
                 gram(row_loss.hessian_entries(curvatures, k, k))[:-1, :-1] for k in range(count)
             )
-            scales = np.array([self._add_factor(each, each[:0], step.curvature) for each in blocks])
+            scales = np.array([self._add_factor(each, each[:0], point.curvature) for each in blocks])
         self._scales = scales.reshape(count, -1)
         self.work += self._price
 

@@ -9,8 +9,8 @@ from fastreg._design.panels.gram import GramPanel
 from fastreg._design.panels.panel import Panel
 from fastreg._design.storage.storage import Squarer
 from fastreg._loss.loss import RowLoss
+from fastreg._solver.proximal_newton.iterate import DAMPING, Iterate
 from fastreg._solver.proximal_newton.matrices import equilibrated
-from fastreg._solver.proximal_newton.scaled_loss import DAMPING, InterceptStep
 from fastreg._types import Floats, Indices
 
 LEAST_WEIGHT = 1e-280  # Smaller weights may underflow in a sum.
@@ -55,15 +55,15 @@ def split_intercepts(hessian: Floats, whitener: Floats) -> tuple[Floats, Floats]
 
 
 def gram_panel(
-    hessian: Floats, step: InterceptStep, classes: Indices, slots: Indices
+    hessian: Floats, point: Iterate, classes: Indices, slots: Indices
 ) -> tuple[Panel, Floats]:
     """Return these coefficients' Hessian as a panel with a unit diagonal, and the roots
     of its own.
     """
-    block, loadings = split_intercepts(hessian, step.whitener)
+    block, loadings = split_intercepts(hessian, point.whitener)
     if len(at := classes * (hessian.shape[1] - 1) + slots) < len(block):
         block = block[np.ix_(at, at)]
         loadings = loadings[:, at]
-    least = DAMPING * step.curvature
+    least = DAMPING * point.curvature
     gram, scales = equilibrated(block, loadings, np.zeros(1), np.ones(1), least, 1.0)
     return GramPanel(gram, np.zeros((1, len(at))), 0.0), 1 / scales

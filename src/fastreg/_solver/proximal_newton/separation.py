@@ -22,6 +22,7 @@ from scipy.linalg import lapack
 from fastreg._design.design import Design
 from fastreg._linalg import decompositions
 from fastreg._loss.loss import Loss
+from fastreg._solver.proximal_newton.iterate import Iterate
 from fastreg._solver.proximal_newton.margin_rows import (
     FittedModel,
     MarginMoments,
@@ -30,7 +31,6 @@ from fastreg._solver.proximal_newton.margin_rows import (
     Multipliers,
     RowBlock,
 )
-from fastreg._solver.proximal_newton.scaled_loss import Iterate
 from fastreg._types import Flags, Floats, Indices
 
 LARGEST_ORDER = 4000  # At this order, A'LLA takes 128 MB and about a second to factor.
@@ -76,23 +76,26 @@ class SeparationCheck:
         self._design = design
         self._centred = centred
         self._rows_at = rows_at
-        self.follow(np.empty(0, np.intp), np.empty(0, bool))
+        self.follow(np.empty(0, np.intp), np.empty((0, 4)))
 
-    def follow(self, features: Indices, is_unbounded: Flags) -> None:
-        """Take note of the working set's features. Only those without bounds can diverge."""
-        self._slots = np.flatnonzero(is_unbounded)
-        self._features = features[self._slots]
+    def follow(self, features: Indices, table: Floats) -> None:
+        """Take note of the working set's features, and of their terms and bounds."""
+        self._features = features
+        self._table = table
         self._is_separable: bool | None = None
 
     def finds_separation(self, point: Iterate, is_diverging: bool) -> bool:
         if not self._loss.may_lack_minimum:
             return False
         if self._is_separable is None:
-            if not len(self._features):
+            # Only coefficients without bounds can diverge.
+            slots = np.flatnonzero(np.isinf(self._table[:, 2:]).all(axis=1))
+            if not len(slots):
                 return is_diverging
-            coef = point.coef[:, self._slots]
-            intercept = point.intercept if self._centred else None
-            model = FittedModel.of(self._loss, self._design, self._features, coef, intercept)
+            intercept = point.intercept.copy() if self._centred else None
+            features = self._features[slots]
+            coef = point.coef[:, slots]
+            model = FittedModel.of(self._loss, self._design, features, coef, intercept)
             self._is_separable = is_separable(self._rows_at(model), is_diverging)
         return self._is_separable
 

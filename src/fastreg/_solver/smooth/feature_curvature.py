@@ -14,18 +14,27 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from fastreg._linalg import tiled
+from fastreg._native.cost import GEMM_WORK
 from fastreg._native.threads import checkpoint
+from fastreg._solver.smooth.dense_rows import DenseRows
 from fastreg._solver.smooth.objective import SmoothObjective
-from fastreg._solver.smooth.rows import GEMM_WORK, DenseRows, SparseRows
-from fastreg._types import Floats, Indices
+from fastreg._solver.smooth.sampling import sample_by_curvature
+from fastreg._solver.smooth.solves import (
+    BandSolve,
+    CholeskySolve,
+    DiagonalSolve,
+    FeatureSolve,
+    LowRankSolve,
+)
+from fastreg._solver.smooth.sparse_rows import SparseRows
+from fastreg._types import Floats
 
 # A full matrix is made from this many rows for each column, and from no fewer than the second.
 ROWS_PER_COLUMN = 8
-FEWEST_ROWS = 2000
+FEWEST_ROWS = 1000
 # It has more rows while they cost only this share of a pass.
 CHEAP_SHARE = 0.1
-# A diagonal, or the leading directions, are made from this many rows.
-DIAGONAL_ROWS = 500
+# The leading directions are made from this many rows.
 LOW_RANK_ROWS = 2000
 RANK = 48
 # Leading directions leave this share of the diagonal, to keep Woodbury's identity from cancelling.
@@ -39,20 +48,7 @@ WIDEST_DIAGONAL_RATIO = 16.0
 # A class's own diagonal is blended with this share of the common one, as it soon goes out of date.
 COMMON_SHARE = 0.1
 # The work of the Python calls in one approximation.
-CALL_WORK = 1e5
-
-Solve = Callable[[Floats], Floats]
-
-
-def sample_by_curvature(curvatures: Floats, count: int) -> tuple[Indices, Floats]:
-    """Return about `count` rows at even steps of the total curvature, with what each stands for."""
-    if count >= len(curvatures) / 2:
-        return np.arange(len(curvatures)), curvatures
-    totals = np.cumsum(curvatures)
-    step = totals[-1] / count
-    drawn = totals.searchsorted((np.arange(count) + 0.5) * step)
-    positions, repeats = np.unique(drawn, return_counts=True)
-    return positions, repeats * step
+CALL_WORK = 1.5e5
 
 
 class FeatureCurvature(ABC):
@@ -61,56 +57,57 @@ class FeatureCurvature(ABC):
     by_class: Floats | None = None  # Each class's own diagonal, where that has been measured.
 
     @abstractmethod
-    def solver(self, shares: Floats, ridge: Floats) -> Solve:
-        """Return the function that solves for a table with a column for each of the shares."""
+    def __init__(self, objective: SmoothObjective, total: float, is_null: bool) -> None:
+        """Measure G at the objective's last pass, whose rows' curvatures sum to `total`.
+
+        If that pass `is_null`, with no coefficients, the curvatures follow the rows' weights.
+        """
+
+    @abstractmethod
+    def solver(self, shares: Floats, ridge: Floats) -> FeatureSolve:
+        """Return the solve for a table with a row for each of the shares."""
 
 
 class Diagonal(FeatureCurvature):
-    def __init__(self, objective: SmoothObjective, curvatures: Floats) -> None:
+    def __init__(self, objective: SmoothObjective, total: float, is_null: bool) -> None:
         rows = objective.rows
-        if isinstance(rows, SparseRows):
-            total = curvatures.sum()
-            sums, squares = rows.moments(curvatures)
+        if is_null:
+            self.means = rows.means
+            self.diagonal = total * rows.scales**2
+        else:
+            sums, squares = rows.moments(objective.curvatures)
             self.means = sums / total if objective.has_intercept else np.zeros(len(sums))
             self.diagonal = np.maximum(squares - sums * self.means, 0.0)
-        else:
-            sample = _weighted_sample(objective, curvatures, DIAGONAL_ROWS)
-            self.means = sample.means
-            self.diagonal = sample.diagonal()
-        self._is_wide = rows.shape[0] < rows.shape[1]
+        self._is_wide = rows.n_rows < rows.n_columns
 
     @staticmethod
     def price(objective: SmoothObjective) -> float:
-        rows = objective.rows
-        if isinstance(rows, SparseRows):
-            return CALL_WORK + rows.moments_work
-        return CALL_WORK + 8.0 * min(rows.shape[0], 2 * DIAGONAL_ROWS) * rows.shape[1]
+        return float(CALL_WORK + objective.rows.moments_work)
 
-    def solver(self, shares: Floats, ridge: Floats) -> Solve:
+    def solver(self, shares: Floats, ridge: Floats) -> FeatureSolve:
         diagonal = _following_penalty(self.diagonal, ridge) if self._is_wide else self.diagonal
-        dtype = np.float32 if len(shares) > 1 else np.float64
-        inverse: Floats = np.multiply(diagonal[:, None], shares, dtype=dtype)
+        inverse = np.multiply(shares[:, None], diagonal, dtype=np.float32)
         if self.by_class is not None:
-            inverse *= COMMON_SHARE
-            inverse += (1 - COMMON_SHARE) * self.by_class
-        inverse += ridge[:, None]
-        np.reciprocal(inverse, out=inverse)
-        return lambda gradient: gradient * inverse
+            inverse *= COMMON_SHARE / (1 - COMMON_SHARE)
+            inverse += self.by_class
+            inverse *= 1 - COMMON_SHARE
+        inverse += ridge.astype(np.float32)
+        return DiagonalSolve(np.reciprocal(inverse, out=inverse))
 
 
 class LowRank(FeatureCurvature):
     """A randomised Nyström approximation (Frangella, Tropp and Udell, 2023), and a diagonal."""
 
-    def __init__(self, objective: SmoothObjective, curvatures: Floats) -> None:
+    def __init__(self, objective: SmoothObjective, total: float, is_null: bool) -> None:
         rows = objective.rows
-        sample = _weighted_sample(objective, curvatures, LOW_RANK_ROWS)
+        sample = _weighted_sample(objective, total, LOW_RANK_ROWS, in_float32=True)
         self.means = sample.means
         diagonal = sample.diagonal()
         self._is_wide = rows.shape[0] < rows.shape[1]
         # The directions lead where G is measured against what the diagonal alone would be.
         metric = _following_penalty(diagonal, objective.ridge) if self._is_wide else diagonal
         metric = metric / objective.n_classes + objective.ridge
-        dtype = rows.quickest_dtype
+        dtype = sample.values.dtype
         rank = min(RANK, sample.length // 2)
         mixes = np.random.default_rng(0).standard_normal((sample.length, rank)).astype(dtype)
         directions = tiled.product(sample.values.T, mixes)
@@ -128,35 +125,34 @@ class LowRank(FeatureCurvature):
         if isinstance(rows, SparseRows) or min(n_rows, n_columns) < 2 * RANK:
             return np.inf
         products = n_columns * min(n_rows, LOW_RANK_ROWS) * (8 + 3 * GEMM_WORK * RANK)
-        return 10 * CALL_WORK + products + n_columns * RANK * (30 + GEMM_WORK * 4 * RANK)
+        return float(10 * CALL_WORK + products + n_columns * RANK * (30 + GEMM_WORK * 4 * RANK))
 
-    def solver(self, shares: Floats, ridge: Floats) -> Solve:
+    def solver(self, shares: Floats, ridge: Floats) -> FeatureSolve:
         diagonal = _following_penalty(self._diagonal, ridge) if self._is_wide else self._diagonal
 
-        def for_share(share: float) -> Solve:
+        def for_share(share: float) -> FeatureSolve:
             """Apply Woodbury's identity."""
-            inverse = (1 / (share * diagonal + ridge)).astype(self._factor.dtype)[:, None]
-            scaled = self._factor * inverse
+            inverse = 1 / (share * diagonal + ridge)
+            scaled = self._factor * inverse.astype(np.float32)[:, None]
             core = self._factor.T @ scaled + np.eye(scaled.shape[1]) / share
-            lower = np.linalg.cholesky(core)
-            correction = scaled @ lapack.dtrtri(lower, lower=True)[0].T.astype(scaled.dtype)
-            return lambda gradient: gradient * inverse - correction @ (correction.T @ gradient)
+            whitener = lapack.dtrtri(np.linalg.cholesky(core), lower=True)[0]
+            return LowRankSolve(inverse, whitener.astype(np.float32) @ scaled.T, len(shares))
 
         return _by_bands(shares, for_share)
 
 
 class Full(FeatureCurvature):
-    def __init__(self, objective: SmoothObjective, curvatures: Floats) -> None:
+    def __init__(self, objective: SmoothObjective, total: float, is_null: bool) -> None:
         rows = objective.rows
         if isinstance(rows, SparseRows):
-            total = curvatures.sum()
+            curvatures = objective.curvatures
             sums = rows.moments(curvatures)[0]
             self.means = sums / total if objective.has_intercept else np.zeros(len(sums))
             self._gram = rows.gram(curvatures) - np.outer(sums, self.means)
             self._damping = 1e-12
             self.is_exact = True
         else:
-            sample = _weighted_sample(objective, curvatures, _rows_for_full(objective))
+            sample = _weighted_sample(objective, total, _rows_for_full(objective), rows.prefers_float32)
             self.means = sample.means
             self._gram = sample.gram()
             is_float32 = sample.values.dtype == np.float32
@@ -176,28 +172,29 @@ class Full(FeatureCurvature):
         n_bands = 1 if objective.n_classes == 1 else 2
         work = CALL_WORK + n_bands * n_columns**2 * (20 + GEMM_WORK * n_columns / 2)
         if isinstance(rows, SparseRows):
-            return work + rows.gram_work + rows.moments_work
+            work += CALL_WORK + rows.gram_work + rows.moments_work
+            # Each class's own diagonal is most often better, so several classes buy it late.
+            return float(objective.n_classes**2 * work)
         n_values = min(n_rows, _rows_for_full(objective)) * n_columns
-        width = np.dtype(rows.quickest_dtype).itemsize / 8
-        return work + n_values * (8 + GEMM_WORK * n_columns * 0.7) * width
+        width = 0.5 if rows.prefers_float32 else 1.0
+        return float(work + n_values * (8 + GEMM_WORK * n_columns * 0.7) * width)
 
-    def solver(self, shares: Floats, ridge: Floats) -> Solve:
-        def for_share(share: float) -> Solve:
-            return cholesky_solver(share * self._gram, ridge, self._damping)
+    def solver(self, shares: Floats, ridge: Floats) -> FeatureSolve:
+        def for_share(share: float) -> FeatureSolve:
+            return _cholesky_solve(share * self._gram, ridge, self._damping)
 
         return _by_bands(shares, for_share)
 
 
-def cholesky_solver(matrix: Floats, ridge: Floats, damping: float) -> Solve:
+def _cholesky_solve(matrix: Floats, ridge: Floats, damping: float) -> FeatureSolve:
     """Factor matrix + diag(ridge) in place, with its diagonal raised by the share `damping`."""
     checkpoint()
     diagonal = matrix.ravel()[:: len(matrix) + 1]
     diagonal *= 1 + damping
     diagonal += ridge
-    upper = matrix.T
-    if not tiled.factor(upper):
+    if not tiled.factor(matrix.T):
         raise np.linalg.LinAlgError("Rounding has left the preconditioner indefinite.")
-    return lambda gradient: lapack.dpotrs(upper, gradient)[0]
+    return CholeskySolve(matrix)
 
 
 class _WeightedSample(NamedTuple):
@@ -226,18 +223,17 @@ class _WeightedSample(NamedTuple):
         return np.ascontiguousarray(gram)
 
 
-def _weighted_sample(objective: SmoothObjective, curvatures: Floats, count: int) -> _WeightedSample:
+def _weighted_sample(objective: SmoothObjective, total: float, count: int, in_float32: bool) -> _WeightedSample:
     rows = objective.rows
     assert isinstance(rows, DenseRows)
-    positions, weights = sample_by_curvature(curvatures, count)
-    values = rows.dense(positions, rows.quickest_dtype)
-    total = weights.sum()
+    positions, weights = sample_by_curvature(objective.curvatures, total, count)
+    values = rows.dense(positions, in_float32)
     means = np.zeros(rows.shape[1])
     if objective.has_intercept:
-        means = (weights / total).astype(values.dtype) @ values
+        means = (weights / weights.sum()).astype(values.dtype) @ values
         values -= means
     values *= np.sqrt(weights).astype(values.dtype)[:, None]
-    if weights is curvatures:
+    if positions is None:
         return _WeightedSample(values, means, None)
     return _WeightedSample(values, means, LEAST_VARIANCE * total * rows.scales**2)
 
@@ -256,27 +252,21 @@ def _following_penalty(diagonal: Floats, ridge: Floats) -> Floats:
     that cluster out.
     """
     step = 1 + len(ridge) // 1000
-    multiple = np.median(diagonal[::step] / ridge[::step])
-    return np.clip(
-        multiple * ridge, diagonal / WIDEST_DIAGONAL_RATIO, diagonal * WIDEST_DIAGONAL_RATIO
-    )
+    ratios = diagonal[::step] / ridge[::step]
+    ratios.partition(len(ratios) // 2)
+    raised = np.maximum(ratios[len(ratios) // 2] * ridge, diagonal / WIDEST_DIAGONAL_RATIO)
+    return np.minimum(raised, diagonal * WIDEST_DIAGONAL_RATIO)
 
 
-def _by_bands(shares: Floats, for_share: Callable[[float], Solve]) -> Solve:
-    """Let all shares within a factor of eight use one solver, made for their geometric mean."""
+def _by_bands(shares: Floats, for_share: Callable[[float], FeatureSolve]) -> FeatureSolve:
+    """Let all shares within a factor of eight use one solve, made for their geometric mean."""
     if len(shares) == 1:
         return for_share(shares[0])
-    logs = np.log(shares)
-    numbers = ((logs.max() - logs) / np.log(8)).astype(int)
-    bands = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
-    solvers = [for_share(np.exp(logs[band].mean())) for band in bands]
-    if len(bands) == 1:
-        return solvers[0]
-
-    def solve(gradient: Floats) -> Floats:
-        solution = np.empty_like(gradient)
-        for band, solver in zip(bands, solvers, strict=True):
-            solution[:, band] = solver(gradient[:, band])
-        return solution
-
-    return solve
+    band = np.flatnonzero(shares >= shares.max() / 8)
+    own = for_share(np.exp(np.log(shares[band]).sum() / len(band)))
+    if len(band) == len(shares):
+        return own
+    shares = shares.copy()
+    for position, index in enumerate(band):  # This is how `BandSolve` moves the classes.
+        shares[index] = shares[position]
+    return BandSolve(band, own, _by_bands(shares[len(band) :], for_share))

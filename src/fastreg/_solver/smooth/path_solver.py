@@ -1,27 +1,36 @@
 """Solves a smooth problem for each alpha in turn, and hands any that resists to Newton's method."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from fastreg._design.design import RowDesign
+from fastreg._design.storage.dense import DenseStorage
+from fastreg._design.storage.sparse import SparseStorage
 from fastreg._loss.loss import Loss
 from fastreg._solver import counters
-from fastreg._solver.results import Segment, SolverOptions
+from fastreg._solver.batch import Status
+from fastreg._solver.path_solver import BATCH_VALUES
+from fastreg._solver.results import Accuracy, Segment, SolverOptions
+from fastreg._solver.smooth.dense_rows import DenseRows, has_large_mean
 from fastreg._solver.smooth.objective import SmoothObjective
-from fastreg._solver.smooth.quasi_newton import Accuracy, QuasiNewton, Status
+from fastreg._solver.smooth.quasi_newton import QuasiNewton
 from fastreg._solver.smooth.row_space import RowSpace, suits_row_space
-from fastreg._solver.smooth.rows import Rows, rows_of
+from fastreg._solver.smooth.rows import Rows
+from fastreg._solver.smooth.sparse_rows import SparseRows
+from fastreg._solver.smooth.terms import SmoothTerms, is_smooth
 from fastreg._types import Floats
 
-# Spreads of the columns and of y must be within this factor of 1, and L2 terms within its square,
-# so that no product leaves the range of float32.
-WIDEST_SCALE = 1e8
 # A tighter tol is left to Newton's method, which knows what the rounding of a gradient is.
 TIGHTEST_TOL = 1e-8
 # The work that a single fit may spend on taking its converged solution further. The more alphas a
 # path has, the less it spends in all.
-POLISH_WORK = 3e6
+POLISH_WORK = 2e6
+# Solutions are handed on once they have taken this much work.
+BATCH_WORK = 1e9
+# A sparse X with large means is made dense if it has at most this many values.
+LARGEST_DENSIFIED = 2**20
 
 # It solves one alpha from some coefficients in the solver's units, in at most so many iterations.
 Fallback = Callable[[float, Floats | None, int], Segment]
@@ -50,41 +59,44 @@ class SmoothPathSolver:
         self.position = position
         self.stop = self.end = len(alphas)
         self._design = design
-        self._rows = rows
         self._alphas = alphas
         self._max_iter = options.max_iter
         self._fallback = fallback
         self._has_stalled = False
-        n_rows, n_columns = rows.shape
-        n_classes = len(design.y_mean)
-        is_fixed = np.append(table[:, 2] == table[:, 3], not design.centred)
-        # The coefficient of a column of `rows` is this multiple of the solver's own.
-        self._coef_units = np.where(is_fixed[:-1], 0.0, design.y_spread / rows.scales)
-        self._ridge = n_rows * np.where(is_fixed[:-1], 1.0, table[:, 1] * rows.scales**2)
-        weights = design.sample.weights * n_rows
-        blocks = loss.in_blocks(design.data, weights)
-        objective = SmoothObjective(rows, blocks, weights, n_classes, np.flatnonzero(is_fixed))
-        null = np.zeros((n_columns + 1, n_classes), rows.quickest_dtype)
+        self._terms = terms = SmoothTerms(table, rows, design.y_spread, design.centred)
+        loops = loss.loops(design.data, design.sample.weights * rows.n_rows)
+        self._objective = objective = SmoothObjective(rows, loops, terms.fixed)
+        null = np.zeros((rows.n_classes, rows.n_columns + 1))
         if design.centred:
-            null[-1] = loss.link(design.y_mean * design.y_unit)
+            null[:, -1] = loss.link(design.y_mean * design.y_unit)
         accuracy = Accuracy(options.tol, design.y_spread, POLISH_WORK / len(alphas) ** 2)
         self._method = QuasiNewton(objective, null, accuracy)
         self._start = start
         self._guess = None
         if start is not None and np.isfinite(start).all():
-            self._guess = self._to_parameters(start, null[-1])
+            self._guess = terms.to_parameters(start, null[:, -1])
         self._row_space = None
         if suits_row_space(objective, len(alphas) - position):
-            self._row_space = RowSpace(objective, self._ridge, null, accuracy)
+            with suppress(np.linalg.LinAlgError):
+                self._row_space = RowSpace(design, objective, terms, null[:, -1], accuracy)
 
     def advance(self, gradients: Floats | None = None) -> Iterator[Segment]:
+        """Yield the solutions, several at once while they are small and quick."""
+        waiting: list[Segment] = []
+        work = 0.0
         while self.position < min(self.stop, self.end):
             passes_before = self._method.n_passes
-            segment = self._solve(float(self._alphas[self.position]))
+            waiting.append(self._solve(float(self._alphas[self.position])))
+            n_passes = self._method.n_passes - passes_before
             if counters.reports is not None:
-                counters.reports.append({"smooth_passes": self._method.n_passes - passes_before})
+                counters.reports.append({"smooth_passes": n_passes})
             self.position += 1
-            yield segment._replace(positions=slice(self.position - 1, self.position))
+            work += n_passes * self._objective.iteration_work
+            is_full = work > BATCH_WORK or len(waiting) * self._objective.size > BATCH_VALUES
+            if is_full or self.position == min(self.stop, self.end):
+                yield Segment.concatenate(waiting)
+                waiting = []
+                work = 0.0
 
     def _solve(self, alpha: float) -> Segment:
         method = self._method
@@ -92,54 +104,49 @@ class SmoothPathSolver:
         is_warm = guess is not None
         self._guess = None
         n_iter = 0
+        is_last = self.position + 1 == len(self._alphas)
         if self._row_space and guess is None:
-            guess, n_iter = self._row_space.solve(alpha, self._max_iter // 2)
-            gap = None if guess is None else method.certify(alpha, self._ridge, guess)
+            guess, n_iter = self._row_space.solve(alpha, self._max_iter // 2, is_last)
+            gap = None if guess is None else method.certify(alpha, self._terms.ridge, guess)
             if gap is not None:
                 return self._segment(alpha, gap, n_iter)
         if not self._has_stalled:
-            outcome = method.minimise(alpha, self._ridge, self._max_iter // 2 - n_iter, guess)
-            n_iter += outcome.n_iter
-            if outcome.status is Status.CONVERGED:
-                return self._segment(alpha, outcome.gap, n_iter)
-            self._has_stalled = outcome.status is Status.STALLED
+            max_iter = self._max_iter // 2 - n_iter
+            status, gap, n_steps = method.minimise(alpha, self._terms.ridge, max_iter, guess, is_last)
+            n_iter += n_steps
+            if status == Status.CONVERGED:
+                return self._segment(alpha, gap, n_iter)
+            self._has_stalled = status == Status.STALLED
         # A warm start may have been passed over for want of intercepts, which Newton's method fits.
-        start = self._start if is_warm else self._to_coef(method.parameters)
+        start = self._start if is_warm else self._on_all_columns(self._segment(alpha, np.inf, 0))
         segment = self._fallback(alpha, start, self._max_iter - n_iter)
         assert segment.intercepts is not None
-        coef = np.zeros(method.parameters[:-1].T.shape)
+        coef = self._on_all_columns(segment)
+        method.move_to(self._terms.to_parameters(coef, segment.intercepts[0]))
+        features = self._terms.features
+        return segment._replace(
+            positions=slice(self.position, self.position + 1),
+            features=features,
+            coefs=coef.take(features, axis=1)[None],
+            n_iter=segment.n_iter + n_iter,
+        )
+
+    def _on_all_columns(self, segment: Segment) -> Floats:
+        coef = np.zeros((segment.coefs.shape[1], len(self._terms.ridge)))
         coef[:, segment.features] = segment.coefs[0]
-        method.parameters = self._to_parameters(coef, segment.intercepts[0])
-        return segment._replace(n_iter=segment.n_iter + n_iter)
-
-    def _to_parameters(self, coef: Floats, intercepts: Floats) -> Floats:
-        """`intercepts` are the predictors at the columns' means."""
-        slopes = (coef * self._coef_units).T
-        if slopes.shape[1] > 1:  # Steps keep the sum over classes, which must end at zero.
-            slopes = slopes - slopes.mean(axis=1, keepdims=True)
-        return np.ascontiguousarray(np.vstack([slopes, intercepts - self._rows.means @ slopes]))
-
-    def _to_coef(self, parameters: Floats) -> Floats:
-        factors = self._rows.scales / self._design.y_spread
-        return np.multiply(parameters[:-1].T, factors, order="C")
+        return coef
 
     def _segment(self, alpha: float, gap: float, n_iter: int) -> Segment:
-        parameters = self._method.parameters
-        design = self._design
-        features = np.flatnonzero(self._coef_units)
-        coef = self._to_coef(parameters)
-        if len(features) < coef.shape[1]:
-            coef = coef.take(features, axis=1)
-        intercepts = parameters[-1] + self._rows.means @ parameters[:-1]
+        coefs, intercepts = self._terms.from_parameters(self._method.parameters)
         return Segment(
-            slice(0, 1),
+            slice(self.position, self.position + 1),
             np.array([alpha]),
-            features,
-            coef[None],
-            gaps=np.array([gap / design.n_samples / design.y_spread**2]),
+            self._terms.features,
+            coefs,
+            gaps=np.array([gap / self._design.n_samples / self._design.y_spread**2]),
             n_iter=np.array([n_iter]),
             is_converged=np.array([True]),
-            intercepts=intercepts[None],
+            intercepts=intercepts,
         )
 
 
@@ -149,13 +156,25 @@ def rows_if_smooth(
     """Return X in blocks, if every coefficient that may move has an L2 term and nothing else."""
     if options.tol < TIGHTEST_TOL or options.max_features is not None or design.basis is not None:
         return None
-    can_move = table[:, 2] < table[:, 3]
-    l1, l2, lower, upper = (table if can_move.all() else table[can_move]).T
-    if not len(l1) or l1.any() or lower.max() > -np.inf or upper.min() < np.inf:
+    if not design.squared_target:
         return None
-    scales = design.x.scale
-    least = min(scales.min(), design.y_spread, (float(l2.min()) * float(alphas[-1])) ** 0.5)
-    most = max(scales.max(), design.y_spread, (float(l2.max()) * float(alphas[0])) ** 0.5)
-    if not (design.squared_target and least > 1 / WIDEST_SCALE and most < WIDEST_SCALE):
+    if not is_smooth(table, design.x.scale, design.y_spread, alphas[-1], alphas[0]):
         return None
-    return rows_of(design)
+    return _rows_of(design)
+
+
+def _rows_of(design: RowDesign) -> Rows | None:
+    """Return the design's rows, or None if its storage is not one that can be read in blocks."""
+    storage = design.storage
+    x = design.x
+    n_classes = len(design.y_mean)
+    if type(storage) is DenseStorage:
+        return DenseRows(storage.array, design.sample.rows, x.mean, x.scale, n_classes)
+    if not isinstance(storage, SparseStorage) or not storage.by_rows.nnz:
+        return None
+    if not has_large_mean(x.mean * (x.factors > 0), x.scale):
+        is_addressable = storage.shape[1] <= np.iinfo(np.int32).max
+        return SparseRows(design, n_classes) if is_addressable else None
+    if storage.shape[0] * storage.shape[1] <= LARGEST_DENSIFIED:
+        return DenseRows(storage.by_rows.toarray(), design.sample.rows, x.mean, x.scale, n_classes)
+    return None

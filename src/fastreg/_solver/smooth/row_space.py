@@ -6,66 +6,98 @@ With D the L2 terms at an alpha of one, the minimum is D^-1 A' c for some c (Kim
 """
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
+from fastreg._design.design import RowDesign
+from fastreg._design.sample import Sample
 from fastreg._linalg import tiled
+from fastreg._native.cost import GEMM_WORK
+from fastreg._solver.batch import Status
+from fastreg._solver.results import Accuracy
+from fastreg._solver.smooth.dense_rows import DenseRows
 from fastreg._solver.smooth.objective import SmoothObjective
-from fastreg._solver.smooth.quasi_newton import Accuracy, QuasiNewton, Status
-from fastreg._solver.smooth.rows import GEMM_WORK, DenseRows
+from fastreg._solver.smooth.quasi_newton import QuasiNewton
+from fastreg._solver.smooth.terms import SmoothTerms
 from fastreg._types import Floats
 
-# X must have this many columns for each row, and at most the second number of values to copy.
+# X must have this many columns for each row, and at most the second number of rows.
 LEAST_WIDTH = 2.0
-LARGEST_COPY = 2**23
+MOST_ROWS = 3000
 # The factor may cost as much as this many passes for each alpha.
-PASSES_SAVED = 15
+PASSES_SAVED = 25
+# The work of the Python calls that set the problem up.
+CALL_WORK = 1.5e6
+# The rows are multiplied in float32 from this much work, unless some column outweighs the median one
+# by more than the second number.
+FLOAT32_WORK = 1e7
+HEAVIEST_COLUMN = 100.0
 # This share of the mean diagonal lets dependent rows be factored.
-JITTER = 1e-10
+JITTERS = {np.float64: 1e-10, np.float32: 3e-7}
 # The solution must still pass the tests on X itself, so it is found to this share of tol.
 TOL_SHARE = 0.5
 
 
 def suits_row_space(objective: SmoothObjective, n_alphas: int) -> bool:
-    n_rows, n_columns = objective.rows.shape
-    if not isinstance(objective.rows, DenseRows) or n_columns < LEAST_WIDTH * n_rows:
+    rows = objective.rows
+    n_rows, n_columns = rows.shape
+    if not isinstance(rows, DenseRows) or n_columns < LEAST_WIDTH * n_rows or n_rows > MOST_ROWS:
         return False
-    price = n_rows * n_columns * (10 + GEMM_WORK * n_rows / 2)
-    is_worthwhile = price <= PASSES_SAVED * n_alphas * objective.rows.pass_work
-    return is_worthwhile and n_rows * n_columns <= LARGEST_COPY
+    price = CALL_WORK + n_rows * n_columns * (6 + GEMM_WORK * n_rows / 4)
+    return bool(price <= PASSES_SAVED * n_alphas * objective.iteration_work)
 
 
 class RowSpace:
+    """Building it raises `LinAlgError` if rounding leaves the rows' products indefinite."""
+
     def __init__(
-        self, wide: SmoothObjective, ridge: Floats, null: Floats, accuracy: Accuracy
+        self,
+        design: RowDesign,
+        wide: SmoothObjective,
+        terms: SmoothTerms,
+        intercepts: Floats,
+        accuracy: Accuracy,
     ) -> None:
-        rows = wide.rows
-        assert isinstance(rows, DenseRows)
-        n_rows, n_columns = rows.shape
-        self._means = rows.means
-        self._factors = 1 / np.sqrt(ridge)
-        self._factors[wide.fixed[wide.fixed < n_columns]] = 0.0
-        self._scaled = rows.dense(np.arange(n_rows), np.float64)
-        self._scaled -= rows.means
-        self._scaled *= self._factors
-        kernel = tiled.square(self._scaled.T)
-        kernel[np.diag_indices(n_rows)] += JITTER * kernel.trace() / n_rows
-        self._lower = np.linalg.cholesky(kernel)
+        self._design = design
+        self._means = wide.rows.means
+        self._inverse_ridge = np.zeros(wide.rows.n_columns)
+        self._inverse_ridge[terms.features] = 1 / terms.ridge[terms.features]
+        self._n_rows = n_rows = design.n_samples
+        kernel = self._kernel()
         scales = np.full(n_rows, np.sqrt(kernel.trace()) / n_rows)
+        if not tiled.factor(kernel.T):
+            raise np.linalg.LinAlgError("Rounding has left the products of the rows indefinite.")
+        self._lower = np.tril(kernel)
         square = DenseRows(self._lower, np.arange(n_rows), np.zeros(n_rows), scales, wide.n_classes)
         fixed = np.arange(n_rows + wide.has_intercept, n_rows + 1)
-        objective = SmoothObjective(square, wide.loss, wide.weights, wide.n_classes, fixed)
-        start = np.vstack([np.zeros((n_rows, wide.n_classes)), null[-1]])
+        start = np.column_stack([np.zeros((wide.n_classes, n_rows)), intercepts])
         closer = accuracy._replace(tol=TOL_SHARE * accuracy.tol)
-        self._method = QuasiNewton(objective, start, closer)
-        self._n_rows = n_rows
+        self._method = QuasiNewton(SmoothObjective(square, wide.loss, fixed), start, closer)
 
-    def solve(self, alpha: float, max_iter: int) -> tuple[Floats | None, int]:
+    def solve(self, alpha: float, max_iter: int, is_last: bool) -> tuple[Floats | None, int]:
         """Return the parameters of the wide problem, or None on failure, and the iterations."""
+        design = self._design
         method = self._method
-        outcome = method.minimise(alpha, np.ones(self._n_rows), max_iter)
-        if outcome.status is not Status.CONVERGED:
-            return None, outcome.n_iter
+        status, _, n_iter = method.minimise(alpha, np.ones(self._n_rows), max_iter, None, is_last)
+        if status != Status.CONVERGED:
+            return None, n_iter
         solution = method.parameters
-        duals = linalg.solve_triangular(self._lower, solution[:-1], trans="T", lower=True)
-        coef = self._scaled.T @ duals * self._factors[:, None]
-        return np.vstack([coef, solution[-1] - self._means @ coef]), outcome.n_iter
+        duals = lapack.dtrtrs(self._lower.T, solution[:, :-1].T)[0].T
+        coef = design.storage.scan(design.sample.spread(duals), design.x.mean)
+        coef *= self._inverse_ridge
+        return np.column_stack([coef, solution[:, -1] - coef @ self._means]), n_iter
+
+    def _kernel(self) -> Floats:
+        """Return A D^-1 A', with its jitter."""
+        design = self._design
+        n_columns = len(self._means)
+        sizes = self._inverse_ridge * design.x.scale**2
+        is_large = GEMM_WORK * self._n_rows**2 * n_columns / 2 > FLOAT32_WORK
+        is_even = sizes.max() <= HEAVIEST_COLUMN * np.median(sizes) if is_large else False
+        dtype = np.float32 if is_even else np.float64
+        unweighted = Sample(design.sample.n_rows, design.sample.rows)
+        factors = np.sqrt(self._n_rows * self._inverse_ridge)
+        kernel = design.storage.dense_row_products(
+            unweighted, np.arange(n_columns), design.x.mean, factors, dtype
+        )
+        kernel.ravel()[:: self._n_rows + 1] += JITTERS[dtype] * kernel.trace() / self._n_rows
+        return kernel

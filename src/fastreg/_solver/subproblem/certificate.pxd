@@ -3,6 +3,12 @@ from fastreg._penalty.penalty cimport Penalty
 from fastreg._solver.working_set cimport WorkingSet
 
 
+cdef extern from *:
+    # At a small alpha the whole objective can be below tol times the null one, so the gap is held
+    # to this many times tol of the objective too.
+    const double OBJECTIVE_SHARE "20.0"
+
+
 cdef struct Certificate:
     double gap
     double objective

@@ -12,22 +12,15 @@ from libc.string cimport memcpy
 from fastreg._cd cimport Movement
 from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, ROUGH, Batch
 from fastreg._solver.subproblem.certificate cimport (
-    Certificate, PenaltySums, add_penalty_sums, certify, empty_sums,
+    OBJECTIVE_SHARE, PenaltySums, add_penalty_sums, certify, empty_sums,
 )
-from fastreg._solver.newton.choice cimport CheapestStep
 from fastreg._solver.newton.step cimport is_overfull
 from fastreg._solver.stack cimport Stack
-from fastreg._solver.subproblem.anderson cimport AndersonExtrapolation
-from fastreg._solver.subproblem.path_memory cimport MethodChoice, PathLine
-from fastreg._solver.working_set cimport WorkingSet
 
 import numpy as np
 
 from fastreg._native import cost
 
-# At a small alpha the whole objective can be below tol |y|^2, so the gap is held to this many
-# times tol of the objective too.
-cdef double OBJECTIVE_SHARE = 20.0
 # A step whose factor is only a preconditioner is solved to this share of tol.
 cdef double STEP_ACCURACY = 0.2
 cdef double FOLLOW_UP_SWEEPS = 12.0  # once a factor exists, a step is worth this many sweeps
@@ -55,30 +48,6 @@ cdef class CoordinateDescent:
 
     With a `seed`, sweeps visit the features in random order.
     """
-
-    cdef WorkingSet working
-    cdef CheapestStep step
-    cdef AndersonExtrapolation extrapolation
-    cdef PathLine line
-    cdef MethodChoice choice
-    cdef Certificate certificate
-    cdef Py_ssize_t[::1] order, entering
-    cdef double tol, allowance, dear_step
-    # Unless it is 0, this is the violation at which to stop, in place of the usual rule.
-    cdef double goal
-    cdef double credit  # The work spent on sweeps since the last exact step.
-    cdef uint64_t random_state
-    # Whether the last move was an exact step that reached the minimum on its support.
-    cdef bint is_exact
-    cdef bint is_slow  # Whether sweeps alone would take too long.
-    cdef Py_ssize_t n_polishes, total_sweeps
-    cdef Py_ssize_t n_sweeps, next_review  # Both count the sweeps at this alpha.
-    cdef Py_ssize_t* sweeps_left
-    cdef double reviewed_distance
-    cdef double certify_below  # The certificate may hold once a sweep moves less than this.
-    cdef double last_movement
-    cdef bint has_jumped  # Whether it has extrapolated since the residual was last computed afresh.
-    cdef bint has_stepped  # Whether it has taken a Newton step at this alpha.
 
     def __init__(self, working, tol, allowance, seed):
         self.working = working
@@ -150,7 +119,9 @@ cdef class CoordinateDescent:
                     self.solve_one(stack.batch, i, 0.0, 0.0)
                 stack.store()
 
-    def reduce_violation(self, double share, double least_l1, Py_ssize_t max_sweeps):
+    cdef int reduce_violation(
+        self, double share, double least_l1, Py_ssize_t max_sweeps
+    ) except -1 nogil:
         """Descend at an alpha of one, until only this share of the KKT violation is left.
 
         The gradient must be up to date, as it is after `aim`.
@@ -159,19 +130,25 @@ cdef class CoordinateDescent:
         cdef PenaltySums sums = empty_sums()
         self.sweeps_left = &max_sweeps
         self.is_exact = self.has_stepped = self.has_jumped = False
-        with nogil:
-            self.working.set_alpha(1.0)
-            self.working.update_support()
-            add_penalty_sums(
-                self.working.penalty, &self.working.at, &self.working.gradient[0, 0],
-                &self.working.norms[0], &sums, NULL,
-            )
-            self.goal = max(share * sums.violation, DBL_MIN)
-            self.tol = self.goal / max(least_l1, sums.violation, self.goal)
-            if self.is_stepping():
-                self.take_step()
-            if self.descend(0.0, 0.0) == CONVERGED:
-                self.compare_methods(self.working.meter.total - started)
+        self.working.set_alpha(1.0)
+        self.working.update_support()
+        add_penalty_sums(
+            self.working.penalty, &self.working.at, &self.working.gradient[0, 0],
+            &self.working.norms[0], &sums, NULL,
+        )
+        self.goal = max(share * sums.violation, DBL_MIN)
+        self.tol = self.goal / max(least_l1, sums.violation, self.goal)
+        if self.is_stepping():
+            self.take_step()
+        if self.descend(0.0, 0.0) == CONVERGED:
+            self.compare_methods(self.working.meter.total - started)
+        return 0
+
+    cdef int forget_columns(self) except -1 nogil:
+        """Drop every product of the columns, which are about to change."""
+        self.step.forget()
+        self.credit = 0.0
+        return self.working.forget_gram()
 
     cdef int solve_one(
         self, Batch batch, Py_ssize_t i, double rough_change, double rough_work

@@ -1,0 +1,23 @@
+"""X as a matrix A that is multiplied a block of rows at a time, in float32 or in float64.
+
+A is X itself where that is accurate, and otherwise X less its means.
+"""
+
+
+cdef class Rows:
+    @property
+    def shape(self):
+        return self.n_rows, self.n_columns
+
+    def moments(self, weights):
+        """Return each column's weighted sum of values, and of squares."""
+        raise NotImplementedError
+
+    cpdef hasten(self):
+        """Pay for a copy in float32."""
+
+    cdef void add_products(self, Pass* task) noexcept nogil:
+        """table += (block @ coef).T"""
+
+    cdef void add_transposed(self, Pass* task, bint of_squares) noexcept nogil:
+        """sums += block.T @ table.T. Only sparse rows can do the same with their squares."""
