@@ -88,15 +88,20 @@ py.extension_module(
 compiled = {
   'fastreg': ['_cd'],
   'fastreg/_design/panels': ['coded', 'dense', 'gram', 'hessian', 'panel', 'sparse', 'sparse_gram'],
-  'fastreg/_design': ['scaling'],
-  'fastreg/_design/storage': ['coded_loops', 'dense_loops', 'sparse_loops', 'sparse_product'],
-  'fastreg/_linalg': ['jacobi', 'lines_blas', 'subset_factor', 'updated_cholesky'],
+  'fastreg/_design': ['scaling', 'targets'],
+  'fastreg/_design/storage': [
+    'coded_loops', 'dense_loops', 'dense_squares', 'dense_view', 'sparse_loops', 'sparse_product',
+  ],
+  'fastreg/_linalg': [
+    'cholesky_loops', 'jacobi', 'lines_blas', 'squares', 'subset_factor', 'updated_cholesky',
+  ],
   'fastreg/_loss': [
     'binomial_loops', 'loops', 'multinomial_loops', 'poisson_loops', 'softmax_loops',
   ],
   'fastreg/_native': ['products', 'runtime'],
   'fastreg/_path': ['units'],
   'fastreg/_penalty': ['block', 'group', 'large_block', 'penalty'],
+  'fastreg/_ridge': ['block_descent', 'normal_operator'],
   'fastreg/_solver': ['batch', 'stack', 'working_set'],
   'fastreg/_solver/proximal_newton': [
     'continuation', 'convergence', 'descent_solver', 'line_search', 'loss_on_rows', 'matrices',

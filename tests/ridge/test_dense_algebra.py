@@ -18,8 +18,11 @@ each = pytest.mark.parametrize
 rng = np.random.default_rng(0)
 
 
-@pytest.fixture
-def tiny_tiles(monkeypatch):
+@pytest.fixture(params=[3, 1000], ids=["blas", "own"])
+def tiny_tiles(request, monkeypatch):
+    monkeypatch.setattr(cost, "LARGEST_OWN_SQUARES", dict.fromkeys([2, 4, 8], request.param))
+    monkeypatch.setattr(cost, "LARGEST_OWN_SOLVE", request.param)
+    monkeypatch.setattr(tiled, "BAND_SLAB_ROWS", 7)
     for name, value in [("LARGEST_UNTILED", 3), ("SMALLEST_TILE", 2), ("LARGEST_TILE", 2)]:
         monkeypatch.setattr(cost, name, value)
     monkeypatch.setattr(cost, "LONGEST_CALL", 0)
@@ -97,8 +100,9 @@ def test_no_task_holds_a_large_share_of_a_large_factor(monkeypatch):
         return [function(item) for item in items]
 
     sizes = []
+    monkeypatch.setattr(cost, "LARGEST_OWN_SQUARES", dict.fromkeys([2, 4, 8], 0))
     monkeypatch.setattr(tiled, "parallel_map", recording_map)
-    assert tiled.factor(np.eye(1600, order="F"))
+    assert tiled.factor(np.eye(1600))
     assert max(sizes) >= 24
 
 

@@ -16,6 +16,7 @@ from fastreg._design.schema import Schema
 from fastreg._design.storage.dense import DenseStorage
 from fastreg._design.storage.joined import JoinedStorage
 from fastreg._design.storage.lazy import LazyStorage
+from fastreg._design.storage.sparse_rows import SparseRows
 from fastreg._design.storage.storage import Storage
 from fastreg._types import Floats
 
@@ -32,6 +33,8 @@ def with_constant_column(source: Source, value: float) -> Source:
     if isinstance(data.storage, LazyStorage):
         column = np.full((data.storage.shape[0], 1), value)
         storage = JoinedStorage([data.storage, DenseStorage(column)])
+    elif isinstance(data.storage, SparseRows):
+        storage = data.storage.beside_constant(value)
     else:
         storage = storage_of(_beside_constant(data.storage.as_array(), value))
     units = appended(data.x_unit, 1.0)

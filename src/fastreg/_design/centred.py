@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from math import frexp, ldexp
 from typing import TypeVar
 
 import numpy as np
@@ -10,13 +11,15 @@ from fastreg._design.dataset import Dataset
 from fastreg._design.flat import flat_in_rows
 from fastreg._design.scaling import Scaling
 from fastreg._design.storage import in_place
-from fastreg._design.storage.storage import RoundTrip
+from fastreg._design.targets import weigh
 from fastreg._linalg import tiled
 from fastreg._native.threads import parallel_map
 from fastreg._types import Floats, Indices
 
 # From this many vectors, BLAS on a centred copy of each block of columns beats a scan.
 MANY_VECTORS = 48
+
+LARGEST_PENALTY = np.finfo(float).max / 4
 
 Penalties = TypeVar("Penalties", float, Floats)
 
@@ -58,14 +61,12 @@ class CentredRows:
             self.y_squares = shares * (1 - self.y_mean).clip(0)
             return (classes == 0) - self.y_mean[0]
         self.y_mean, deviations = data.centred_targets()
-        if self.centred:  # Centre a second time, because a large mean is rounded coarsely.
-            deviations -= data.sample.weights @ deviations
-        else:
-            deviations = deviations + self.y_mean
+        sample = self.sample
+        self.y_squares, first = weigh(deviations, self.y_mean, sample.weights, sample.roots, self.centred)
+        self.targets = deviations
+        if not self.centred:
             self.y_mean = 0 * self.y_mean
-        self.targets = np.multiply(deviations.T, data.sample.roots, order="C")
-        self.y_squares = np.einsum("ij,ij->i", self.targets, self.targets)
-        return deviations[:, 0]
+        return first
 
 
 class CentredOperator(CentredRows):
@@ -81,11 +82,13 @@ class CentredOperator(CentredRows):
         self.x_mean = self.x.mean * data.x_unit
         spread = self.x.scale * (self.x.factors > 0)
         sizes = np.maximum(spread * data.x_unit, np.sqrt(penalty))
-        ends = [sizes[sizes > 0].min(), sizes.max()] if sizes.any() else [1.0, 1.0]
-        self.size = float(np.ldexp(1.0, np.frexp(ends)[1].sum() // 2))
-        self._factors = np.where(spread > 0, data.x_unit / self.size, 0.0)
+        largest = float(sizes.max()) or 1.0
+        least = float(sizes.min()) or float(sizes.min(where=sizes > 0, initial=largest))
+        self.size = ldexp(1.0, (frexp(least)[1] + frexp(largest)[1]) // 2)
+        # These take the stored columns to those of A. A column that does not vary has zero.
+        self.factors = np.where(spread > 0, data.x_unit / self.size, 0.0)
         self._spreads = spread
-        self.norms = spread * self._factors  # These are the norms of the columns of A.
+        self.norms = spread * self.factors  # These are the norms of the columns of A.
 
     @property
     def magnitudes(self) -> Floats:
@@ -96,14 +99,10 @@ class CentredOperator(CentredRows):
     def _multiply(self) -> Callable[[Floats], Floats]:
         return in_place.multiplier(self.storage, self.sample, self.shift, self._spreads)
 
-    @cached_property
-    def _round_trip(self) -> RoundTrip:
-        return self.storage.round_trip(self.sample, self.shift)
-
     def scaled(self, penalty: Penalties) -> Penalties:
         """Convert a penalty on the coefficients of X to the equal one on those of A."""
         with np.errstate(over="ignore"):
-            return np.minimum(penalty / self.size / self.size, np.finfo(float).max / 4)
+            return np.minimum(penalty / self.size / self.size, LARGEST_PENALTY)
 
     def centre(self, vectors: Floats) -> Floats:
         """Take out the part that an intercept would fit."""
@@ -114,14 +113,14 @@ class CentredOperator(CentredRows):
 
     def apply(self, coefs: Floats) -> Floats:
         """Return coefs @ A.T."""
-        return self.centre(self._multiply(coefs * self._factors) * self.sample.roots)
+        return self.centre(self._multiply(coefs * self.factors) * self.sample.roots)
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return vectors @ A."""
         if len(vectors) >= MANY_VECTORS and not self.storage.is_sparse and self._is_wide:
             return self._correlate_many(self.centre(vectors))
         weighted = self.sample.spread(self.centre(vectors) * self.sample.roots)
-        return self.storage.scan(weighted, self.shift) * self._factors
+        return self.storage.scan(weighted, self.shift) * self.factors
 
     @property
     def _is_wide(self) -> bool:
@@ -133,27 +132,16 @@ class CentredOperator(CentredRows):
 
         def multiply(at: slice) -> None:
             block = self.storage.shifted_columns(self.sample, features[at], self.shift)
-            block *= self._factors[at]
+            block *= self.factors[at]
             out[:, at] = tiled.product(vectors, block)
 
         parallel_map(multiply, tiled.strips(len(features)))
         return out
 
-    def round_trip(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return A @ coef and A.T @ A @ coef, for one vector."""
-        image, back = self._round_trip(coef * self._factors)
-        if self.centred:
-            mean = self.sample.weights @ image
-            image -= mean
-            back -= mean * self.sums.first  # The shift is only near the mean, and leaves this much.
-        image *= self.sample.roots
-        back *= self._factors
-        return image, back
-
     def columns(self, features: Indices) -> Floats:
         """Return A[:, features].T, for features in increasing order."""
         shifted = self.storage.shifted_columns(self.sample, features, self.shift)
-        return self.centre((shifted * self._factors[features]).T)
+        return self.centre((shifted * self.factors[features]).T)
 
     def row_products(
         self, features: Indices, filling: float = 0.0, in_float32: bool = False
@@ -163,10 +151,10 @@ class CentredOperator(CentredRows):
         Centring gives that matrix an eigenvalue of zero, which is replaced by `filling`.
         """
         if in_float32:  # Shift by the exact mean, as float32 has no digits to spare.
-            arguments = self.sample, features, self.x.mean, self._factors
+            arguments = self.sample, features, self.x.mean, self.factors
             products = self.storage.dense_row_products(*arguments, np.float32)
         else:
-            products = self.storage.row_products(self.sample, features, self.shift, self._factors)
+            products = self.storage.row_products(self.sample, features, self.shift, self.factors)
         if self.centred:
             roots = self.sample.roots
             along = products @ roots

@@ -10,6 +10,7 @@ from fastreg._design.precision import PROBED_ROWS, Precision
 from fastreg._design.sample import Sample
 from fastreg._design.schema import Schema
 from fastreg._design.storage.storage import Storage
+from fastreg._design.targets import centred
 from fastreg._types import Data, Flags, Floats, Indices
 
 PROBED_COLUMNS = 256  # The digits of this many columns are examined at a time, to stay in cache.
@@ -85,18 +86,15 @@ class Dataset:
         parts = [Precision.of(self.storage.gather(probe, block)) for block in blocks]
         return Precision(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def centred_targets(self) -> tuple[Floats, Floats]:
-        """Return the mean of y over the sample, and y less that mean.
+    def centred_targets(self, n_ones: int = 0) -> tuple[Floats, Floats]:
+        """Return the mean of y over the sample, and y less that mean, with a row for each target.
 
-        A constant y leaves exact zeros.
+        A constant y leaves exact zeros. `n_ones` rows of ones follow those of the targets.
         """
         sample = self.sample
-        origin = self.targets[sample.pilot[0]].astype(float, copy=False)
-        whole = len(sample.rows) == sample.n_rows
-        deviations = (self.targets if whole else self.targets[sample.rows]) - origin
-        mean = origin + sample.weights @ deviations
-        deviations -= mean - origin
-        return mean, deviations
+        y = self.targets.astype(float, copy=False)
+        means, deviations = centred(y, sample.rows, sample.weights, sample.pilot[0], n_ones)
+        return means, deviations
 
     def require_finite_unweighted_rows(self) -> None:
         """Check the rows without weight, which passes skip but in which NaN is still an error."""
@@ -105,7 +103,7 @@ class Dataset:
 
     def require_finite(self, sums: Floats) -> None:
         """If these sums over X are not finite, raise an error that names the cause."""
-        if not np.isfinite(sums).all():
+        if np.count_nonzero(np.isfinite(sums)) < sums.size:  # Counting is quicker than all().
             refuse_non_finite(self.storage.as_array(), "X")
 
 

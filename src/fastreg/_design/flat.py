@@ -121,6 +121,6 @@ def _regression_of_rows(data: Dataset, means: Floats, variances: Floats) -> Regr
     def correlate(vectors: Floats) -> Floats:
         return storage.scan(sample.spread(vectors * sample.roots), shift) * factors
 
-    targets = centre(data.centred_targets()[1].T * sample.roots)
+    targets = centre(data.centred_targets()[1] * sample.roots)
     count = RowCount(len(sample.rows), sample.effective_rows, centred=True)
     return Regression(targets, columns, correlate, count)

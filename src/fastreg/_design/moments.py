@@ -93,9 +93,8 @@ def comparable(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
 def measure(data: Dataset) -> MomentSummary:
     """Compute the moments of the sample in one pass."""
     sample = data.sample
-    (y_mean, deviations) = data.centred_targets()
-    extra = np.column_stack([deviations, np.ones(len(deviations))])
-    shift, products = data.storage.cross_products(sample, extra)
+    y_mean, extra = data.centred_targets(n_ones=1)
+    shift, products = data.storage.cross_products(sample, extra.T)
     data.require_finite(products.diagonal())
     offset = products[-1, :-1].copy()
     covariance = tiled.plus_product(products[:-1, :-1], -offset[:, None], offset[None])

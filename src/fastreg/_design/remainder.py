@@ -65,6 +65,6 @@ def _measure_columns(data: Dataset, features: Indices, moments: MomentSummary) -
     weighted = columns * sample.roots
     with_features = storage.scan(sample.spread(weighted), shift)
     with_features[:, features] = columns @ columns.T
-    products = np.hstack([with_features, weighted @ data.centred_targets()[1]])
+    products = np.hstack([with_features, weighted @ data.centred_targets()[1].T])
     moments.covariance[features] = products
     moments.covariance[:, features] = products.T

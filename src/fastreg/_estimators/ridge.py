@@ -45,16 +45,19 @@ class RidgeModel(LinearModel):
         # scikit-learn needs the original X and y. Without them, our own solver stands in.
         if self.solver in SKLEARN_RIDGE_SOLVERS and source.given:
             return self._fit_with_sklearn(source)
+        least_alpha = min(alphas.tolist())
+        largest_alpha = max(alphas.tolist())
         options = RidgeOptions(
             self.fit_intercept,
-            alphas.min(),
+            least_alpha,
             self.positive,
             self.solver,
             self.tol,
             self.max_iter,
             self.standardize,
+            is_for_one_fit=least_alpha == largest_alpha,
         )
-        if alphas.min() == alphas.max() and options.suits_coordinate_descent(source):
+        if least_alpha == largest_alpha and options.suits_coordinate_descent(source):
             return self._fit_as_elastic_net(source, alphas[0])
         system = options.system(source)
         fit = solve_system(system, alphas)
@@ -114,7 +117,7 @@ class RidgeModel(LinearModel):
                 "Number of targets and number of penalties do not correspond: "
                 f"{len(alphas)} != {schema.n_targets}"
             )
-        if not 0 <= alphas.min() <= alphas.max() < np.inf:
+        if not all(0 <= alpha < np.inf for alpha in alphas.tolist()):
             raise ValueError(f"Each alpha must be finite and not negative. Got {alphas}.")
         return np.full(schema.n_targets, alphas)
 

@@ -12,8 +12,11 @@ from typing import Literal, TypeVar
 import numpy as np
 from scipy.linalg import lapack
 
+import fastreg._linalg.cholesky_loops as cholesky_loops
+import fastreg._linalg.squares as squares
 from fastreg._linalg import blas
 from fastreg._native import cost
+from fastreg._native.dispatch import vector_width
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Floats
 
@@ -21,6 +24,7 @@ CACHED_VALUES = 2**16  # Elementwise steps take this many values at a time, whic
 BLOCKS_PER_TASK = 3  # A task of this many such blocks repays waking a thread.
 # Cross-products take this many rows at a time: deep enough for BLAS, small enough for the cache.
 SLAB_ROWS = 1024
+BAND_SLAB_ROWS = 768  # The same for our own kernel, which takes them in four parts.
 STRIPS = 8  # With this many strips a side, a triangle has 36 tiles: two for each of 16 cores.
 # For a matrix of one tile, the rows are cut into this many parts, or more if their sums are small.
 FEWEST_SHARES = 4
@@ -28,6 +32,11 @@ TILE_GRAIN = 24  # a multiple of the usual BLAS kernels' widths
 
 Result = TypeVar("Result")
 Tile = tuple[slice, slice]
+
+
+def outruns_blas(order: int) -> bool:
+    """Whether our own kernels square or factor a matrix of this order sooner than BLAS does."""
+    return order <= cost.LARGEST_OWN_SQUARES[vector_width()]
 
 
 def strips(length: int) -> list[slice]:
@@ -90,6 +99,8 @@ def gram(
 ) -> Floats:
     """Return B.T @ B in float64, summed in `dtype`. `write(at, out)` puts B[at] in `out`."""
     depth, width = shape
+    if width > cost.LARGEST_UNTILED and outruns_blas(width):
+        return _gram_by_bands(write, shape, dtype)
     sides = strips(width)
     slab_rows = max(SLAB_ROWS, CACHED_VALUES // width)
 
@@ -113,22 +124,48 @@ def gram(
     return _mirrored(total(parallel_map(accumulate, parts)))
 
 
+def _gram_by_bands(
+    write: Callable[[slice, Floats], None], shape: tuple[int, int], dtype: type[np.floating]
+) -> Floats:
+    depth, width = shape
+    stride = 16 * (-(-width // 16) | 1)  # An odd number of cache lines avoids conflicts.
+    out = np.zeros((width, width), dtype)
+    buffer = np.empty((min(BAND_SLAB_ROWS, depth), stride), dtype)[:, :width]
+    for at in blocks(slice(0, depth), len(buffer)):
+        slab = buffer[: at.stop - at.start]
+        parts = split(len(slab), 8.0 * slab.size, TILE_GRAIN)
+        parallel_map(partial(_write_part, write, at.start, slab), parts)
+        squares.add_square(out, slab)
+    return _mirrored(out)
+
+
 def square(matrix: Floats) -> Floats:
     """Return matrix.T @ matrix."""
-    if matrix.shape[1] <= cost.LARGEST_UNTILED:
+    width = matrix.shape[1]
+    is_own = matrix.size and matrix.strides[1] == matrix.itemsize and outruns_blas(width)
+    if width <= cost.LARGEST_UNTILED and not (is_own and width >= TILE_GRAIN):
         return matrix.T @ matrix
-    out = np.zeros((matrix.shape[1], matrix.shape[1]), matrix.dtype)
-    parallel_map(partial(_add_tile, out, matrix, 1.0), _upper_tiles(strips(len(out))))
+    out = np.zeros((width, width), matrix.dtype)
+    if is_own:
+        squares.add_square(out, matrix)
+    else:
+        parallel_map(partial(_add_tile, out, matrix, 1.0), _upper_tiles(strips(width)))
     return _mirrored(out)
 
 
 def factor(upper: Floats) -> bool:
-    """Turn the upper triangle of a matrix into its Cholesky factor, if it is positive definite."""
+    """Turn the upper triangle of a C-ordered matrix into its Cholesky factor, and clear the rest.
+
+    Return whether the matrix is positive definite.
+    """
+    if outruns_blas(len(upper)):
+        return bool(cholesky_loops.factor(upper))
     sides = strips(len(upper))
     for index, at in enumerate(sides):
-        upper[at, at], failed = lapack.dpotrf(upper[at, at])
-        if failed:
+        if not cholesky_loops.factor(upper[at, at]):
             return False
+        if upper[at, : at.start].any():  # Clearing fresh pages would make them take memory.
+            upper[at, : at.start] = 0.0
         rest = sides[index + 1 :]
         if rest:
             divide = partial(blas.divide, upper=upper[at, at], transposed=True)
@@ -187,16 +224,7 @@ def _add_tile(out: Floats, block: Floats, sign: float, tile: Tile) -> None:
 
 
 def _mirrored(upper: Floats) -> Floats:
-    """Return the symmetric matrix in float64, from one that is zero below its diagonal."""
-    out = upper if upper.dtype == np.float64 else np.empty(upper.shape)
-
-    def mirror(tile: Tile) -> None:
-        rows, columns = tile
-        values = upper[tile]
-        if rows == columns:
-            values = np.where(np.tri(len(values), dtype=bool), values.T, values)
-        out[tile] = values
-        out[columns, rows] = values.T
-
-    parallel_map(mirror, _upper_tiles(strips(len(out))))
+    """Return the symmetric matrix in float64, from its upper triangle."""
+    out = upper.astype(float, copy=False)
+    squares.mirror(out)
     return out

@@ -75,6 +75,10 @@ LARGEST_FLOAT64_PASS = 3e4
 MOST_GRADIENTS = 16  # The most tasks in such a pass, each of which sums a gradient of its own.
 
 LARGEST_UNTILED = 512  # A square matrix with up to this many rows is one tile: 2 MB.
+# Up to this order, our own kernels square and factor matrices. It is by the doubles in their
+# vectors: BLAS gains with size, and on Arm may have a matrix unit that they cannot reach.
+LARGEST_OWN_SQUARES = {8: 2500, 4: 512, 2: 128}
+LARGEST_OWN_SOLVE = 1200  # The same for solves with several vectors.
 SMALLEST_TILE = 192  # BLAS spends too long packing a tile with fewer rows.
 LARGEST_TILE = 384  # BLAS gains nothing from a tile with more rows.
 LONGEST_CALL = 2e8  # Ctrl-C waits for a LAPACK call of this many multiply-adds: under 0.2 s.

@@ -44,6 +44,8 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         void (*single_dots)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
         void (*single_combine)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
+        void (*outer_products)(Lines, Lines, double, bint, void*, ptrdiff_t) noexcept nogil
+        void (*turn)(Lines, void*, ptrdiff_t) noexcept nogil
         void (*rows_times)(SparseRows, const void*, ptrdiff_t, Lines) noexcept nogil
         void (*rows_add)(SparseRows, Lines, bint, void*, ptrdiff_t) noexcept nogil
         void (*exponentials)(ptrdiff_t, const double*, double, double*) noexcept nogil

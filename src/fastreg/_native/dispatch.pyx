@@ -5,6 +5,8 @@ cdef extern from "kernels.h":
     const Kernels* supported_avx2_kernels()
     const Kernels* supported_avx512_kernels()
 
+cdef int width
+
 
 cdef const Kernels* build_named(name):
     if name == "portable":
@@ -21,11 +23,17 @@ def active_kernels():
     return [name for name in available_kernels() if build_named(name) == kernels][0]
 
 
+def vector_width():
+    """Return the number of doubles in a vector of the kernels in use."""
+    return width
+
+
 def use_kernels(name):
-    global kernels
+    global kernels, width
     if name not in available_kernels():
         raise ValueError(f"No {name!r} kernels here. Choose from {available_kernels()}.")
     kernels = build_named(name)
+    width = {"avx512": 8, "avx2": 4, "portable": 2}[name]
 
 
 use_kernels(available_kernels()[0])

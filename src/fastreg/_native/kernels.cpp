@@ -5,8 +5,10 @@
 
 #include "coded.h"
 #include "losses.h"
+#include "outer.h"
 #include "singles.h"
 #include "sparse_rows.h"
+#include "turn.h"
 
 namespace {
 
@@ -381,5 +383,5 @@ extern "C" const Kernels KERNEL_TABLE = {
     dot, axpy, axpy_dot, least_slack, raise_ratios, rotate, dots, combine,
     summarise_rows, summarise_columns, sparse_dots, sparse_axpy,
     coded_dot, coded_axpy, decode, mean_call,
-    single_dots, single_combine, rows_times, rows_add, exponentials, binomial, softmax,
+    single_dots, single_combine, outer_products, turn, rows_times, rows_add, exponentials, binomial, softmax,
 };

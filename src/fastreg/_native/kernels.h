@@ -117,6 +117,14 @@ typedef struct {
     void (*single_dots)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
     void (*single_combine)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
 
+    /* out[i][j] += sign * sum over d of left[d][i] * right[d][j], all in the type of the lines,
+       which have no picks. If `is_upper`, some entries below the diagonal are left out. */
+    void (*outer_products)(Lines left, Lines right, double sign, int is_upper, void *out,
+                           ptrdiff_t out_stride);
+
+    /* out[i][l] = lines[l][i], in the type of the lines, which have no picks */
+    void (*turn)(Lines lines, void *out, ptrdiff_t out_stride);
+
     /* table[k][i] += sum over j of rows[i][j] * coef[j][k], in the type of the table.
        The lines of `coef` are `step` apart: 1 for one class, and else a multiple of 4. */
     void (*rows_times)(SparseRows rows, const void *coef, ptrdiff_t step, Lines table);

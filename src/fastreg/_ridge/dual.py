@@ -90,7 +90,7 @@ class Dual(DirectSystem):
 
         y = design.targets[targets]
         coef, left_over = step(y)
-        if factor is None or inverse is None or factor.rcond < factors.EXACT_RCOND:
+        if factor is None or inverse is None or factor.rcond < factors.exact_rcond(design.data.schema.dtype):
             coef += step(y - design.apply(coef) - left_over)[0]
         return np.divide(coef, design.size, out=coef)
 

@@ -7,6 +7,7 @@ from fastreg._data.source import Source
 from fastreg._design.centred import CentredOperator
 from fastreg._design.dataset import Dataset
 from fastreg._native import cost
+from fastreg._ridge.certified import Certified, affordable_steps
 from fastreg._ridge.dual import Dual
 from fastreg._ridge.heavy_rows import has_heavy_rows
 from fastreg._ridge.iterative import Iterative
@@ -70,6 +71,8 @@ class RidgeOptions:
     tol: float = 1e-6
     max_iter: int | None = None
     standardize: bool = False
+    # Whether the system is for one fit, and will be asked for no path and no spectrum.
+    is_for_one_fit: bool = False
 
     def system(self, source: Source) -> RidgeSystem:
         source, scale = standardized(source) if self.standardize else (source, None)
@@ -98,6 +101,9 @@ class RidgeOptions:
             return Iterative(self._operator(data), self.tol, self.max_iter, make_direct)
         if data:
             require_memory_to_factor(data, f"solver={self.solver!r}", "Use solver='auto'.")
+        may_iterate = self.is_for_one_fit and self.solver == "auto" and self.least_alpha
+        if data and may_iterate and data.storage.is_sparse and (n_steps := affordable_steps(data)):
+            return Certified(self._operator(data), n_steps, partial(self._direct, source))
         return self._direct(source)
 
     def _direct(self, source: Source) -> RidgeSystem:

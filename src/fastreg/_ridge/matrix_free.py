@@ -9,21 +9,19 @@ from enum import Enum
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.blas import daxpy
 
 from fastreg._design.centred import CentredOperator
-from fastreg._linalg.conjugate_gradients import ConjugateGradients
 from fastreg._linalg.rank_revealing import graded_qr
+from fastreg._native.threads import blocks
+from fastreg._ridge.block_descent import FLAT, LEAST_TOL, BlockDescent
+from fastreg._ridge.normal_operator import normal_operator
 from fastreg._types import Flags, Floats, Indices
 
 SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
 HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
-RECENT_SHARE = 8  # the objective falls by more in the last eighth of the steps than ever after
-LEAST_TOL = 1e-15  # below this, further steps only stir rounding errors
-# After this many steps the gradient is taken from the residual, which clears the rounding of
-# updates.
-REFRESH_STEPS = 16
-FLAT = 1e-8  # Where no gap can be shown, the gradient need fall only to this share of the first.
+# A block has at most this many targets, and no more coefficients than the second number.
+WIDEST_BLOCK = 16
+BLOCK_COEFFICIENTS = 2**20
 # At most this many solves go into finding how columns in odd units depend on others.
 MOST_PROBES = 16
 PROBE_TOL = 1e-12  # The tolerance of such a solve.
@@ -67,11 +65,9 @@ class MatrixFreeSolver:
     def solve(self, ys: Floats, penalty: float, tol: float) -> Floats:
         """Return a row of coefficients for each row of `ys`."""
         tol = max(tol, LEAST_TOL)
-        coefs = np.empty((len(ys), len(self.norms)))
-        for target, y in enumerate(ys):
-            coefs[target], has_converged = self._descend(y, penalty, tol)
-            if not has_converged:
-                self.shortfall = Shortfall.OUT_OF_STEPS
+        coefs, has_converged = self.descend(ys, penalty, tol)
+        if not has_converged:
+            self.shortfall = Shortfall.OUT_OF_STEPS
         if penalty or self.shortfall or not self._is_odd.any():
             return coefs
         if self._has_near_dependence():
@@ -114,17 +110,16 @@ class MatrixFreeSolver:
         """
         null = self._odd_null_vectors
         if null is None:
-            plain = [self._descend(y, 0.0, tol, rescales=False) for y in ys]
-            if not all(has_converged for _, has_converged in plain):
+            least, has_converged = self.descend(ys, 0.0, tol, rescales=False)
+            if not has_converged:
                 return None
-            least = np.vstack([coef for coef, _ in plain])
         elif not len(null):
             return coefs
         else:
             basis = graded_qr(null.T)[0]
             least = coefs - coefs @ basis @ basis.T
             residuals = ys - self.design.apply(least)  # inexact null vectors add to them
-            least += [self._descend(residual, 0.0, tol)[0] for residual in residuals]
+            least += self.descend(residuals, 0.0, tol)[0]
             least -= least @ basis @ basis.T
         return least if fits_as_well(self.design, ys, least, coefs, tol) else None
 
@@ -139,8 +134,8 @@ class MatrixFreeSolver:
         found = np.empty((0, len(norms)))  # The rows are orthonormal, for columns of norm one.
         while len(found) <= MOST_PROBES:
             probe = self._is_odd * rng.standard_normal(len(norms))
-            image = self.design.apply(probe[None] / norms)[0]
-            fitted, has_converged = self._descend(image, 0.0, PROBE_TOL)
+            image = self.design.apply(probe[None] / norms)
+            (fitted,), has_converged = self.descend(image, 0.0, PROBE_TOL)
             if not has_converged:
                 return None
             null = (probe - fitted * norms) / np.linalg.norm(probe)
@@ -153,54 +148,32 @@ class MatrixFreeSolver:
                 return found / norms
         return None
 
-    def _gradient(self, residual: Floats) -> Floats:
-        gradient = self.design.correlate(residual[None])[0]
-        gradient[self.excluded] = 0.0
-        return gradient
-
-    def _descend(
-        self, y: Floats, penalty: float, tol: float, rescales: bool = True
+    def descend(
+        self, ys: Floats, penalty: float, tol: float, rescales: bool = True, needs_gap: bool = False
     ) -> tuple[Floats, bool]:
-        """Stop once the objective has settled and the gradient is small in every column's unit."""
-        design = self.design
-        length = np.linalg.norm(y)
-        residual = y / (length or 1.0)
-        gradient = self._gradient(residual)
-        if not gradient.any():
-            return np.zeros_like(gradient), True
-        diagonal = np.where(self.norms > 0, self.norms**2 + penalty, 1.0)
-        inverse = self._preconditioner(diagonal, penalty) if rescales else 1.0
-        inverse_diagonal = 1 / diagonal
-        first_slope = np.vdot(gradient, gradient * inverse_diagonal)
-        decreases: list[float] = []
-        image = residual  # This becomes A times the direction of the latest step.
+        """Return a row of coefficients for each row of `ys`, and whether they all converged.
 
-        def multiply(direction: Floats) -> Floats:
-            nonlocal image
-            image, product = design.round_trip(direction)
-            product[self.excluded] = 0.0
-            return daxpy(direction, product, a=penalty)
-
-        def has_settled(gradient: Floats) -> bool:
-            slope = np.vdot(gradient, gradient * inverse_diagonal) / first_slope
-            if slope > tol**2 or sum(decreases[-2 - len(decreases) // RECENT_SHARE :]) > tol**2:
-                return bool(slope <= LEAST_TOL**2)
-            # Progress can pause before the difference of two nearly equal columns is found. So
-            # the duality gap must certify the rest, or the gradient be too small to hide one.
-            is_certified = np.vdot(gradient, gradient) <= penalty * tol**2
-            return bool(is_certified or slope <= max(tol**2, FLAT) ** 2)
-
-        iteration = ConjugateGradients(multiply, gradient, lambda gradient: gradient * inverse)
-        for _ in range(self.max_iter):
-            if not iteration.step():
-                return iteration.solution * length, True
-            residual = daxpy(image, residual, a=-iteration.step_length)
-            decreases.append(iteration.decrease)
-            if len(decreases) % REFRESH_STEPS == 0 or has_settled(iteration.residual):
-                iteration.replace_residual(self._gradient(residual) - penalty * iteration.solution)
-                if has_settled(iteration.residual):
-                    return iteration.solution * length, True
-        return iteration.solution * length, False
+        If only a duality gap will do, the first block of targets that fails ends the work.
+        """
+        coefs = np.zeros((len(ys), len(self.norms)))
+        is_used = self.norms > 0
+        if not is_used.any():
+            return coefs, True
+        diagonal = np.where(is_used, self.norms**2 + penalty, 1.0)
+        inverse = is_used * (self._preconditioner(diagonal, penalty) if rescales else 1.0)
+        lengths = np.sqrt(np.einsum("ij,ij->i", ys, ys))[:, None]
+        lengths[lengths == 0] = 1.0
+        width = min(max(BLOCK_COEFFICIENTS // len(diagonal) // 4, 1) * 4, WIDEST_BLOCK)
+        have_converged = True
+        for at in blocks(slice(0, len(ys)), width):
+            operator = normal_operator(self.design, at.stop - at.start)
+            descent = BlockDescent(operator, penalty, inverse, is_used / diagonal, tol, needs_gap)
+            solutions, has_converged = descent.run(np.divide(ys[at], lengths[at], order="C"), self.max_iter)
+            np.multiply(solutions, lengths[at], out=coefs[at])
+            have_converged &= has_converged
+            if needs_gap and not has_converged:
+                break
+        return coefs, have_converged
 
 
 def in_odd_units(norms: Floats, fill: Floats) -> Flags:

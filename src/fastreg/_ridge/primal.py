@@ -14,11 +14,11 @@ from fastreg._design.precision import MOST_ROUNDING, Precision
 from fastreg._linalg import decompositions, rank_revealing, tiled
 from fastreg._linalg.chance import RowCount
 from fastreg._linalg.factors import (
-    EXACT_RCOND,
     REFINABLE_RCOND,
     TRUSTED_RCOND,
     ScaledCholesky,
     cholesky,
+    exact_rcond,
 )
 from fastreg._ridge.dependence import Filled, fill_null_space
 from fastreg._ridge.rank import ColumnNoise, Trust, confirmed_cut, first_trust, left_by
@@ -79,7 +79,7 @@ class Primal(DirectSystem):
             _, image, projected = self._whiten_orthogonally(penalty)
             return tiled.product(image, projected[:, targets]).T
         coef = factor.solve(self._correlations[targets])
-        if self.source.rows and factor.rcond < EXACT_RCOND:
+        if self.source.rows and factor.rcond < exact_rcond(self.moments.schema.dtype):
             coef += factor.solve(self._slopes_on_rows(coef, targets) - penalty * coef)
         return coef
 

@@ -55,7 +55,7 @@ def target_variances(test: Source) -> tuple[Floats, int]:
     """Return the variance of each target on these rows, and the number of rows."""
     if test.rows:
         sample = test.rows.sample
-        _, deviations = test.rows.centred_targets()
+        deviations = test.rows.centred_targets()[1].T
         return sample.weights @ deviations**2, len(sample.rows)
     moments = test.moments()
     return moments.covariance.diagonal()[moments.n_features :], moments.n_samples

@@ -6,10 +6,13 @@ from functools import partial
 import numpy as np
 
 import fastreg._design.storage.dense_loops as dense_loops
+import fastreg._design.storage.dense_squares as dense_squares
 from fastreg._design.panels.dense import DensePanel
 from fastreg._design.panels.panel import Panel
 from fastreg._design.sample import Sample
 from fastreg._design.storage.storage import TINY, ColumnSums, Storage, as_slice, units_of
+from fastreg._linalg import tiled
+from fastreg._native import cost
 from fastreg._native.cost import GATHER_WORK, PRODUCT_WORK
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
@@ -77,10 +80,40 @@ class DenseStorage(Storage):
     def centred_rows(self, rows: Indices, factors: Floats, shift: Floats, out: Floats) -> None:
         dense_loops.centre(self.array, rows, factors, shift, out)
 
+    def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
+        if not _is_one_tile(self.shape[1] + extra.shape[1]):
+            return super().cross_products(sample, extra)
+        shift = self.rough_mean(sample)
+        rows = sample.rows
+        return shift, dense_squares.column_products(self.array, rows, sample.roots, shift, extra)
+
+    def dense_row_products(
+        self,
+        sample: Sample,
+        features: Indices,
+        shift: Floats,
+        factors: Floats,
+        dtype: type[np.floating],
+    ) -> Floats:
+        if 2 * len(features) < len(factors):
+            return super().dense_row_products(sample, features, shift, factors, dtype)
+        if len(features) < len(factors):  # The few other columns are multiplied by zero.
+            factors = factors * np.bincount(features, minlength=len(factors))
+        X = self.array
+        rows = sample.rows
+        roots = sample.roots
+        if _is_one_tile(len(rows)):
+            return dense_squares.row_products(X, rows, roots, shift, factors, dtype is np.float32)
+
+        def write(at: slice, out: Floats) -> None:
+            dense_loops.centre(X[:, at], rows, roots, shift[at], out.T, factors[at])
+
+        return tiled.gram(write, (len(factors), len(rows)), "F" if self.order == "C" else "C", dtype)
+
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
         at = slice(features[0], features[-1] + 1)
         shape = (len(sample.rows), len(features))
-        if (np.diff(features) == 1).all():
+        if features[-1] - features[0] == len(features) - 1 and (features[1:] > features[:-1]).all():
             out = np.empty(shape, order=self.order)
             dense_loops.centre(self.array[:, at], sample.rows, sample.roots, shift[at], out)
             return out
@@ -138,3 +171,7 @@ class DenseStorage(Storage):
         parallel_map(lambda i: add(parts[i], everything, sums[i]), range(len(parts)))
         with np.errstate(all="ignore"):
             return sums.sum(axis=0)
+
+
+def _is_one_tile(order: int) -> bool:
+    return order <= cost.LARGEST_UNTILED and tiled.outruns_blas(order)

@@ -4,52 +4,14 @@ from cython cimport floating
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
+from fastreg._design.storage.dense_view cimport (
+    Conversion, View, convert, has_contiguous_rows, lines_of, view_of,
+)
 from fastreg._native.dispatch cimport Lines, kernels, lines, prefetch
 
 cdef enum:
     ROW_BLOCK = 8  # This many rows are gathered together, so that each write fills a cache line.
     LEAD = 4  # Columns are prefetched this far ahead of their use.
-
-
-cdef struct View:
-    const void* first
-    Py_ssize_t n_rows, n_columns
-    Py_ssize_t row_step, column_step
-    bint is_float32
-
-
-cdef View view_of(X) except *:
-    cdef const float[:, :] single
-    cdef const double[:, :] full
-    cdef View view
-    cdef Py_ssize_t size = X.itemsize
-    view.is_float32 = size == 4
-    if view.is_float32:
-        single = X
-        view.first = &single[0, 0]
-    else:
-        full = X
-        view.first = &full[0, 0]
-    view.n_rows, view.n_columns = X.shape
-    view.row_step, view.column_step = X.strides
-    view.row_step //= size
-    view.column_step //= size
-    return view
-
-
-cdef inline bint has_contiguous_rows(View view) noexcept nogil:
-    return view.column_step == 1 and (view.row_step != 1 or view.n_rows == 1)
-
-
-cdef inline Lines lines_of(View view) noexcept nogil:
-    cdef Lines result
-    if has_contiguous_rows(view):
-        result = lines(NULL, view.row_step, view.n_rows, view.n_columns, NULL)
-    else:
-        result = lines(NULL, view.column_step, view.n_columns, view.n_rows, NULL)
-    result.first = view.first
-    result.is_float32 = view.is_float32
-    return result
 
 
 cdef inline Py_ssize_t row_stride(const double[:, :] array) noexcept nogil:
@@ -171,39 +133,16 @@ def gather(
             gather_as(<const double*> view.first, view, picks, &out[0, 0], row_stride(out))
 
 
-cdef void centre_as(
-    const floating* X, View view, const Py_ssize_t* rows, const double* factors,
-    const double* shift, View out,
-) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef const floating* source
-    cdef double* to
-    cdef double constant
-    if has_contiguous_rows(view) and out.column_step == 1:
-        for i in range(out.n_rows):
-            source = X + rows[i] * view.row_step
-            to = <double*> out.first + i * out.row_step
-            constant = factors[i]
-            for j in range(view.n_columns):
-                to[j] = (source[j] - shift[j]) * constant
-    else:
-        for j in range(view.n_columns):
-            source = X + j * view.column_step
-            to = <double*> out.first + j * out.column_step
-            constant = shift[j]
-            for i in range(out.n_rows):
-                to[i * out.row_step] = (source[rows[i] * view.row_step] - constant) * factors[i]
-
-
 def centre(
-    X, const Py_ssize_t[::1] rows, const double[::1] row_factors, const double[::1] shift, out
+    X, const Py_ssize_t[::1] rows, const double[::1] row_factors, const double[::1] shift, out,
+    const double[::1] column_factors=None,
 ):
-    """out = (X[rows] - shift) * row_factors[:, None]. Quickest if `out` has the order of X."""
+    """out = (X[rows] - shift) * row_factors[:, None] * column_factors."""
     if rows.shape[0] == 0:
         return
     cdef View view = view_of(X), to = view_of(out)
+    cdef Conversion how = Conversion(&rows[0], &row_factors[0], &shift[0], NULL)
+    if column_factors is not None:
+        how.column_factors = &column_factors[0]
     with nogil:
-        if view.is_float32:
-            centre_as(<const float*> view.first, view, &rows[0], &row_factors[0], &shift[0], to)
-        else:
-            centre_as(<const double*> view.first, view, &rows[0], &row_factors[0], &shift[0], to)
+        convert(view, how, to)

@@ -10,6 +10,7 @@ from scipy import sparse
 from fastreg._design.panels.panel import Panel
 from fastreg._design.panels.sparse import SparsePanel
 from fastreg._design.sample import Sample
+from fastreg._design.storage.dense import DenseStorage
 from fastreg._design.storage.sparse_loops import SparseColumns
 from fastreg._design.storage.storage import (
     TINY,
@@ -21,13 +22,18 @@ from fastreg._design.storage.storage import (
     units_of,
 )
 from fastreg._native import cost
-from fastreg._native.cost import ENTRY_WORK
+from fastreg._native.cost import ENTRY_WORK, GEMM_WORK
 from fastreg._native.threads import blocks, parallel_map, split
-from fastreg._types import Floats, Indices
+from fastreg._types import Flags, Floats, Indices
 
 TABLE_WIDTHS = (1, 4, 8, 16)  # the batch sizes that the kernel has
 MOST_ROWS = 2**31 - 1  # row numbers are 32-bit
 DENSE_FILL = 0.1  # above this share of stored values, BLAS multiplies blocks of rows faster
+# A column whose mean square is this many times its variance is centred before it is multiplied.
+CROWDED = 16.0
+LARGEST_DENSIFIED = 2**20  # X is made dense whole only if it has at most this many values.
+
+CompressedArrays = tuple[Floats, Indices, Indices]
 
 
 class SparseStorage(Storage):
@@ -66,6 +72,18 @@ class SparseStorage(Storage):
     def by_rows(self) -> sparse.sparray:
         """X as CSR, with no duplicates but in any order."""
         return self.array.tocsr()
+
+    @cached_property
+    def row_arrays(self) -> CompressedArrays:
+        """The values, columns and starts of `by_rows`, as compiled loops take them."""
+        return arrays_of(self.by_rows)
+
+    def shifted_row_arrays(self, shift: Floats) -> CompressedArrays:
+        """Return the `row_arrays` with each stored value less its column's shift."""
+        values, columns, starts = self.row_arrays
+        if shift.any():
+            values = values[: starts[-1]] - shift[columns[: starts[-1]]]
+        return values, columns, starts
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         weights = sample.spread(sample.weights)
@@ -115,7 +133,14 @@ class SparseStorage(Storage):
     def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
         n_rows = len(sample.rows)
         n_features = self.shape[1]
+        by_entries, work = self.sparse_squarer(sample, np.zeros(n_features))
+        n_values = self.shape[0] * n_features
+        if n_values <= LARGEST_DENSIFIED and n_values * (4 + GEMM_WORK * n_features / 2) < work:
+            return DenseStorage(self._given.toarray()).cross_products(sample, extra)
         sums = self.column_sums(sample, np.zeros(n_rows))
+        is_thin = work < n_rows * n_features * (30 + GEMM_WORK * n_features / 2)
+        if is_thin and not (sums.shift.any() or is_crowded(sums).any()):
+            return sums.shift, self._beside(by_entries(np.ones(n_rows))[1], sample, extra)
         # Columns over half full are centred outright. The others cannot cancel by much.
         with np.errstate(all="ignore"):
             crowded = (sums.shift != 0) | (2 * sums.first**2 > sums.second)
@@ -131,6 +156,17 @@ class SparseStorage(Storage):
             blocks = (rows[start : start + 1024].toarray() for start in range(0, n_rows, 1024))
             return shift, np.asarray(sum(block.T @ block for block in blocks))
 
+    def _beside(self, own: Floats, sample: Sample, extra: Floats) -> Floats:
+        """Return the `cross_products` with no shift, given those of X with itself."""
+        p = self.shape[1]
+        weighted = extra.T * sample.weights
+        products = np.empty((p + len(weighted), p + len(weighted)))
+        products[:p, :p] = own[:p, :p]
+        products[p:, :p] = self.scan(sample.spread(weighted), np.zeros(p))
+        products[:p, p:] = products[p:, :p].T
+        products[p:, p:] = weighted @ extra
+        return products
+
     def centred_rows(self, rows: Indices, factors: Floats, shift: Floats, out: Floats) -> None:
         np.multiply(self.by_rows[rows].toarray() - shift, factors[:, None], out=out)
 
@@ -142,7 +178,7 @@ class SparseStorage(Storage):
         return (columns @ coefs.T).T - np.outer(coefs @ offsets, sample.roots)
 
     def multiplier(self, sample: Sample, shift: Floats) -> Callable[[Floats], Floats]:
-        lines = lines_of(self._shifted(sample, shift))
+        lines = self._shifted_rows(sample, shift)
         unshifted = np.zeros(len(sample.rows))
         return lambda coefs: _scan(lines, coefs, unshifted, self.pass_work)
 
@@ -181,7 +217,7 @@ class SparseStorage(Storage):
         parts = split(
             len(sample.rows), work, most=2 + 2 * int(work / (100 * ENTRY_WORK * order**2))
         )
-        lines = cache(lambda: lines_of(self._shifted(sample, shift)))
+        lines = cache(partial(self._shifted_rows, sample, shift))
 
         def add(weights: Floats, part: slice) -> Floats:
             half = np.zeros((order, order))
@@ -222,6 +258,11 @@ class SparseStorage(Storage):
         starts = np.append(columns.indptr[features], columns.indptr[-1:])
         shape = self.shape[0], len(features)
         return SparseStorage(sparse.csc_array((columns.data, columns.indices, starts), shape))
+
+    def _shifted_rows(self, sample: Sample, shift: Floats) -> SparseColumns:
+        if len(sample.rows) == sample.n_rows:
+            return SparseColumns(*self.shifted_row_arrays(shift))
+        return lines_of(self._shifted(sample, shift))
 
     def _shifted(self, sample: Sample, shift: Floats) -> sparse.sparray:
         """Return the sampled rows less the shift, as CSR. Only columns that are full on them have
@@ -265,11 +306,21 @@ def positions_in(sample: Sample) -> Indices:
 
 def lines_of(array: sparse.sparray) -> SparseColumns:
     """Wrap the columns of a CSC array, or the rows of a CSR one, for the compiled loops."""
-    return SparseColumns(
+    return SparseColumns(*arrays_of(array))
+
+
+def arrays_of(array: sparse.sparray) -> CompressedArrays:
+    return (
         np.ascontiguousarray(array.data),
         np.ascontiguousarray(array.indices, np.int32),
         np.ascontiguousarray(array.indptr, np.intp),
     )
+
+
+def is_crowded(sums: ColumnSums) -> Flags:
+    """Mark the columns whose variance would cancel, were it taken about their shift."""
+    with np.errstate(all="ignore"):
+        return sums.second > CROWDED * (sums.second - sums.first**2)
 
 
 def _scan(lines: SparseColumns, vectors: Floats, shift: Floats, pass_work: float) -> Floats:

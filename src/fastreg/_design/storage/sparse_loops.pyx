@@ -216,8 +216,12 @@ cdef class RowRange:
         self.smallest = smallest
         self.has_duplicates = is_repeated
 
-    def summarise(self, const double[::1] weights, const double[::1] target):
-        """Return for each column the weighted sums of X, X ** 2 and X * target."""
+    def summarise(self, const double[::1] weights, const double[::1] target, const double[::1] shift):
+        """Return for each column the weighted sums of D, D ** 2 and D * target.
+
+        D is X with its stored values less the shift, which may be None.
+        """
+        cdef bint is_shifted = shift is not None
         cdef double[:, ::1] out = np.empty((self.n_columns, 3))
         cdef Py_ssize_t row, e
         cdef double* sums
@@ -229,6 +233,8 @@ cdef class RowRange:
                 y = target[row]
                 for e in range(self.starts[row], self.starts[row + 1]):
                     sums, value = &out[self.columns[e], 0], self.values[e]
+                    if is_shifted:
+                        value -= shift[self.columns[e]]
                     sums[0] += weight * value
                     sums[1] += weight * value * value
                     sums[2] += weight * value * y
@@ -267,3 +273,21 @@ cdef class RowRange:
                         cursors[place] = at + 1
                         values[at] = self.values[e]
                         rows[at] = row
+
+
+def beside_constant(
+    const double[::1] values, const int32_t[::1] columns, const Py_ssize_t[::1] starts,
+    int32_t column, double constant,
+):
+    """Return the arrays of a CSR matrix, with one more entry at the end of each row."""
+    cdef Py_ssize_t n_rows = starts.shape[0] - 1, row, e
+    cdef double[::1] new_values = np.empty(starts[n_rows] + n_rows)
+    cdef int32_t[::1] new_columns = np.empty(starts[n_rows] + n_rows, np.int32)
+    with nogil:
+        for row in range(n_rows):
+            for e in range(starts[row], starts[row + 1]):
+                new_values[e + row] = values[e]
+                new_columns[e + row] = columns[e]
+            new_values[starts[row + 1] + row] = constant
+            new_columns[starts[row + 1] + row] = column
+    return new_values.base, new_columns.base, np.add(starts, np.arange(n_rows + 1))

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._design.sample import Sample
-from fastreg._design.storage.sparse import SparseStorage, checked_starts, lines_of, positions_in
-from fastreg._design.storage.sparse_loops import RowRange
+from fastreg._design.storage.sparse import CompressedArrays, SparseStorage, checked_starts, is_crowded, positions_in
+from fastreg._design.storage.sparse_loops import RowRange, SparseColumns, beside_constant
 from fastreg._design.storage.storage import TINY, ColumnSums, total
 from fastreg._native.cost import ENTRY_WORK
 from fastreg._native.threads import parallel_map, split
@@ -32,13 +32,13 @@ class SparseRows(SparseStorage):
     def __init__(self, array: sparse.sparray) -> None:
         super().__init__(array)
         starts = checked_starts(self._given)
-        self.by_rows = sparse.csr_array(self._given)
         values = np.ascontiguousarray(self._given.data)
         columns = self._given.indices
         # A number that does not fit in 32 bits is out of range, and must stay so.
         if columns.dtype != np.int32:
             columns = columns.clip(-1, MOST_COLUMNS)
         columns = np.ascontiguousarray(columns, np.int32)
+        self.row_arrays = values, columns, starts
         self._ranges = [
             RowRange(values, columns, starts, rows, self.shape[1])
             for rows in split(
@@ -52,23 +52,47 @@ class SparseRows(SparseStorage):
         self._is_sorted = False
 
     @cached_property
+    def by_rows(self) -> sparse.sparray:
+        return sparse.csr_array(self._given)
+
+    @cached_property
     def array(self) -> sparse.sparray:
+        return sparse.csc_array(_for_scipy(self._column_arrays), self.shape)
+
+    @cached_property
+    def _column_arrays(self) -> CompressedArrays:
         return self._extract(np.arange(self.shape[1]))
 
     def prepare_for_many_passes(self) -> None:
         self._is_sorted = True
-        super().prepare_for_many_passes()
+        self._columns = SparseColumns(*self._column_arrays)
 
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
-        if not self._is_sorted and self._counts.max() >= len(sample.rows):
-            # A column with no zeros must be shifted towards its mean, which needs the CSC form.
-            self.prepare_for_many_passes()
         if self._is_sorted:
             return super().column_sums(sample, target)
+        sums = self._sums_about(np.zeros(self.shape[1]), sample, target)
+        if self._counts.max() < len(sample.rows):
+            return sums
+        # A column with no zeros may need to be shifted towards its mean.
+        needs_shift = (self._counts >= len(sample.rows)) & is_crowded(sums)
+        if not needs_shift.any():
+            return sums
+        if self._counts[needs_shift].min() < self.shape[0]:
+            self.prepare_for_many_passes()
+            return super().column_sums(sample, target)
+        values, columns, starts = self.row_arrays
+        heaviest = sample.rows[sample.weights.argmax()]
+        entries = slice(starts[heaviest], starts[heaviest + 1])
+        shift = np.zeros(self.shape[1])
+        shift[columns[entries]] = values[entries]
+        return self._sums_about(np.where(needs_shift, shift, 0.0), sample, target)
+
+    def _sums_about(self, shift: Floats, sample: Sample, target: Floats) -> ColumnSums:
         weights = sample.spread(sample.weights)
         target = sample.spread(target)
-        sums = total(parallel_map(lambda part: part.summarise(weights, target), self._ranges))
-        return ColumnSums(np.zeros(self.shape[1]), *sums.T)
+        given = shift if shift.any() else None
+        parts = parallel_map(lambda part: part.summarise(weights, target, given), self._ranges)
+        return ColumnSums(shift, *total(parts).T)
 
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
         self._spare_passes -= len(vectors) - 1
@@ -84,13 +108,13 @@ class SparseRows(SparseStorage):
     ) -> tuple[Floats, Indices, Indices, Floats]:
         if not self._is_sorted:
             # Extracting columns costs a pass and a part of the sort, and will again each time.
-            share = self._counts[features].sum() / max(self.by_rows.nnz, 1)
+            share = self._counts[features].sum() / max(self.row_arrays[2][-1], 1)
             self._spare_passes -= 1 + 2 * SORTING_PASSES * share
             if self._spare_passes < 0:
                 self.prepare_for_many_passes()
         if self._is_sorted:
             return super().entries(sample, features, shift, factors)
-        return lines_of(self._extract(features)).gather(
+        return SparseColumns(*self._extract(features)).gather(
             positions_in(sample),
             sample.roots,
             np.arange(len(features)),
@@ -105,7 +129,8 @@ class SparseRows(SparseStorage):
         return self._counts
 
     def row_counts(self) -> Indices:
-        return np.diff(self.by_rows.indptr)
+        starts = self.row_arrays[2]
+        return starts[1:] - starts[:-1]
 
     def only(self, features: Indices) -> SparseStorage:
         rows = self.by_rows
@@ -114,11 +139,16 @@ class SparseRows(SparseStorage):
         arrays = rows.data[: rows.nnz], places[rows.indices[: rows.nnz]], rows.indptr
         return SparseRows(sparse.csr_array(arrays, (self.shape[0], len(features))))
 
+    def beside_constant(self, value: float) -> "SparseRows":
+        """Return X with one more column, which has this value in every row."""
+        arrays = _for_scipy(beside_constant(*self.row_arrays, self.shape[1], value))
+        return SparseRows(sparse.csr_array(arrays, (self.shape[0], self.shape[1] + 1)))
+
     def _may_have_tiny_columns(self) -> bool:
         return any(part.smallest < TINY for part in self._ranges)
 
-    def _extract(self, features: Indices) -> sparse.sparray:
-        """Return these distinct columns as CSC, by a counting sort."""
+    def _extract(self, features: Indices) -> CompressedArrays:
+        """Return the arrays of these distinct columns as CSC, by a counting sort."""
         places = np.full(self.shape[1], -1, np.int32)
         places[features] = np.arange(len(features))
         counts = np.array([part.counts[features] for part in self._ranges], np.intp)
@@ -129,6 +159,10 @@ class SparseRows(SparseStorage):
         parallel_map(
             lambda i: self._ranges[i].scatter(places, cursors[i], values, rows), range(len(cursors))
         )
-        if starts[-1] <= np.iinfo(np.int32).max:  # else SciPy would widen the rows to match
-            starts = starts.astype(np.int32)
-        return sparse.csc_array((values, rows, starts), shape=(self.shape[0], len(features)))
+        return values, rows, starts
+
+
+def _for_scipy(arrays: CompressedArrays) -> CompressedArrays:
+    """Narrow the starts if they fit, or SciPy would widen the indices to match them."""
+    values, indices, starts = arrays
+    return values, indices, starts.astype(np.int32) if starts[-1] <= MOST_COLUMNS else starts

@@ -5,8 +5,8 @@ have cost as much, and then serves later steps too. See Lin, Weng and Keerthi (2
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
+import fastreg._linalg.cholesky_loops as cholesky_loops
 from fastreg._design.linear_fit import OVERFLOW
 from fastreg._linalg import tiled
 from fastreg._linalg.conjugate_gradients import ConjugateGradients, Operator
@@ -151,11 +151,10 @@ class ConjugateGradientSolver(ModelSolver):
         return lambda residual: _across_classes(residual * inverse)
 
     def _solve(self, residual: Floats) -> Floats:
-        if len(residual) == 1:
-            return lapack.dpotrs(self._factors[0], residual[0] * self._scales[0])[0] * self._scales
-        rows = (_across_classes(residual) * self._scales).reshape(len(self._factors), -1)
-        solved = [lapack.dpotrs(*pair)[0] for pair in zip(self._factors, rows, strict=True)]
-        return _across_classes(np.reshape(solved, residual.shape) * self._scales)
+        rows = (_across_classes(residual) * self._scales).reshape(len(self._factors), 1, -1)
+        for upper, row in zip(self._factors, rows, strict=True):
+            cholesky_loops.solve(upper, row)
+        return _across_classes(rows.reshape(residual.shape) * self._scales)
 
     def _factor(self, point: Iterate) -> None:
         row_loss = self.scaled_loss.row_loss
@@ -187,13 +186,13 @@ class ConjugateGradientSolver(ModelSolver):
         penalty = (self._ridge, self._can_move, DAMPING * curvature)
         while True:
             matrix, scales = equilibrated(block, loadings, *penalty, 1 + damping)
-            if tiled.factor(upper := matrix.T):
+            if tiled.factor(matrix):
                 break
             damping = 100 * damping
-            if damping > len(upper):
+            if damping > len(matrix):
                 raise ValueError(OVERFLOW)
-        self._is_damped |= min(upper.diagonal().tolist()) ** 2 < 1e4 * damping
-        self._factors.append(upper)
+        self._is_damped |= min(matrix.diagonal().tolist()) ** 2 < 1e4 * damping
+        self._factors.append(matrix)
         return scales
 
 

@@ -62,7 +62,7 @@ cdef class DenseRows(Rows):
         self.copy_values = 0 if is_in_place else self.block_length * self.n_columns
 
     cdef bint reads_float32_in_place(self):
-        return self.exact.whole.is_float32 and self.exact.shift is None
+        return self.exact.source.is_float32 and self.exact.shift is None
 
     cdef bint repays_float32(self):
         """Whether even a few passes repay a copy in float32, or a conversion in each."""
@@ -93,7 +93,7 @@ cdef class DenseRows(Rows):
         return 2.0 * self.n_rows * self.n_columns
 
     def moments(self, const double[::1] weights):
-        cdef BlockReader reader = self.rough or self.exact
+        cdef BlockReader reader = self.exact if self.rough is None else self.rough
         cdef double[:, ::1] sums = np.zeros((4, self.n_columns))  # The last row is a shift of zero.
         cdef double[::1] copy = np.empty(self.copy_values + 1)
         cdef Py_ssize_t start = 0, count

@@ -192,7 +192,7 @@ def _cholesky_solve(matrix: Floats, ridge: Floats, damping: float) -> FeatureSol
     diagonal = matrix.ravel()[:: len(matrix) + 1]
     diagonal *= 1 + damping
     diagonal += ridge
-    if not tiled.factor(matrix.T):
+    if not tiled.factor(matrix):
         raise np.linalg.LinAlgError("Rounding has left the preconditioner indefinite.")
     return CholeskySolve(matrix)
 

@@ -170,7 +170,7 @@ def _rows_of(design: RowDesign) -> Rows | None:
     n_classes = len(design.y_mean)
     if type(storage) is DenseStorage:
         return DenseRows(storage.array, design.sample.rows, x.mean, x.scale, n_classes)
-    if not isinstance(storage, SparseStorage) or not storage.by_rows.nnz:
+    if not isinstance(storage, SparseStorage) or not storage.row_arrays[2][-1]:
         return None
     if not has_large_mean(x.mean * (x.factors > 0), x.scale):
         is_addressable = storage.shape[1] <= np.iinfo(np.int32).max

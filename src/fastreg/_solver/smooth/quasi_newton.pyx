@@ -41,7 +41,7 @@ cdef enum:
     # Each later one has a pass more, since Newton steps too grow dearer on a hard problem.
     PASSES_PER_ITERATION = 10
     PASSES_BEFORE_COPY = 6
-    USUAL_POLISH_STEPS = 100
+    USUAL_POLISH_STEPS = 40
     MOST_TRIALS = 20
     MOST_INTERCEPT_STEPS = 5
 

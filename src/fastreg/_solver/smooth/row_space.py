@@ -64,9 +64,9 @@ class RowSpace:
         self._n_rows = n_rows = design.n_samples
         kernel = self._kernel()
         scales = np.full(n_rows, np.sqrt(kernel.trace()) / n_rows)
-        if not tiled.factor(kernel.T):
+        if not tiled.factor(kernel):
             raise np.linalg.LinAlgError("Rounding has left the products of the rows indefinite.")
-        self._lower = np.tril(kernel)
+        self._lower = kernel.T
         square = DenseRows(self._lower, np.arange(n_rows), np.zeros(n_rows), scales, wide.n_classes)
         fixed = np.arange(n_rows + wide.has_intercept, n_rows + 1)
         start = np.column_stack([np.zeros((wide.n_classes, n_rows)), intercepts])
@@ -81,7 +81,7 @@ class RowSpace:
         if status != Status.CONVERGED:
             return None, n_iter
         solution = method.parameters
-        duals = lapack.dtrtrs(self._lower.T, solution[:, :-1].T)[0].T
+        duals = lapack.dtrtrs(self._lower, solution[:, :-1].T, lower=True, trans=1)[0].T
         coef = design.storage.scan(design.sample.spread(duals), design.x.mean)
         coef *= self._inverse_ridge
         return np.column_stack([coef, solution[:, -1] - coef @ self._means]), n_iter

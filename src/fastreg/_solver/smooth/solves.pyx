@@ -2,7 +2,8 @@
 
 from libc.string cimport memcpy, memset
 
-from fastreg._linalg.lines_blas cimport add_mixes_by_blas, solve_with_factor
+from fastreg._linalg.cholesky_loops cimport solve_with_factor
+from fastreg._linalg.lines_blas cimport add_mixes_by_blas
 from fastreg._native.dispatch cimport Lines, kernels, lines, typed_lines
 
 import numpy as np
@@ -58,13 +59,13 @@ cdef class LowRankSolve(FeatureSolve):
 
 
 cdef class CholeskySolve(FeatureSolve):
-    cdef const double[:, ::1] lower
+    cdef const double[:, ::1] upper
 
-    def __init__(self, lower):
-        self.lower = lower
+    def __init__(self, upper):
+        self.upper = upper
 
     cdef void solve(self, double* table, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-        solve_with_factor(&self.lower[0, 0], self.lower.shape[0], table, count, stride)
+        solve_with_factor(&self.upper[0, 0], self.upper.shape[0], table, count, stride)
 
 
 cdef class BandSolve(FeatureSolve):

@@ -26,10 +26,7 @@ cdef class SparseRows(Rows):
     def __init__(self, design, Py_ssize_t n_classes):
         self.storage = design.storage
         self.sample = design.sample
-        matrix = self.storage.by_rows
-        self.values = np.ascontiguousarray(matrix.data)
-        self.columns = np.ascontiguousarray(matrix.indices, np.int32)
-        self.starts = np.ascontiguousarray(matrix.indptr, np.intp)
+        self.values, self.columns, self.starts = self.storage.row_arrays
         self.rows = self.sample.rows
         self.n_rows = self.rows.shape[0]
         self.n_columns = self.storage.shape[1]
