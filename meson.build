@@ -88,9 +88,10 @@ py.extension_module(
 compiled = {
   'fastreg': ['_cd'],
   'fastreg/_design/panels': ['coded', 'dense', 'gram', 'hessian', 'panel', 'sparse', 'sparse_gram'],
-  'fastreg/_design': ['scaling', 'targets'],
+  'fastreg/_design': ['sampling', 'scaling', 'targets'],
   'fastreg/_design/storage': [
-    'coded_loops', 'dense_loops', 'dense_squares', 'dense_view', 'sparse_loops', 'sparse_product',
+    'coded_loops', 'dense_loops', 'dense_squares', 'dense_sums', 'dense_view', 'sparse_loops',
+    'sparse_product',
   ],
   'fastreg/_linalg': [
     'cholesky_loops', 'jacobi', 'lines_blas', 'squares', 'subset_factor', 'updated_cholesky',
@@ -110,7 +111,7 @@ compiled = {
   'fastreg/_solver/newton': ['choice', 'cholesky_step', 'dense_steps', 'step'],
   'fastreg/_solver/screening': ['gradient_bounds', 'kkt', 'ranking', 'selector'],
   'fastreg/_solver/smooth': [
-    'block_reader', 'dense_rows', 'history', 'objective', 'quasi_newton', 'rows', 'sampling',
+    'block_reader', 'dense_rows', 'history', 'objective', 'quasi_newton', 'rows',
     'schedule', 'solves', 'sparse_rows', 'terms',
   ],
   'fastreg/_solver/subproblem': ['anderson', 'certificate', 'coordinate_descent', 'path_memory'],

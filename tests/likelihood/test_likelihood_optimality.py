@@ -129,7 +129,7 @@ def test_closed_forms_for_a_table():
         (0.7, {"LARGEST_COPIED": 0}),
         (0.7, {"LARGEST_COPIED": 0, "FEWEST_HESSIAN_ROWS": 0}),
         (0.7, {"LARGEST_SHARED_GRAM": 0}),
-        (0.7, {"LARGEST_SHARED_GRAM": 0, "FEW_FEATURES": 0, "LARGEST_GRAM": 0}),
+        (0.7, {"LARGEST_SHARED_GRAM": 0, "FEW_FEATURES": 0, "SMALL_SWEEP": 0, "LARGEST_GRAM": 0}),
     ],
     ids=str,
 )

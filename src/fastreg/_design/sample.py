@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._design.sampling import systematic_sample
 from fastreg._types import Floats, Indices
 
 # The mean of this many rows is within a spread or so of the true one, which is all that a shift
@@ -51,8 +52,8 @@ class Sample:
         if self.is_uniform:
             step = -(-len(self.rows) // PILOT_ROWS)
             return self.rows[step // 2 :: step].copy()
-        quantiles = (np.arange(PILOT_ROWS) + 0.5) / PILOT_ROWS
-        return self.rows[np.searchsorted(np.cumsum(self.weights), quantiles)]
+        positions, repeats = systematic_sample(self.weights, 1.0, PILOT_ROWS)
+        return self.rows[positions.repeat(repeats)]
 
     def spread(self, values: NDArray) -> Floats:
         """Lay the last axis out over all rows of the data, with zeros between."""

@@ -41,7 +41,7 @@ def factor(double[:, :] matrix):
     with nogil:
         while is_definite and (count := min(<Py_ssize_t> PANEL, order - first)):
             corner = &matrix[first, first]
-            is_definite = factor_panel(corner, count, order - first, stride)
+            is_definite = factor_panel(corner, count, order - first, stride, 0.0)
             first += count
             add_upper_square(
                 lines(corner + count, stride, count, order - first, NULL), -1.0,
@@ -54,8 +54,9 @@ def factor(double[:, :] matrix):
 
 
 cdef bint factor_panel(
-    double* corner, Py_ssize_t n_rows, Py_ssize_t length, Py_ssize_t stride
+    double* corner, Py_ssize_t n_rows, Py_ssize_t length, Py_ssize_t stride, double floor
 ) noexcept nogil:
+    """Finish the first rows of a factor. No squared pivot falls below `floor`, unless that is 0."""
     cdef Py_ssize_t first = 0, count, i, k, j
     cdef double* row
     cdef double inverse
@@ -69,6 +70,8 @@ cdef bint factor_panel(
             row = corner + i * (stride + 1)
             for k in range(first, i):
                 kernels.axpy(length - i, -corner[k * stride + i], corner + k * stride + i, row)
+            if floor:
+                row[0] = max(row[0], floor)
             if not 0 < row[0] < INFINITY:
                 return False
             row[0] = sqrt(row[0])

@@ -7,7 +7,8 @@ See Golub and Van Loan (2013), section 6.5.
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from fastreg._native.dispatch cimport kernels, lines
+from fastreg._linalg.cholesky_loops cimport factor_panel
+from fastreg._native.dispatch cimport Lines, kernels, lines
 from fastreg._native.products cimport write_dots
 from fastreg._native.runtime cimport (
     CALL_WORK, PRODUCT_WORK, aligned_rows, run_split, spend, stream_work,
@@ -150,32 +151,19 @@ cdef class UpdatedCholesky:
 
         The rows are overwritten, and there must be capacity for them.
         """
-        cdef Py_ssize_t old = self.size, r, c, i
+        cdef Py_ssize_t old = self.size, step = self.upper.shape[1], i
         cdef RightHandSides sides = RightHandSides(<void*> self, rows, stride)
-        cdef double known[4][MOST_APPENDED]
-        cdef double* row
-        cdef double value
+        cdef double* corner = &self.upper[old, old]
+        cdef Lines above = lines(&self.upper[0, old], step, old, count, NULL)
         run_split(forward_part, &sides, count, 16, PRODUCT_WORK * count * old * old / 2)
-        for r in range(count):
-            row = rows + r * stride
-            if r % 4 == 0:
-                memset(known, 0, sizeof(known))
-                kernels.dots(
-                    lines(rows, stride, min(r + 4, count), old, NULL), NULL,
-                    lines(row, stride, min(count - r, 4), old, NULL), &known[0][0], MOST_APPENDED,
-                )
-            for c in range(r + 1):
-                value = row[old + c] - known[r % 4][c]
-                value -= kernels.dot(c, row + old, rows + c * stride + old)
-                if c < r:
-                    row[old + c] = value * self.inverse_diagonal[old + c]
-                else:
-                    row[old + r] = sqrt(max(value, floor))
-                    self.inverse_diagonal[old + r] = 1.0 / row[old + r]
+        for i in range(count):  # What lies beyond the diagonal may be anything.
+            memset(rows + i * stride + old + i + 1, 0, 8 * (count - i - 1))
+        kernels.turn(lines(rows, stride, count, old + count, NULL), &self.upper[0, old], step)
+        kernels.outer_products(above, above, -1.0, True, corner, step)
+        factor_panel(corner, count, count, step, floor)
         self.size += count
-        for i in range(self.size):
-            for r in range(max(i - old, 0), count):
-                self.upper[i, old + r] = rows[r * stride + i]
+        for i in range(old, self.size):
+            self.inverse_diagonal[i] = 1.0 / self.upper[i, i]
         return 0
 
     cdef void delete_column(self, Py_ssize_t position, double* forwarded) noexcept nogil:

@@ -26,6 +26,8 @@ DEAR_STEP = 2e9  # a Newton step this dear uses up sweeps if it fails, so max_it
 CACHE_VALUES = 2e6  # A large last-level cache holds this many values for one core.
 # Up to this many features all join the working set at once, which saves every scan.
 FEW_FEATURES = 80
+# So they do if a sweep over all, once for each alpha, takes no more work than this.
+SMALL_SWEEP = 1.5e5
 LARGEST_GRAM = 6000  # The most features in a working set's Gram matrix: 288 MB.
 LARGEST_FACTOR = 8000  # The most features in an updated Cholesky factor: 512 MB.
 # The most coefficients of all classes in one factor. With more, each class has its own.

@@ -1,6 +1,7 @@
 """Chooses the alpha of ridge regression on folds. One decomposition of each serves all alphas."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ from fastreg._selection.result import CVResult
 from fastreg._selection.rules import first_best
 from fastreg._selection.scoring import Scoring
 from fastreg._types import Floats, Indices
+
+# Where a fold is solved by iteration, it is to the default tol of `Ridge`.
+FOLD_TOL = 1e-4
 
 # This turns a fit and its alpha into an estimator, for a scorer of the user's own.
 AsEstimator = Callable[[LinearFit, float], BaseEstimator]
@@ -45,6 +49,7 @@ def cross_validate_ridge(
     counted = CountedFolds(_summarised_if_tall(folds))
     system = options.system(counted.whole)  # This comes first, because it checks the values of X.
     each_fold = (fold for (fold,) in in_batches(counted, 1))
+    options = replace(options, tol=FOLD_TOL)
     name: str | None
     if scoring is None:
         name, scores = _default_scores(each_fold, alphas, options)

@@ -1,24 +1,21 @@
 """A dense X, read where it lies."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 import fastreg._design.storage.dense_loops as dense_loops
 import fastreg._design.storage.dense_squares as dense_squares
+import fastreg._design.storage.dense_sums as dense_sums
 from fastreg._design.panels.dense import DensePanel
 from fastreg._design.panels.panel import Panel
 from fastreg._design.sample import Sample
 from fastreg._design.storage.storage import TINY, ColumnSums, Storage, as_slice, units_of
 from fastreg._linalg import tiled
 from fastreg._native import cost
-from fastreg._native.cost import GATHER_WORK, PRODUCT_WORK
+from fastreg._native.cost import GATHER_WORK
 from fastreg._native.threads import parallel_map, split
 from fastreg._types import Floats, Indices
-
-# A task reads at least this many contiguous values at a stretch, for the prefetcher.
-SHORTEST_RUN = 1024
 
 
 class DenseStorage(Storage):
@@ -35,21 +32,11 @@ class DenseStorage(Storage):
     def column_sums(self, sample: Sample, target: Floats) -> ColumnSums:
         shift = self.rough_mean(sample)
         weights = sample.spread(sample.weights)
-        target = sample.spread(target)
-
-        def add(rows: slice, columns: slice, out: Floats) -> None:
-            block = self.array[rows, columns]
-            dense_loops.summarise(block, shift[columns], weights[rows], target[rows], out)
-
-        return ColumnSums(shift, *self._sum_down_columns(add, 3))
+        target = np.ascontiguousarray(sample.spread(target))
+        return ColumnSums(shift, *dense_sums.summarise(self.array, shift, weights, target))
 
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
-        vectors = np.ascontiguousarray(vectors)
-
-        def add(rows: slice, columns: slice, out: Floats) -> None:
-            dense_loops.scan(self.array[rows, columns], shift[columns], vectors[:, rows], out)
-
-        return self._sum_down_columns(add, len(vectors))
+        return dense_sums.scan(self.array, shift, np.ascontiguousarray(vectors))
 
     def gather(self, rows: Indices, features: Indices) -> Floats:
         return self.array[np.ix_(rows, features)].T.astype(float)
@@ -155,22 +142,6 @@ class DenseStorage(Storage):
             smallest = dense_loops.average_rows(self.array, sample.pilot, mean)
             known = self._last_pilot = sample, mean, smallest
         return known[1:]
-
-    def _sum_down_columns(self, add: Callable[[slice, slice, Floats], None], n_sums: int) -> Floats:
-        """Have `add` write n_sums sums per column, for blocks that cover X."""
-        n_rows, n_features = self.shape
-        work = self.pass_work + PRODUCT_WORK * n_sums * self.array.size
-        everything = slice(None)
-        if n_features >= 2 * SHORTEST_RUN or n_features > n_rows:
-            out = np.empty((n_sums, n_features))
-            parts = split(n_features, work, SHORTEST_RUN)
-            parallel_map(lambda part: add(everything, part, out[:, part]), parts)
-            return out
-        parts = split(n_rows, work, 256)
-        sums = np.empty((len(parts), n_sums, n_features))
-        parallel_map(lambda i: add(parts[i], everything, sums[i]), range(len(parts)))
-        with np.errstate(all="ignore"):
-            return sums.sum(axis=0)
 
 
 def _is_one_tile(order: int) -> bool:

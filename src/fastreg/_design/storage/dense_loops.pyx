@@ -1,13 +1,12 @@
-"""Passes over a dense float32 or float64 X, whose rows or columns are contiguous."""
+"""Reads some rows or columns of a dense float32 or float64 X, whose rows or columns are contiguous."""
 
 from cython cimport floating
 from libc.math cimport INFINITY, fabs
-from libc.string cimport memset
 
 from fastreg._design.storage.dense_view cimport (
-    Conversion, View, convert, has_contiguous_rows, lines_of, view_of,
+    Conversion, View, convert, has_contiguous_rows, view_of,
 )
-from fastreg._native.dispatch cimport Lines, kernels, lines, prefetch
+from fastreg._native.dispatch cimport prefetch
 
 cdef enum:
     ROW_BLOCK = 8  # This many rows are gathered together, so that each write fills a cache line.
@@ -16,39 +15,6 @@ cdef enum:
 
 cdef inline Py_ssize_t row_stride(const double[:, :] array) noexcept nogil:
     return array.strides[0] // <Py_ssize_t> sizeof(double)
-
-
-cdef inline void clear(double[:, :] out) noexcept nogil:
-    # Fresh pages from np.zeros would fault twice: when read, and when written.
-    cdef Py_ssize_t row
-    for row in range(out.shape[0]):
-        memset(&out[row, 0], 0, sizeof(double) * out.shape[1])
-
-
-def scan(X, const double[::1] shift, const double[:, :] vectors, double[:, :] out):
-    """out = vectors @ (X - shift). The rows of `vectors` and of `out` must be contiguous."""
-    cdef View view = view_of(X)
-    cdef Lines batch = lines(
-        &vectors[0, 0], row_stride(vectors), vectors.shape[0], view.n_rows, NULL
-    )
-    with nogil:
-        clear(out)
-        if has_contiguous_rows(view):
-            kernels.combine(lines_of(view), &shift[0], batch, 1.0, &out[0, 0], row_stride(out))
-        else:
-            kernels.dots(lines_of(view), &shift[0], batch, &out[0, 0], row_stride(out))
-
-
-def summarise(
-    X, const double[::1] shift, const double[::1] weights, const double[::1] target,
-    double[:, :] out,
-):
-    """With D = X - shift, out = the weighted column sums of D, D ** 2 and D * target."""
-    cdef View view = view_of(X)
-    kernel = kernels.summarise_rows if has_contiguous_rows(view) else kernels.summarise_columns
-    with nogil:
-        clear(out)
-        kernel(lines_of(view), &shift[0], &weights[0], &target[0], &out[0, 0], row_stride(out))
 
 
 cdef inline double entry(View view, Py_ssize_t row, Py_ssize_t column) noexcept nogil:

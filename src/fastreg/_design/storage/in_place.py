@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-import fastreg._design.storage.dense_loops as dense_loops
+import fastreg._design.storage.dense_sums as dense_sums
 from fastreg._design.sample import Sample
 from fastreg._design.storage.dense import DenseStorage
 from fastreg._design.storage.storage import RoundTrip, Storage, as_slice, total
@@ -65,12 +65,10 @@ def round_trip(
 
         def run(part: slice) -> Floats:
             sums = np.zeros(len(coef))
-            out = np.empty((1, len(coef)))
             for at in blocks(part, step):
-                dense_loops.scan(X[at].T, unshifted[: len(X[at])], coef[None], fitted[:, at])
-                fitted[0, at] = np.where(weights[at] > 0, fitted[0, at] - offset, 0.0)
-                dense_loops.scan(X[at], shift, fitted[:, at] * weights[at], out)
-                sums += out[0]
+                products = dense_sums.scan(X[at].T, unshifted[: len(X[at])], coef[None])[0]
+                fitted[0, at] = np.where(weights[at] > 0, products - offset, 0.0)
+                sums += dense_sums.scan(X[at], shift, fitted[:, at] * weights[at])[0]
             return sums
 
         back = total(parallel_map(run, parts))

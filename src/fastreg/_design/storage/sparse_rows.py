@@ -151,9 +151,11 @@ class SparseRows(SparseStorage):
         """Return the arrays of these distinct columns as CSC, by a counting sort."""
         places = np.full(self.shape[1], -1, np.int32)
         places[features] = np.arange(len(features))
-        counts = np.array([part.counts[features] for part in self._ranges], np.intp)
-        starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
-        cursors = np.cumsum(counts, axis=0) - counts + starts[:-1]
+        starts = np.zeros(len(features) + 1, np.intp)
+        np.add.accumulate(self._counts[features], dtype=np.intp, out=starts[1:])
+        cursors = [starts[:-1].copy()]
+        for part in self._ranges[:-1]:
+            cursors.append(cursors[-1] + part.counts[features])
         values = np.empty(starts[-1])
         rows = np.empty(starts[-1], np.int32)
         parallel_map(

@@ -233,7 +233,7 @@ class Storage(ABC):
             own, products = self.cross_products(reweighted, np.ones((len(reweighted.rows), 1)))
             return own, products * reweighted.total_weight
 
-        return square, len(sample.rows) * self.shape[1] * (6 + PRODUCT_WORK * self.shape[1] / 2)
+        return square, len(sample.rows) * self.shape[1] * (4 + cost.GEMM_WORK * self.shape[1] / 2)
 
     def row_products(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats

@@ -8,11 +8,18 @@ from scipy.linalg.blas import daxpy
 from fastreg._design.design import RowDesign, scan
 from fastreg._design.panels.panel import Panel
 from fastreg._design.sample import Sample
+from fastreg._design.sampling import systematic_sample
 from fastreg._design.storage import in_place
 from fastreg._loss.loss import Loss
 from fastreg._native import cost
 from fastreg._native.cost import PRODUCT_WORK
-from fastreg._solver.proximal_newton.hessians import full_hessian, gram_panel, weighted_gram
+from fastreg._solver.proximal_newton.hessians import (
+    class_hessian,
+    class_hessian_work,
+    full_hessian,
+    gram_panel,
+    weighted_gram,
+)
 from fastreg._solver.proximal_newton.iterate import Iterate
 from fastreg._solver.proximal_newton.loss_on_rows import LossOnRows
 from fastreg._solver.proximal_newton.matrices import weighted_square
@@ -22,12 +29,13 @@ from fastreg._types import Floats, Indices
 HESSIANS, SOLVE_PASSES = 3, 100.0
 WHOLE_PASSES = 10.0  # A fit on all columns takes this many more passes over X than working sets do.
 WORKING_PASSES = 100.0  # Gathering and sweeping a working set takes this many passes over it.
+CLASS_SWEEPS = 2.0  # With several classes, each takes this many times as many.
 # A Hessian from this many rows per feature cuts an error to about a fifth in each step.
 ROWS_PER_FEATURE = 30
 # A column with less than this share of the mean curvature may be a rare level that the sample
 # lacks.
 LEAST_SAMPLED_CURVATURE = 0.02
-WHOLE_CALLS_WORK = 3e6  # The work of the Python around those steps.
+WHOLE_CALLS_WORK = 6e6  # The work of the Python around those steps.
 GRAM_CALL_WORK = 1e6  # The work of the Python around the cross-products of a storage.
 
 
@@ -131,23 +139,32 @@ class LossOnAllColumns(LossOnRows):
         share = wanted / design.n_samples
         may_sample = share < 0.5 and len(design.target) == 1 and not design.storage.is_sparse
         self.sampled_share = share if may_sample else 1.0
+        self._design = design
         self._is_used = design.x.factors > 0
+        by_pairs = self.n_classes * (self.n_classes + 1) / 2 * self.columns.gram_work
+        at_once = class_hessian_work(design) if self.n_classes > 1 else np.inf
+        self._takes_classes_at_once = at_once < by_pairs
+        self.hessian_work = min(at_once, by_pairs)
 
     def use_all_rows(self) -> None:
         self.sampled_share = 1.0
 
     def full_hessian(self, point: Iterate) -> Floats:
         curvatures = self.curvatures(point)
+        if self._takes_classes_at_once:
+            return class_hessian(self._design, curvatures)
         # Rows are drawn at even steps of their total curvature, so each has the same weight.
         if self.sampled_share < 1:
-            totals = np.cumsum(curvatures[0] * self.row_loss.weights)
-            step = totals[-1] / round(self.sampled_share * len(totals)) or 1.0
-            counts = np.diff(np.floor(totals / step + 0.5), prepend=0.0)
-            sampled = self.columns.gram(counts * step / self.row_loss.weights)
-            if (
-                sampled.diagonal()[:-1].min(where=self._is_used, initial=np.inf)
-                > LEAST_SAMPLED_CURVATURE * totals[-1]
-            ):
+            weights = self.row_loss.weights
+            shares = curvatures[0] * weights
+            total = float(shares.sum()) or 1.0
+            count = round(self.sampled_share * len(shares))
+            positions, repeats = systematic_sample(shares, total, count)
+            factors = np.zeros(len(shares))
+            factors[positions] = repeats * (total / count) / weights[positions]
+            sampled = self.columns.gram(factors)
+            least = sampled.diagonal()[:-1].min(where=self._is_used, initial=np.inf)
+            if least > LEAST_SAMPLED_CURVATURE * total:
                 return sampled[None, :, None]
             self.use_all_rows()
         return full_hessian(self.row_loss, curvatures, self.columns.gram)
@@ -161,9 +178,17 @@ class LossOnAllColumns(LossOnRows):
 def hessians_pay(design: RowDesign, share: float) -> bool:
     """Whether a few whole Hessians cost less than working sets with this share of X's values."""
     size = len(design.x.mean)
-    n_classes = len(design.target)
-    if design.is_sieved or n_classes > 1 or size > min(design.n_samples, cost.LARGEST_SHARED_GRAM):
+    n_classes = design.n_tasks
+    order = n_classes * size
+    if design.is_sieved or size > design.n_samples or order > cost.LARGEST_SHARED_GRAM:
         return False
-    gram_work = design.storage.weighted_squarer(design.sample, design.shift)[1]
-    whole = HESSIANS * (gram_work + SOLVE_PASSES * size**2) + WHOLE_PASSES * design.scan_work
-    return whole + WHOLE_CALLS_WORK <= WORKING_PASSES * share * design.scan_work
+    by_sweeps = WORKING_PASSES * share * design.scan_work
+    if n_classes > 1:
+        hessian_work = class_hessian_work(design)
+        by_sweeps *= CLASS_SWEEPS * n_classes
+    elif by_sweeps > WHOLE_CALLS_WORK:
+        hessian_work = design.storage.weighted_squarer(design.sample, design.shift)[1]
+    else:
+        return False
+    whole = HESSIANS * (hessian_work + SOLVE_PASSES * order**2) + WHOLE_PASSES * design.scan_work
+    return bool(whole + WHOLE_CALLS_WORK <= by_sweeps)

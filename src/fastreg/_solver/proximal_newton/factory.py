@@ -84,5 +84,5 @@ def _needs_all_columns(setup: NewtonSetup, design: RowDesign, working_set: Worki
     with np.errstate(over="ignore"):
         thresholds = setup.least_alpha * working_set.penalty.table[:, 0]
     fill = design.storage.fill()
-    share = fill[np.abs(design.correlations[0]) >= thresholds].sum() / (fill.sum() or 1.0)
+    share = (np.abs(design.correlations) >= thresholds).mean(axis=0) @ fill / (fill.sum() or 1.0)
     return hessians_pay(design, share)

@@ -40,8 +40,8 @@ class ConjugateGradientSolver(ModelSolver):
         size = columns.size
         self._is_coupled = count == 1 or count * size <= cost.LARGEST_COUPLED_FACTOR
         order, n_blocks = (count * size, 1) if self._is_coupled else (size, count)
-        n_grams = count * (count + 1) / 2 if self._is_coupled else count
-        self._price = n_grams * scaled_loss.sampled_share * columns.gram_work
+        gram_work = scaled_loss.hessian_work if self._is_coupled else count * columns.gram_work
+        self._price = scaled_loss.sampled_share * gram_work
         self._price += n_blocks * order**2 * (order / 15 + 30)
         if order > cost.LARGEST_FACTOR or n_blocks * order**2 > cost.LARGEST_FACTOR**2:
             self._price = np.inf

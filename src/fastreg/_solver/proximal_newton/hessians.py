@@ -5,10 +5,13 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from fastreg._design.design import RowDesign
 from fastreg._design.panels.gram import GramPanel
 from fastreg._design.panels.panel import Panel
 from fastreg._design.storage.storage import Squarer
+from fastreg._linalg import tiled
 from fastreg._loss.loss import RowLoss
+from fastreg._native.cost import GEMM_WORK, PYTHON_WORK
 from fastreg._solver.proximal_newton.iterate import DAMPING, Iterate
 from fastreg._solver.proximal_newton.matrices import equilibrated
 from fastreg._types import Floats, Indices
@@ -42,6 +45,37 @@ def full_hessian(row_loss: RowLoss, curvatures: Floats, gram: Callable[[Floats],
         out[first, :, second] = out[second, :, first] = block if first == second else -block
     assert out is not None
     return out
+
+
+def class_hessian(design: RowDesign, probabilities: Floats) -> Floats:
+    """Return the `full_hessian` of several classes from one product, whose rows are p ⊗ x.
+
+    That product is minus the blocks off the diagonal. The blocks of a row sum to zero, which gives
+    the others without cancellation.
+    """
+    count = len(probabilities)
+    width = len(design.x.mean) + 1
+    sample = design.sample
+
+    def write(at: slice, out: Floats) -> None:
+        block = np.empty((len(out), width))
+        design.storage.centred_rows(sample.rows[at], sample.roots[at], design.x.mean, block[:, :-1])
+        block[:, :-1] *= design.x.factors
+        block[:, -1] = sample.roots[at]
+        by_class = out.reshape(len(out), count, width)
+        np.einsum("ki,ij->ikj", probabilities[:, at], block, out=by_class)
+
+    products = tiled.gram(write, (design.n_samples, count * width), "C")
+    hessian = np.negative(products, out=products).reshape(count, width, count, width)
+    for k in range(count):
+        hessian[k, :, k] = 0.0
+        hessian[k, :, k] = -hessian[k].sum(axis=1)
+    return hessian
+
+
+def class_hessian_work(design: RowDesign) -> float:
+    order = design.n_tasks * (len(design.x.mean) + 1)
+    return PYTHON_WORK * design.n_tasks + design.n_samples * order * (6 + GEMM_WORK * order / 2)
 
 
 def split_intercepts(hessian: Floats, whitener: Floats) -> tuple[Floats, Floats]:

@@ -13,12 +13,12 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from fastreg._design.sampling import systematic_sample
 from fastreg._linalg import tiled
 from fastreg._native.cost import GEMM_WORK
 from fastreg._native.threads import checkpoint
 from fastreg._solver.smooth.dense_rows import DenseRows
 from fastreg._solver.smooth.objective import SmoothObjective
-from fastreg._solver.smooth.sampling import sample_by_curvature
 from fastreg._solver.smooth.solves import (
     BandSolve,
     CholeskySolve,
@@ -34,8 +34,11 @@ ROWS_PER_COLUMN = 8
 FEWEST_ROWS = 1000
 # It has more rows while they cost only this share of a pass.
 CHEAP_SHARE = 0.1
-# The leading directions are made from this many rows.
+# The leading directions are made from this many rows. With very many columns, they take no more
+# than the second number of values, but at least the third number of rows.
 LOW_RANK_ROWS = 2000
+LOW_RANK_VALUES = 2**22
+FEWEST_LOW_RANK_ROWS = 300
 RANK = 48
 # Leading directions leave this share of the diagonal, to keep Woodbury's identity from cancelling.
 LEAST_REMAINDER = 1e-2
@@ -100,7 +103,7 @@ class LowRank(FeatureCurvature):
 
     def __init__(self, objective: SmoothObjective, total: float, is_null: bool) -> None:
         rows = objective.rows
-        sample = _weighted_sample(objective, total, LOW_RANK_ROWS, in_float32=True)
+        sample = _weighted_sample(objective, total, _rows_for_low_rank(objective), in_float32=True)
         self.means = sample.means
         diagonal = sample.diagonal()
         self._is_wide = rows.shape[0] < rows.shape[1]
@@ -124,7 +127,7 @@ class LowRank(FeatureCurvature):
         n_rows, n_columns = rows.shape
         if isinstance(rows, SparseRows) or min(n_rows, n_columns) < 2 * RANK:
             return np.inf
-        products = n_columns * min(n_rows, LOW_RANK_ROWS) * (8 + 3 * GEMM_WORK * RANK)
+        products = n_columns * min(n_rows, _rows_for_low_rank(objective)) * (8 + 3 * GEMM_WORK * RANK)
         return float(10 * CALL_WORK + products + n_columns * RANK * (30 + GEMM_WORK * 4 * RANK))
 
     def solver(self, shares: Floats, ridge: Floats) -> FeatureSolve:
@@ -226,7 +229,11 @@ class _WeightedSample(NamedTuple):
 def _weighted_sample(objective: SmoothObjective, total: float, count: int, in_float32: bool) -> _WeightedSample:
     rows = objective.rows
     assert isinstance(rows, DenseRows)
-    positions, weights = sample_by_curvature(objective.curvatures, total, count)
+    positions = None
+    weights = objective.curvatures
+    if 2 * count < rows.n_rows:  # Rows are drawn by their curvature (Xu et al., 2016).
+        positions, repeats = systematic_sample(weights, total, count)
+        weights = repeats * (total / count)
     values = rows.dense(positions, in_float32)
     means = np.zeros(rows.shape[1])
     if objective.has_intercept:
@@ -236,6 +243,11 @@ def _weighted_sample(objective: SmoothObjective, total: float, count: int, in_fl
     if positions is None:
         return _WeightedSample(values, means, None)
     return _WeightedSample(values, means, LEAST_VARIANCE * total * rows.scales**2)
+
+
+def _rows_for_low_rank(objective: SmoothObjective) -> int:
+    affordable = LOW_RANK_VALUES // objective.rows.n_columns
+    return int(min(max(affordable, FEWEST_LOW_RANK_ROWS), LOW_RANK_ROWS))
 
 
 def _rows_for_full(objective: SmoothObjective) -> int:
