@@ -88,7 +88,7 @@ py.extension_module(
 compiled = {
   'fastreg': ['_cd'],
   'fastreg/_design/panels': ['coded', 'dense', 'gram', 'hessian', 'panel', 'sparse', 'sparse_gram'],
-  'fastreg/_design': ['sampling', 'scaling', 'targets'],
+  'fastreg/_design': ['moment_loops', 'sampling', 'scaling', 'targets'],
   'fastreg/_design/storage': [
     'coded_loops', 'dense_loops', 'dense_squares', 'dense_sums', 'dense_view', 'sparse_loops',
     'sparse_product',

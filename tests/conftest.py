@@ -1,6 +1,9 @@
+import zlib
+
+import pytest
 from hypothesis import HealthCheck, settings
 
-from fastreg._native import dispatch
+from fastreg._native import cost, dispatch
 
 # The same examples on every run, and no verdict that depends on the clock.
 settings.register_profile(
@@ -23,3 +26,10 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     # Before every test, because some tests switch kernels themselves.
     dispatch.use_kernels(item.config.getoption("kernels"))
+
+
+@pytest.fixture(autouse=True)
+def screening_in_half_of_the_tests(request, monkeypatch):
+    """Small fits skip screening, and most tests are small. So half of them are made to screen."""
+    if zlib.crc32(request.node.nodeid.encode()) % 2:
+        monkeypatch.setattr(cost, "SMALL_SWEEP", 0)

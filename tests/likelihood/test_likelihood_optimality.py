@@ -16,9 +16,11 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wi
 from sklearn.exceptions import ConvergenceWarning
 
 import fastreg
+from fastreg._data.reading import read_source
+from fastreg._design.design import RowDesign
 from fastreg._native import cost
 from fastreg._path import newton_problem
-from fastreg._solver.proximal_newton import all_columns, factory
+from fastreg._solver.proximal_newton import all_columns, factory, hessians
 
 each, pick = pytest.mark.parametrize, st.sampled_from
 FORMS = {
@@ -143,7 +145,22 @@ def test_every_method_gives_the_same_fit(monkeypatch, kind, form, fit_intercept,
     )
     for name, value in limits.items():
         monkeypatch.setattr(cost, name, value)
+    if "LARGEST_SHARED_GRAM" not in limits:
+        monkeypatch.setattr(all_columns, "WORKING_PASSES", 1e9)  # Whole Hessians then always pay.
     assert_optimal(model.fit(FORMS[form](X), y, weights), X, y, weights, kkt=1e-9)
+
+
+@each("form", ["C", "F", "csr"])
+def test_the_hessian_of_all_classes_at_once_is_that_of_the_formula(form):
+    X, y = problem("multinomial", n=300, p=5)
+    X[X < 0] = 0.0
+    weights = np.arange(300) % 3.0
+    design = RowDesign(read_source(FORMS[form](X), y * 1.0, weights).rows, centred=True)
+    Z = np.c_[(X - design.x.mean) / design.x.scale, np.ones(300)][weights > 0]
+    p = np.random.default_rng(0).dirichlet(np.ones(4), len(Z))
+    by_row = p[:, :, None] * (np.eye(4) - p[:, None, :])
+    expected = np.einsum("i,ikl,ia,ib->kalb", design.sample.weights, by_row, Z, Z)
+    assert_allclose(hessians.class_hessian(design, p.T), expected, atol=1e-14)
 
 
 def test_tall_data_takes_whole_hessians_and_wide_data_does_not(monkeypatch):

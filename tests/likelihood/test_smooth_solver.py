@@ -4,8 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from fastreg._solver.smooth.history import History
 from likelihoods import KINDS, assert_optimal, model_for, optimality, outcomes, problem
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import peak_bytes
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
@@ -15,7 +17,6 @@ import fastreg
 from fastreg._native import cost
 from fastreg._solver.counters import counting
 from fastreg._solver.smooth import dense_rows, feature_curvature, quasi_newton, row_space
-from fastreg._solver.smooth.history import History
 
 each = pytest.mark.parametrize
 FORMS = {
@@ -92,7 +93,7 @@ def test_every_way_of_reading_a_block(
     form, blas_width, narrow, largest_copy, is_weighted, monkeypatch
 ):
     X, y = problem("multinomial", 430, 30)
-    monkeypatch.setattr(dense_rows, "BLAS_WIDTH", blas_width)
+    monkeypatch.setattr(dense_rows, "BLAS_WIDTHS", dict.fromkeys([2, 4, 8], blas_width))
     monkeypatch.setattr(dense_rows, "NARROW", narrow)
     monkeypatch.setattr(dense_rows, "LARGEST_COPY", largest_copy)
     monkeypatch.setattr(dense_rows, "MANY_CLASSES", 2)
@@ -181,3 +182,23 @@ def test_a_short_warm_fit_of_several_classes_keeps_its_start(max_iter):
     model = fastreg.LogisticRegression(warm_start=True).fit(X, y)
     coef = model.coef_
     assert_allclose(model.set_params(max_iter=max_iter).fit(X, y).coef_, coef, atol=0.1)
+
+
+def test_wide_sparse_fits_hold_few_copies_of_the_coefficients():
+    rows, columns = np.random.default_rng(0).integers([[3000], [60_000]], size=(2, 180_000))
+    X = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (3000, 60_000))
+    y = np.arange(3000) % 16
+    peak = peak_bytes(lambda: fastreg.LogisticRegression(C=100).fit(X, y))
+    assert peak < 15 * 8 * 16 * 60_000
+
+
+@each("kind", KINDS)
+@each("form", ["C", "F", "float32"])
+@each("heaviest", [1.0, 1e4])
+def test_the_rows_products_in_float32_and_beside_a_heavy_column(kind, form, heaviest, monkeypatch):
+    monkeypatch.setattr(row_space, "FLOAT32_WORK", 0)
+    monkeypatch.setattr(row_space, "CALL_WORK", 0)
+    X, y = problem(kind, 50, 1500)
+    X[:, 0] *= heaviest
+    weights = np.arange(len(y)) % 4.0
+    assert_certified(model_for(kind, 0.05, len(y)), FORMS[form](X + 3), y, weights)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracles import correlated
@@ -234,6 +235,25 @@ def test_shared_loops_give_the_same_bits_on_any_number_of_threads(model, shape):
             fits.append(clone(model).fit(X, y).coef_)
     assert_array_equal(fits[0], fits[1])
     assert_array_equal(fits[0], fits[2])
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "n_labels"),
+    [
+        (fastreg.LogisticRegression(l1_ratio=0.5), (513, 9), 17),
+        (fastreg.LogisticRegression(l1_ratio=0.5), (400, 24), 2),
+        (fastreg.ElasticNet(0.001), (30, 192), 30),
+    ],
+    ids=["many classes", "tiny", "wide"],
+)
+def test_small_fits_do_not_depend_on_the_threads_of_blas(model, shape, n_labels):
+    X, _ = correlated(*shape)
+    y = np.arange(len(X)) % n_labels
+    fits = []
+    for n_threads in 1, 2:
+        with threadpool_limits(n_threads):
+            fits.append(clone(model).fit(X, y).coef_)
+    assert_array_equal(*fits)
 
 
 @pytest.mark.processes

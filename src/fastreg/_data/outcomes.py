@@ -77,8 +77,13 @@ def read_labels(y: Data | None) -> tuple[np.ndarray, np.ndarray]:
 
 def _distinct(values: np.ndarray) -> np.ndarray:
     """Return the sorted distinct values. Counting small codes is quicker than sorting them."""
-    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < len(values):
-        return np.flatnonzero(np.bincount(values)).astype(values.dtype)
+    if (
+        values.dtype.kind == "i"
+        and len(values)
+        and values.min() >= 0
+        and values.max() < len(values)
+    ):
+        return np.bincount(values).nonzero()[0].astype(values.dtype)
     return np.unique(values)
 
 

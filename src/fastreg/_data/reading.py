@@ -16,13 +16,14 @@ from fastreg._design.dataset import INDICATOR
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Metadata
 
-# On fewer values than this, neither BLAS nor we would start a thread.
+# On fewer values and columns than these, neither BLAS nor we would start a thread.
 TINY_DATA = 10_000
+TINY_WIDTH = 25
 
 
 def threads_for(X: Data, y: Data, n_jobs: int | None = None) -> AbstractContextManager[object]:
     """Return `own_threads`, unless the data is so small that setting it up would show."""
-    is_tiny = count_values(X) + count_values(y) < TINY_DATA
+    is_tiny = count_values(X) + count_values(y) < TINY_DATA and max(X.shape[1:] or [1]) < TINY_WIDTH
     return nullcontext() if is_tiny and n_jobs is None else own_threads(n_jobs)
 
 

@@ -62,7 +62,9 @@ class CentredRows:
             return (classes == 0) - self.y_mean[0]
         self.y_mean, deviations = data.centred_targets()
         sample = self.sample
-        self.y_squares, first = weigh(deviations, self.y_mean, sample.weights, sample.roots, self.centred)
+        self.y_squares, first = weigh(
+            deviations, self.y_mean, sample.weights, sample.roots, self.centred
+        )
         self.targets = deviations
         if not self.centred:
             self.y_mean = 0 * self.y_mean

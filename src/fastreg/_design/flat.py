@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastreg._design.dataset import Dataset
+from fastreg._design.moment_loops import may_be_flat
 from fastreg._design.moments import MomentSummary, measure, rescaled
 from fastreg._design.precision import EPSILON, Precision, within_rounding
 from fastreg._linalg.chance import MOST_ACCOUNTED, Regression, RowCount
@@ -18,7 +19,7 @@ from fastreg._types import Flags, Floats, Indices
 def flattened(moments: MomentSummary) -> MomentSummary:
     """Return these moments with their flat features made constant."""
     is_flat = flat_in_moments(moments)
-    if not is_flat.any():
+    if not np.count_nonzero(is_flat):  # Counting is quicker than any().
         return moments
     kept: Floats = np.append(~is_flat, np.ones(moments.schema.n_targets))
     factor = None if moments.factor is None else moments.factor * kept
@@ -34,15 +35,16 @@ def flat_in_moments(moments: MomentSummary, penalty: float = 0.0) -> Flags:
     if moments.is_flat is not None:
         return moments.is_flat
     p = moments.n_features
-
-    def precision_of(columns: Flags) -> Precision:
-        return (moments.precision or Precision.unknown(p)).take(columns)
-
     means = moments.mean[:p]
     variances = moments.covariance.diagonal()[:p]
-    is_suspect = within_rounding(means, variances, moments.n_samples, precision_of)
-    if is_suspect.any():
-        is_suspect &= ~_is_held_by(penalty, means * moments.unit[:p])
+    is_suspect: Flags | None = may_be_flat(means, variances)
+    if is_suspect is None:
+        return np.zeros(p, bool)
+    precision = (moments.precision or Precision.unknown(p)).take(is_suspect)
+    is_suspect[is_suspect] = within_rounding(
+        means[is_suspect], variances[is_suspect], moments.n_samples, precision
+    )
+    is_suspect &= ~_is_held_by(penalty, means * moments.unit[:p])
     if not is_suspect.any():
         return is_suspect
     return _without_signal(is_suspect, variances, *_regression_of_moments(moments, is_suspect))
@@ -54,9 +56,13 @@ def flat_in_rows(data: Dataset, means: Floats, variances: Floats, penalty: float
         return data.is_flat
     n_rows = len(data.sample.rows)
     p = len(means)
-    is_suspect = within_rounding(means, variances, n_rows, data.precision)
-    if is_suspect.any():
-        is_suspect &= ~_is_held_by(penalty, means * data.x_unit)
+    is_suspect: Flags | None = may_be_flat(means, variances)
+    if is_suspect is None:
+        return np.zeros(p, bool)
+    is_suspect[is_suspect] = within_rounding(
+        means[is_suspect], variances[is_suspect], n_rows, data.precision(is_suspect)
+    )
+    is_suspect &= ~_is_held_by(penalty, means * data.x_unit)
     if not is_suspect.any():
         return is_suspect
     if p + data.targets.shape[1] <= min(n_rows, MOST_ACCOUNTED):

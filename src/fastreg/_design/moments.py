@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastreg._design.dataset import Dataset
-from fastreg._design.precision import Precision, may_be_flat
+from fastreg._design.moment_loops import about_means, may_be_flat
+from fastreg._design.precision import Precision
 from fastreg._design.schema import Schema
 from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
@@ -96,15 +97,14 @@ def measure(data: Dataset) -> MomentSummary:
     y_mean, extra = data.centred_targets(n_ones=1)
     shift, products = data.storage.cross_products(sample, extra.T)
     data.require_finite(products.diagonal())
-    offset = products[-1, :-1].copy()
-    covariance = tiled.plus_product(products[:-1, :-1], -offset[:, None], offset[None])
+    offset, covariance = about_means(np.ascontiguousarray(products))
     p = len(shift)
-    is_suspect = may_be_flat(shift + offset[:p], covariance.diagonal()[:p]).any()
+    is_suspect = may_be_flat(shift + offset[:p], covariance.diagonal()[:p]) is not None
     return MomentSummary(
         data.schema,
         n_samples=len(sample.rows),
         weight=sample.total_weight,
-        unit=np.concatenate([data.x_unit, np.full(len(y_mean), data.y_unit)]),
+        unit=np.concatenate([data.x_unit, [data.y_unit] * len(y_mean)]),
         origin=np.concatenate([shift, y_mean]),
         offset=offset,
         covariance=covariance,

@@ -5,11 +5,12 @@ No threshold on singular values can do that: a quartic in calendar years has a r
 a guess, which y may overrule: see `_linalg/chance.py`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from fastreg._design.moment_loops import MOST_ROUNDING
 from fastreg._types import Flags, Floats
 
 EPSILON = np.finfo(np.float64).eps
@@ -21,8 +22,6 @@ ALL_DIGITS = 15  # a value that needs this many is on no decimal grid
 FINE_GRID = 3e-5
 # Up to FEW_PLACES decimals are surely meant, and from MANY_PLACES they surely come from a format.
 FEW_PLACES, MANY_PLACES = 3, 6
-# Rounding is at most this share of a column's spread or mean. Any more counts as signal.
-MOST_ROUNDING = 1e-4
 
 
 class Precision(NamedTuple):
@@ -97,26 +96,16 @@ class Precision(NamedTuple):
         return is_rounded | (self.places == 0), errors
 
 
-def may_be_flat(means: Floats, variances: Floats) -> Flags:
-    return (variances > 0) & (np.sqrt(np.abs(variances)) <= MOST_ROUNDING * np.abs(means))
-
-
-def within_rounding(
-    means: Floats, variances: Floats, n_rows: int, precision_of: Callable[[Flags], Precision]
-) -> Flags:
+def within_rounding(means: Floats, variances: Floats, n_rows: int, precision: Precision) -> Flags:
     """Mark the columns whose whole spread may be rounding, such as steps of evenly spaced times."""
-    is_flat = may_be_flat(means, variances)
-    if is_flat.any():
-        precision = precision_of(is_flat)
-        sizes = np.abs(means[is_flat])
-        # A column made by subtraction is only as precise as the last bit of its operands.
-        # For other nearly constant columns there is the bound on the variance's error of
-        # Chan, Golub and LeVeque (1983), which StandardScaler uses too.
-        errors = np.fmax(2 * np.exp2(precision.last_bit), precision.steps(sizes))
-        errors = np.maximum(errors, ~precision.is_varied * n_rows * EPSILON * sizes)
-        errors = np.maximum(errors * (precision.places > FEW_PLACES), 2 * EPSILON * sizes)
-        is_flat[is_flat] = np.sqrt(variances[is_flat]) <= errors
-    return is_flat
+    sizes = np.abs(means)
+    # A column made by subtraction is only as precise as the last bit of its operands.
+    # For other nearly constant columns there is the bound on the variance's error of
+    # Chan, Golub and LeVeque (1983), which StandardScaler uses too.
+    errors = np.fmax(2 * np.exp2(precision.last_bit), precision.steps(sizes))
+    errors = np.maximum(errors, ~precision.is_varied * n_rows * EPSILON * sizes)
+    errors = np.maximum(errors * (precision.places > FEW_PLACES), 2 * EPSILON * sizes)
+    return np.sqrt(variances) <= errors
 
 
 def _mean(values: Floats, weights: Floats | Flags, axis: int) -> Floats:

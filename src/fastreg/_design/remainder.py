@@ -13,8 +13,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastreg._design.dataset import Dataset
+from fastreg._design.moment_loops import may_be_flat
 from fastreg._design.moments import MomentSummary, measure
-from fastreg._design.precision import may_be_flat
 from fastreg._types import Indices
 
 # A sum must keep this share when some rows are taken from it, so at most four bits cancel.
@@ -49,7 +49,7 @@ def remainder(whole: MomentSummary, others: Dataset, data: Dataset) -> MomentSum
     )
     if len(lost):
         _measure_columns(data, lost, moments)
-    is_suspect = may_be_flat(moments.mean[:p], covariance.diagonal()[:p]).any()
+    is_suspect = may_be_flat(moments.mean[:p], covariance.diagonal()[:p]) is not None
     return replace(moments, precision=data.precision() if is_suspect else None)
 
 

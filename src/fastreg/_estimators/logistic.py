@@ -1,5 +1,6 @@
 """`LogisticRegression`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -36,6 +37,7 @@ from fastreg._estimators.sklearn_version import (
 from fastreg._estimators.solver_names import reported_solver
 from fastreg._loss.binomial import Binomial
 from fastreg._loss.multinomial import Multinomial
+from fastreg._native.threads import own_threads
 from fastreg._path.fit import fit_path
 from fastreg._path.grid import GivenGrid
 from fastreg._path.model import Model
@@ -177,9 +179,11 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
 
     def _fit_labels(self, X: Data, y: Data, sample_weight: Data | None) -> None:
         alpha, l1_ratio = self._alpha_and_ratio()
-        with threads_for(X, y):
+        with threads_for(X, y), ExitStack() as stack:
             labelled = read_labelled(X, y, sample_weight, self.class_weight, alpha * l1_ratio > 0)
             classes = labelled.classes
+            if len(classes.labels) > 2:  # Their Hessian may be large, though X is tiny.
+                stack.enter_context(own_threads())
             if self._fits_one_vs_rest(classes):
                 fits = []
                 for problem in one_against_rest(classes, weighs_rest=False):

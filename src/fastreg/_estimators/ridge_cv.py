@@ -12,6 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter
 
+from fastreg._data.reading import threads_for
 from fastreg._data.source import Folds, Source
 from fastreg._design.linear_fit import LinearFit
 from fastreg._design.schema import Schema
@@ -22,7 +23,6 @@ from fastreg._estimators.ridge import Ridge, RidgeModel
 from fastreg._estimators.ridge_results import ridge_attributes, solve_system
 from fastreg._estimators.routing import check_metadata, route, router_of
 from fastreg._estimators.search import fit_folds_of_moments
-from fastreg._native.threads import own_threads
 from fastreg._ridge.forms import RidgeOptions
 from fastreg._selection.ridge_leave_one_out import LeaveOneOutOptions, leave_one_out_ridge
 from fastreg._selection.ridge_search import RidgeSearch, cross_validate_ridge
@@ -62,7 +62,7 @@ class RidgeSearchModel(LinearModel):
         check_metadata(self, X, params)
         self._check_parameters()
         alphas = self._checked_alphas(by_folds=self.cv is not None)
-        with own_threads():
+        with threads_for(X, y):
             source = self._read(X, y, sample_weight)
             routed = route(self, params, source.weights, needs_request=True)
             if self.cv is None:
@@ -95,6 +95,10 @@ class RidgeSearchModel(LinearModel):
             raise ValueError("alphas is empty. Give at least one value.")
         bounds = "left" if by_folds else "neither"
         for index, alpha in enumerate(alphas):
+            if (
+                isinstance(alpha, float) and 0 < alpha < np.inf
+            ):  # The checks would show in small fits.
+                continue
             check_scalar(alpha, f"alphas[{index}]", Real, min_val=0.0, include_boundaries=bounds)
             if not np.isfinite(alpha):
                 raise ValueError(f"alphas[{index}] == {alpha}, must be finite.")

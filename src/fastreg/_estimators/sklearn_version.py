@@ -4,7 +4,8 @@ Our classes have the signatures of 1.10 on every release, with the parameters th
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import sklearn
 from sklearn import get_config
@@ -91,10 +92,21 @@ def fit_between_callbacks(
     if not HAS_CALLBACKS:
         fit()
         return
+    _task_runner()(model, fit, X, y, metadata)
+
+
+@cache
+def _task_runner() -> Callable[..., None]:
     from sklearn.callback import with_callbacks
 
     @with_callbacks
-    def run_as_task(model: BaseEstimator) -> None:
+    def run_as_task(
+        model: BaseEstimator,
+        fit: Callable[[], object],
+        X: Data,
+        y: Data,
+        metadata: tuple[Metadata, Metadata],
+    ) -> None:
         # scikit-learn documents this method for authors of estimators.
         context = model._init_callback_context()
         context.call_on_fit_task_begin(estimator=model, X=X, y=y, metadata=metadata[0])
@@ -103,4 +115,4 @@ def fit_between_callbacks(
             estimator=model, X=X, y=y, metadata=metadata[1], reconstruction_attributes={}
         )
 
-    run_as_task(model)
+    return cast(Callable[..., None], run_as_task)

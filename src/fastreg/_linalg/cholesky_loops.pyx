@@ -92,7 +92,9 @@ def solve(const double[:, ::1] upper, double[:, ::1] vectors):
 
 cdef void solve_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Solve* job = <Solve*> context
-    solve_with_factor(job.upper, job.order, job.vectors + start * job.order, stop - start, job.order)
+    solve_with_factor(
+        job.upper, job.order, job.vectors + start * job.order, stop - start, job.order
+    )
 
 
 cdef void solve_with_factor(

@@ -57,7 +57,9 @@ cdef void mirror_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept
 
 cdef int add_upper_square(Lines block, double sign, void* out, Py_ssize_t stride) except -1 nogil:
     """Some entries just below the diagonal are changed too."""
-    cdef Square job = Square(block, sign, out, stride, BAND if block.length > 8 * BAND else BAND // 2)
+    cdef Square job = Square(
+        block, sign, out, stride, BAND if block.length > 8 * BAND else BAND // 2
+    )
     cdef double work = GEMM_WORK * block.count * block.length * block.length / 2
     return run_split(square_part, &job, count_bands(&job), 2, work)
 

@@ -62,8 +62,11 @@ def total(parts: Iterable[Floats]) -> Floats:
 
     If the sum is not finite, the caller names the cause.
     """
+    first, *others = parts
+    if not others:
+        return first
     with np.errstate(all="ignore"):
-        return reduce(operator.iadd, parts)
+        return reduce(operator.iadd, others, first)
 
 
 def product(left: Floats, right: Floats) -> Floats:

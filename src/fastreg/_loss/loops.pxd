@@ -24,4 +24,6 @@ cdef class LossLoops:
     cdef double dual_curvature(
         self, const double* residuals, const double* curvatures
     ) except? -1 nogil
-    cdef double twice_pearson(self, const double* residuals, const double* curvatures) noexcept nogil
+    cdef double twice_pearson(
+        self, const double* residuals, const double* curvatures
+    ) noexcept nogil

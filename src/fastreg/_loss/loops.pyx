@@ -82,7 +82,9 @@ cdef class LossLoops:
         """
         return INFINITY
 
-    cdef double twice_pearson(self, const double* residuals, const double* curvatures) noexcept nogil:
+    cdef double twice_pearson(
+        self, const double* residuals, const double* curvatures
+    ) noexcept nogil:
         """Return twice Pearson's statistic: the `dual_curvature` of counts and of classes."""
         cdef double total = 0.0
         cdef Py_ssize_t i

@@ -25,3 +25,11 @@ cdef inline int spend(Meter* meter, double work) except -1 nogil:
 cdef inline double stream_work(double n_values) noexcept nogil:
     """Return the work of a multiply-add in a pass over this many values."""
     return 1.0 + (MEMORY_WORK - 1.0) * min(n_values / CACHE_VALUES, 1.0)
+
+
+cdef inline Py_ssize_t count_tasks(double most) noexcept nogil:
+    """Return the largest power of two up to `most`, or 1. The usual numbers of cores share it."""
+    cdef Py_ssize_t count = 1
+    while 2 * count <= most:
+        count *= 2
+    return count

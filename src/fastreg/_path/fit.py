@@ -41,7 +41,8 @@ def solve_path(
     prepared: PreparedProblem, options: SolverOptions, monitor: Monitor, start: Start | None = None
 ) -> Path:
     """Solve to the end of the alphas, or as far as `max_features` allows."""
-    problem, alphas, _ = prepared
+    problem = prepared.problem
+    alphas = prepared.alphas
     monitor.expect(problem.design, len(alphas), n_paths=1)
     path = open_path(problem, alphas, options, monitor, start)
     path.extend(len(alphas))
@@ -51,7 +52,7 @@ def solve_path(
 
 
 def _solutions_of(path: Path, prepared: PreparedProblem) -> Solutions:
-    if len(prepared.alphas) > 1 or prepared.alphas[0] > 0:
+    if len(prepared.alphas) > 1 or prepared.alphas[0] > 0 or prepared.is_unique:
         return path.solutions()
     # With no penalty, the features that were excluded as copies may take their share again.
     ((problem, segment),) = path.segments

@@ -12,7 +12,7 @@ from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._linalg.conditioning import is_nearly_singular
 from fastreg._native import cost
 from fastreg._path.aliases import find_aliases
-from fastreg._path.collinearity import collinear_features, split_by_strength
+from fastreg._path.collinearity import StrengthSplit, collinear_features, split_by_strength
 from fastreg._path.columns import on_fewer_columns
 from fastreg._path.grid import Grid
 from fastreg._path.model import Model
@@ -53,6 +53,8 @@ class PreparedProblem(NamedTuple):
     alphas: Floats
     # The objective before any copies of unpenalised columns were excluded.
     given_objective: Objective
+    # Whether the unpenalised columns are known to be independent, so that a minimum is unique.
+    is_unique: bool
 
 
 def prepare(
@@ -64,13 +66,13 @@ def prepare(
     only_alpha = grid.largest if grid.given is not None and grid.size == 1 else None
     workload = Workload(objective, grid.size, only_alpha, max_features, *gram or ())
     design = problem_type(model.loss).choose_design(source, workload)
-    design, (resolved,) = _resolve_unpenalised(source, design, [objective], grid.largest)
+    design, (resolved,), is_unique = _resolve_unpenalised(source, design, [objective], grid.largest)
     problem = scaled_problem(design, resolved, source)
     alphas = grid.alphas_for(problem)
     accurate = _accurate_design(problem, source, alphas[-1])
     if accurate is not design:
         problem = scaled_problem(accurate, resolved, source)
-    return PreparedProblem(problem, alphas, objective)
+    return PreparedProblem(problem, alphas, objective, is_unique)
 
 
 def prepare_search(
@@ -92,7 +94,7 @@ def prepare_search(
 
     workload = Workload(narrow, grid.usual_size * len(models), None, max_features)
     folds, design = problem_type(models[0].loss).choose_search_design(folds.on(source), workload)
-    design, objectives = _resolve_unpenalised(folds.whole, design, objectives, grid.largest)
+    design, objectives, _ = _resolve_unpenalised(folds.whole, design, objectives, grid.largest)
     grids = np.array([grid.alphas_for(scaled_problem(design, each)) for each in objectives])
     for objective, alphas in zip(objectives, grids, strict=True):
         least_alpha = 0.0 if is_relaxed else alphas[-1]
@@ -111,16 +113,22 @@ def _of_least_ratio(objectives: Sequence[Objective]) -> Objective:
 
 def _resolve_unpenalised(
     source: Source, design: Design, objectives: list[Objective], largest_alpha: float
-) -> tuple[Design, list[Objective]]:
-    """Exclude the unpenalised features that copy others, and mark those that nearly do."""
+) -> tuple[Design, list[Objective], bool]:
+    """Exclude the unpenalised features that copy others, and mark those that nearly do.
+
+    The last result says whether they were all found to be independent.
+    """
     first = _of_least_ratio(objectives)
     factors = first.penalty.factors
     if largest_alpha > 0 and np.count_nonzero(factors) == len(factors):
-        return design, objectives
+        return design, objectives, True
     design = _accurate_design(scaled_problem(design, first), source, largest_alpha, design)
     aliases = find_aliases(design, source, first, largest_alpha)
     free = np.setdiff1d(first.free_columns(largest_alpha), aliases, assume_unique=True)
-    design, collinear = _find_collinear(design, source, free, first.model.fit_intercept)
+    split = split_by_strength(design, free)
+    if split is None and not len(aliases):
+        return design, objectives, len(free) <= min(design.n_samples - 1, cost.LARGEST_DENSE_STEP)
+    design, collinear = _find_collinear(design, source, split, first.model.fit_intercept)
 
     def resolved(objective: Objective) -> Objective:
         penalty = objective.penalty
@@ -128,7 +136,7 @@ def _resolve_unpenalised(
         objective = objective.with_penalty(penalty.excluding(excluded))
         return objective.with_collinear(collinear) if len(collinear) else objective
 
-    return design, list(map(resolved, objectives))
+    return design, list(map(resolved, objectives)), False
 
 
 def _accurate_design(
@@ -157,12 +165,11 @@ def _with_columns(design: Design, source: Source, fit_intercept: bool) -> ExactD
 
 
 def _find_collinear(
-    design: Design, source: Source, free: Indices, fit_intercept: bool
+    design: Design, source: Source, split: StrengthSplit | None, fit_intercept: bool
 ) -> tuple[Design, Indices]:
     """Return a design that can change its basis, and the free features that need that."""
-    split = split_by_strength(design, free)
     if split is None:
-        return design, free[:0]
+        return design, np.empty(0, np.intp)
     if type(design) is MomentDesign and source.rows:
         # A few passes over the rows cost far less than a triangular factor of X. If the only
         # dependence is exact, as among dummies, no factor is needed.

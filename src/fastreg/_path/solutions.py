@@ -103,7 +103,7 @@ class Solutions(NamedTuple):
 
 def scatter(values: Floats, features: Indices, n_features: int) -> Floats:
     """Lay the last axis of the values out over all the columns, with zeros between."""
-    if len(features) == n_features and (features[1:] > features[:-1]).all():
+    if len(features) == n_features and not np.count_nonzero(features[1:] < features[:-1]):
         return values
     full = np.zeros((*values.shape[:-1], n_features), values.dtype)
     full[..., features] = values

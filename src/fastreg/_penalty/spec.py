@@ -31,9 +31,9 @@ class PenaltySpec(ABC):
 
     l1_ratio: float
     # The factors are finite: an excluded feature has both of its bounds at zero.
-    factors: Floats = field(default_factory=lambda: np.ones(1))
-    lower: Floats = field(default_factory=lambda: np.full(1, -np.inf))
-    upper: Floats = field(default_factory=lambda: np.full(1, np.inf))
+    factors: Floats = field(default_factory=lambda: np.array([1.0]))
+    lower: Floats = field(default_factory=lambda: np.array([-np.inf]))
+    upper: Floats = field(default_factory=lambda: np.array([np.inf]))
 
     @abstractmethod
     def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:

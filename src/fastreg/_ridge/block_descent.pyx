@@ -119,14 +119,16 @@ cdef class BlockDescent:
         cdef Py_ssize_t n = self.operator.n_rows, k
         cdef double square, curvature
         for k in range(self.step):
-            shares[k] = 0.0 if self.is_done[k] else self.squares.preconditioned[k] / self.last_squares[k]
-            self.last_squares[k] = self.squares.preconditioned[k]
+            square = self.squares.preconditioned[k]
+            shares[k] = 0.0 if self.is_done[k] else square / self.last_squares[k]
+            self.last_squares[k] = square
         self.turn_direction(shares, own)
         self.operator.multiply(self.direction, &self.images[0, 0], self.product)
         memset(lengths, 0, sizeof(lengths))
         for k in range(self.count):
             square = self.squares.preconditioned[k]
-            curvature = kernels.dot(n, &self.images[k, 0], &self.images[k, 0]) + self.penalty * own[k]
+            curvature = kernels.dot(n, &self.images[k, 0], &self.images[k, 0])
+            curvature += self.penalty * own[k]
             self.is_done[k] |= curvature == 0
             if not self.is_done[k]:
                 lengths[k] = square / curvature

@@ -73,8 +73,11 @@ class Certified(RidgeSystem):
         """Whether the gap bounds each coefficient closely, in the unit of its own column."""
         norms = self._design.norms
         square = float(norms.max()) ** 2
-        is_in_range = WEAK * square < penalty < square / WEAK
-        return is_in_range and not in_odd_units(norms, self._design.storage.fill()).any()
+        if not WEAK * square < penalty < square / WEAK:
+            return False
+        # A column in a small unit does no harm, since its coefficient follows from the residual.
+        of_odd_columns = norms[in_odd_units(norms, self._design.storage.fill())]
+        return not len(of_odd_columns) or bool(of_odd_columns.max() <= np.median(norms))
 
     @cached_property
     def _direct(self) -> RidgeSystem:

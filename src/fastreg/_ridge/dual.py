@@ -13,7 +13,7 @@ import numpy as np
 
 from fastreg._design.centred import CentredOperator
 from fastreg._design.linear_fit import LinearFit
-from fastreg._design.precision import MOST_ROUNDING
+from fastreg._design.moment_loops import MOST_ROUNDING
 from fastreg._linalg import decompositions, factors, rank_revealing, tiled
 from fastreg._linalg.woodbury import Woodbury, woodbury
 from fastreg._native import cost
@@ -90,7 +90,11 @@ class Dual(DirectSystem):
 
         y = design.targets[targets]
         coef, left_over = step(y)
-        if factor is None or inverse is None or factor.rcond < factors.exact_rcond(design.data.schema.dtype):
+        if (
+            factor is None
+            or inverse is None
+            or factor.rcond < factors.exact_rcond(design.data.schema.dtype)
+        ):
             coef += step(y - design.apply(coef) - left_over)[0]
         return np.divide(coef, design.size, out=coef)
 

@@ -162,7 +162,8 @@ def _sum_squares(
     """
 
     def add(at: slice, chosen: Indices, errors: Floats) -> _Sums:
-        sums = np.tensordot(weights[at], np.square(errors, out=errors), 1)
+        by_row = np.square(errors, out=errors).reshape(len(errors), -1)
+        sums = (weights[at] @ by_row).reshape(errors.shape[1:])
         if not np.isnan(sums).any():
             return chosen, sums, chosen[:0], chosen[:0]
         rows, alphas = np.nonzero(np.isnan(errors).any(axis=1))
@@ -173,6 +174,8 @@ def _sum_squares(
     squares = np.zeros((n_targets, n_alphas))
     for chosen, sums, _, _ in pieces:
         squares[:, chosen] += sums
+    if not any(len(rows) for _, _, rows, _ in pieces):
+        return squares, np.empty(0, np.intp), np.empty((0, n_alphas), bool)
     lost, places = np.unique(np.concatenate([piece[2] for piece in pieces]), return_inverse=True)
     is_lost = np.zeros((len(lost), n_alphas), bool)
     is_lost[places, np.concatenate([piece[3] for piece in pieces])] = True

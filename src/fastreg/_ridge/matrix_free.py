@@ -168,7 +168,9 @@ class MatrixFreeSolver:
         for at in blocks(slice(0, len(ys)), width):
             operator = normal_operator(self.design, at.stop - at.start)
             descent = BlockDescent(operator, penalty, inverse, is_used / diagonal, tol, needs_gap)
-            solutions, has_converged = descent.run(np.divide(ys[at], lengths[at], order="C"), self.max_iter)
+            solutions, has_converged = descent.run(
+                np.divide(ys[at], lengths[at], order="C"), self.max_iter
+            )
             np.multiply(solutions, lengths[at], out=coefs[at])
             have_converged &= has_converged
             if needs_gap and not has_converged:

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from fastreg._native.dispatch cimport SparseRows, kernels, lines
-from fastreg._native.runtime cimport aligned_rows, run_split
+from fastreg._native.runtime cimport aligned_rows, count_tasks, run_split
 
 import numpy as np
 
@@ -82,9 +82,7 @@ cdef class SparseOperator(NormalOperator):
         self.offsets = design.sums.first * self.is_centred
         # Each task has its own sum for every column, which must not outweigh its entries.
         cdef double most = max(self.values.shape[0] / (16.0 * self.n_columns), 2.0)
-        self.n_tasks = 1
-        while 2 * self.n_tasks <= min(most, self.work / 2 / cost.SHARE_WORK, MOST_TASKS):
-            self.n_tasks *= 2
+        self.n_tasks = count_tasks(min(most, self.work / 2 / cost.SHARE_WORK, MOST_TASKS))
         self.scaled = aligned_rows(1, self.n_columns * self.step)[0]
         self.sums = aligned_rows(self.n_tasks, self.n_columns * self.step)
         self.tables = aligned_rows(self.n_tasks, count * BLOCK_ROWS)
@@ -163,7 +161,9 @@ cdef class SparseOperator(NormalOperator):
         cdef const double* factors = &self.factors[0]
         cdef double* out = self.out
         for task in range(1, self.n_tasks):
-            kernels.axpy((stop - start) * step, 1.0, &self.sums[task, start * step], sums + start * step)
+            kernels.axpy(
+                (stop - start) * step, 1.0, &self.sums[task, start * step], sums + start * step
+            )
         if step == 1:
             for j in range(start, stop):
                 out[j] = (sums[j] - means[0] * offsets[j]) * factors[j]

@@ -9,8 +9,9 @@ import numpy as np
 from fastreg._data.source import Source
 from fastreg._design.centred import CentredOperator
 from fastreg._design.flat import flat_in_moments, flattened
+from fastreg._design.moment_loops import MOST_ROUNDING
 from fastreg._design.moments import MomentSummary
-from fastreg._design.precision import MOST_ROUNDING, Precision
+from fastreg._design.precision import Precision
 from fastreg._linalg import decompositions, rank_revealing, tiled
 from fastreg._linalg.chance import RowCount
 from fastreg._linalg.factors import (
@@ -48,7 +49,7 @@ class Primal(DirectSystem):
         self._first_trust = first_trust(least_alpha)
         moments = source.moments(with_factor=not source.rows)
         self._is_flat = flat_in_moments(moments, least_alpha / moments.weight)
-        if self._is_flat.any():
+        if np.count_nonzero(self._is_flat):
             moments = flattened(replace(moments, is_flat=self._is_flat))
         self.moments = moments
         self._nullity = 0  # The number of directions that were filled in the last factor.

@@ -40,6 +40,9 @@ class Spectrum(NamedTuple):
 
     def within(self, wanted: slice) -> "Spectrum":
         """Return the spectrum for just these of the penalties that were asked for."""
+        positions = self.chosen.tolist()
+        if wanted.start <= min(positions) and max(positions) < wanted.stop:
+            return self
         kept = (wanted.start <= self.chosen) & (self.chosen < wanted.stop)
         return Spectrum(self.chosen[kept], self.whitening, self.filters[:, kept])
 

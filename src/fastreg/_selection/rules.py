@@ -49,13 +49,16 @@ def choose(
 
 def first_best(scores: Floats) -> Indices:
     """Return the place of the highest score along the last axis. NaN loses to any number."""
-    if np.isnan(scores).all(axis=-1).any():
+    is_nan = np.isnan(scores)
+    if not np.count_nonzero(is_nan):
+        return scores.argmax(axis=-1)
+    if is_nan.all(axis=-1).any():
         raise ValueError(
             "The score is NaN for every alpha, as R² is where a fold has one test row, or ROC AUC "
             "where it lacks a class. Use larger folds, or scoring='neg_mean_squared_error' (for "
             "classes, 'neg_log_loss')."
         )
-    return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=-1)
+    return np.where(is_nan, -np.inf, scores).argmax(axis=-1)
 
 
 def standard_error(losses: Floats, coverage: float) -> Floats:

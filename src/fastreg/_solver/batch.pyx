@@ -50,7 +50,7 @@ cdef class Batch:
     cdef int record(
         self, Py_ssize_t i, const double* coef, const double* intercept, Outcome outcome
     ) except -1 nogil:
-        """Store a solution that has intercepts of its own. One with too many features is the last."""
+        """Store a solution with its intercepts. One that has too many features is the last."""
         cdef Py_ssize_t n_used = 0, slot
         memcpy(&self.coefs[i, 0, 0], coef, 8 * self.coefs.shape[1] * self.coefs.shape[2])
         memcpy(&self.intercepts[i, 0], intercept, 8 * self.coefs.shape[1])

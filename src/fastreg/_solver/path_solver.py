@@ -135,7 +135,9 @@ class PathSolver:
     def _first_features(self, penalty: Penalty, start: Floats | None) -> Indices:
         n_features = self.design.correlations.shape[1]
         sweep_work = self.design.scan_work * self.design.n_tasks + cost.CALL_WORK * n_features
-        is_small = n_features <= cost.FEW_FEATURES or sweep_work * len(self._alphas) <= cost.SMALL_SWEEP
+        is_small = (
+            n_features <= cost.FEW_FEATURES or sweep_work * len(self._alphas) <= cost.SMALL_SWEEP
+        )
         is_screening_useless = is_small or not self.design.scan_work
         features: Indices
         if is_screening_useless or self._subproblem.needs_all_features:

@@ -218,7 +218,7 @@ cdef class HessianPanel(Panel):
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
     ) except -1 nogil:
-        cdef Py_ssize_t k, i, n_picked
+        cdef Py_ssize_t k, i, at, n_picked
         for k in range(self.n_classes):
             if n_picked := self.pick(slots, count, k, &self.picks[0], &self.positions[0]):
                 self.source.entry_dots(
@@ -226,7 +226,8 @@ cdef class HessianPanel(Panel):
                     lines(self.weighted_predictor(k), 0, 1, self.n_rows, NULL), &self.values[0], 0,
                 )
                 for i in range(n_picked):
-                    out[self.positions[i]] = self.completed(slots[self.positions[i]], self.values[i])
+                    at = self.positions[i]
+                    out[at] = self.completed(slots[at], self.values[i])
         return 0
 
     cdef int restart(self, Combination combination) except -1 nogil:
@@ -274,7 +275,8 @@ cdef class HessianPanel(Panel):
         cdef Py_ssize_t stride
         while (count := min(<Py_ssize_t> BATCH, block.n_rows - first)):
             for k in range(self.n_classes):
-                if not (n_rows := self.pick(block.rows + first, count, k, row_picks, row_positions)):
+                n_rows = self.pick(block.rows + first, count, k, row_picks, row_positions)
+                if not n_rows:
                     continue
                 self.write_couplings(k)
                 for other in range(self.n_classes):
@@ -287,7 +289,9 @@ cdef class HessianPanel(Panel):
                     products = &self.values[0] if self.mixed else block.out + first * block.stride
                     stride = n_columns if self.mixed else block.stride
                     self.source.weighted_products(
-                        GramBlock(&row_picks[0], n_rows, &self.picks[0], n_columns, products, stride),
+                        GramBlock(
+                            &row_picks[0], n_rows, &self.picks[0], n_columns, products, stride
+                        ),
                         &self.couplings[other, 0],
                     )
                     for r in range(n_rows):

@@ -95,7 +95,9 @@ class DenseStorage(Storage):
         def write(at: slice, out: Floats) -> None:
             dense_loops.centre(X[:, at], rows, roots, shift[at], out.T, factors[at])
 
-        return tiled.gram(write, (len(factors), len(rows)), "F" if self.order == "C" else "C", dtype)
+        return tiled.gram(
+            write, (len(factors), len(rows)), "F" if self.order == "C" else "C", dtype
+        )
 
     def shifted_columns(self, sample: Sample, features: Indices, shift: Floats) -> Floats:
         at = slice(features[0], features[-1] + 1)

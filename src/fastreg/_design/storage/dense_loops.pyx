@@ -1,4 +1,4 @@
-"""Reads some rows or columns of a dense float32 or float64 X, whose rows or columns are contiguous."""
+"""Reads some rows or columns of a dense X into an array of their own."""
 
 from cython cimport floating
 from libc.math cimport INFINITY, fabs

@@ -10,7 +10,7 @@ from fastreg._design.storage.dense_view cimport (
     Conversion, View, convert, has_contiguous_rows, lines_of, part_of, view_of,
 )
 from fastreg._native.dispatch cimport Lines, advanced, kernels
-from fastreg._native.runtime cimport aligned_rows, check_interrupt, run_split
+from fastreg._native.runtime cimport aligned_rows, check_interrupt, count_tasks, run_split
 
 import numpy as np
 
@@ -77,9 +77,7 @@ cdef class Squares:
         self.work = self.depth * self.width * (2 + GEMM_WORK * self.width * size / 16)
         # Clearing and adding the sums of a task must not outweigh its products.
         cdef double most = min(self.work / LEAST_TASK, max(self.depth / 2048.0, 2.0))
-        self.n_tasks = 1
-        while 2 * self.n_tasks <= min(most, <double> MOST_TASKS, self.depth / 32.0):
-            self.n_tasks *= 2
+        self.n_tasks = count_tasks(min(most, <double> MOST_TASKS, self.depth / 32.0))
         self.n_rounds = 1 + <Py_ssize_t> (self.work / self.n_tasks / LONGEST_TASK)
         n_lines = self.slab_depth if self.is_outer else self.width
         self.slabs = aligned_rows(self.n_tasks, n_lines * self.slab_stride * size // 8)
@@ -132,7 +130,8 @@ cdef class Squares:
             )
         else:
             convert(
-                self.source, Conversion(&self.rows[start], &self.roots[start], &self.shift[0], NULL),
+                self.source,
+                Conversion(&self.rows[start], &self.roots[start], &self.shift[0], NULL),
                 part_of(slab, 0, count, 0, n_own),
             )
             convert(

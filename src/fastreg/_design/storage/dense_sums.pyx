@@ -1,14 +1,16 @@
 """Sums down the columns of a dense X, in one pass that the spare threads share.
 
-Wide X is cut into runs of columns. Tall X is cut into runs of rows that follow from its shape alone,
-each with sums of its own.
+Wide X is cut into runs of columns. Tall X is cut into runs of rows that follow from its shape
+alone, each with sums of its own.
 """
 
 from libc.string cimport memset
 
-from fastreg._design.storage.dense_view cimport View, has_contiguous_rows, lines_of, part_of, view_of
+from fastreg._design.storage.dense_view cimport (
+    View, has_contiguous_rows, lines_of, part_of, view_of,
+)
 from fastreg._native.dispatch cimport Lines, advanced, kernels, lines
-from fastreg._native.runtime cimport PRODUCT_WORK, run_split
+from fastreg._native.runtime cimport PRODUCT_WORK, count_tasks, run_split
 
 import numpy as np
 
@@ -54,8 +56,8 @@ cdef summed(Sums job):
     cdef Py_ssize_t grain = SHORTEST_RUN if has_contiguous_rows(job.X) else 24
     cdef bint is_wide = n_columns >= 4 * grain and (n_columns > n_rows or grain == SHORTEST_RUN)
     cdef double most = min(work / LEAST_TASK, max(<double> MOST_PARTS, work / LONGEST_TASK))
-    while not is_wide and 2 * job.n_parts <= min(most, max(n_rows // FEWEST_ROWS, min(n_rows, 2))):
-        job.n_parts *= 2
+    if not is_wide:
+        job.n_parts = count_tasks(min(most, max(n_rows // FEWEST_ROWS, min(n_rows, 2))))
     cdef double[:, :, ::1] out = np.empty((job.n_parts, job.n_sums, n_columns))
     if not size:
         return out.base[0]

@@ -67,7 +67,7 @@ cdef void convert_as(
     cdef Py_ssize_t i, j
     cdef const Source* line
     cdef Target* written
-    cdef double origin, factor
+    cdef double origin, factor, value
     if source.column_step == 1 == out.column_step:
         for i in range(out.n_rows):
             line = values + rows[i] * source.row_step
@@ -94,7 +94,8 @@ cdef void convert_as(
                 written[i] = (line[i] - origin) * (row_factors[i] if row_factors else 1.0) * factor
         else:
             for i in range(out.n_rows):
-                written[i] = (line[rows[i]] - origin) * (row_factors[i] if row_factors else 1.0) * factor
+                value = line[rows[i]] - origin
+                written[i] = value * (row_factors[i] if row_factors else 1.0) * factor
 
 
 cdef void convert_and_turn(View source, Conversion how, View out) noexcept nogil:
@@ -103,7 +104,8 @@ cdef void convert_and_turn(View source, Conversion how, View out) noexcept nogil
     cdef Py_ssize_t height = TILE_LINES if by_rows else TILE_LENGTH
     cdef Py_ssize_t width = TILE_LENGTH if by_rows else TILE_LINES
     cdef View tile = View(
-        &memory[0], 0, 0, TILE_LENGTH if by_rows else 1, 1 if by_rows else TILE_LENGTH, out.is_float32
+        &memory[0], 0, 0, TILE_LENGTH if by_rows else 1, 1 if by_rows else TILE_LENGTH,
+        out.is_float32,
     )
     cdef Py_ssize_t row = 0, column
     while row < out.n_rows:

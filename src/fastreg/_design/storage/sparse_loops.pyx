@@ -216,7 +216,9 @@ cdef class RowRange:
         self.smallest = smallest
         self.has_duplicates = is_repeated
 
-    def summarise(self, const double[::1] weights, const double[::1] target, const double[::1] shift):
+    def summarise(
+        self, const double[::1] weights, const double[::1] target, const double[::1] shift
+    ):
         """Return for each column the weighted sums of D, D ** 2 and D * target.
 
         D is X with its stored values less the shift, which may be None.

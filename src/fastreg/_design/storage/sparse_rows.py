@@ -6,7 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._design.sample import Sample
-from fastreg._design.storage.sparse import CompressedArrays, SparseStorage, checked_starts, is_crowded, positions_in
+from fastreg._design.storage.sparse import (
+    CompressedArrays,
+    SparseStorage,
+    checked_starts,
+    is_crowded,
+    positions_in,
+)
 from fastreg._design.storage.sparse_loops import RowRange, SparseColumns, beside_constant
 from fastreg._design.storage.storage import TINY, ColumnSums, total
 from fastreg._native.cost import ENTRY_WORK

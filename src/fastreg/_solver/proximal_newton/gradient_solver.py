@@ -78,12 +78,7 @@ class ConjugateGradientSolver(ModelSolver):
         return point.coef + change
 
     def _iterate(
-        self,
-        model: QuadraticModel,
-        point: Iterate,
-        change: Floats,
-        residual: Floats,
-        budget: float,
+        self, model: QuadraticModel, point: Iterate, change: Floats, residual: Floats, budget: float
     ) -> bool:
         """Improve the change and its residual in place. Return False if the budget ran out."""
         precondition = self._solve if self._factors else self._diagonal(point)
@@ -176,7 +171,9 @@ class ConjugateGradientSolver(ModelSolver):
             blocks = (
                 gram(row_loss.hessian_entries(curvatures, k, k))[:-1, :-1] for k in range(count)
             )
-            scales = np.array([self._add_factor(each, each[:0], point.curvature) for each in blocks])
+            scales = np.array(
+                [self._add_factor(each, each[:0], point.curvature) for each in blocks]
+            )
         self._scales = scales.reshape(count, -1)
         self.work += self._price
 

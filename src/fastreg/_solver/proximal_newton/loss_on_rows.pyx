@@ -20,7 +20,7 @@ cdef enum:
 
 
 cdef class LossOnRows(ScaledLoss):
-    """`columns` is the working set's panel, or else has its `times`, `correlate` and `read_work`."""
+    """`columns` is the working set's panel, or else has `times`, `correlate` and `read_work`."""
 
     def __init__(self, loss, design, columns):
         super().__init__(loss, design, design.centred)

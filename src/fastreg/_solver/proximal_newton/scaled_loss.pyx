@@ -84,7 +84,7 @@ cdef class ScaledLoss:
         return self.evaluate_loss(point)
 
     cdef int begin_line(self, Point* start, const double* change) except -1 nogil:
-        """Prepare for points at multiples of this change, with the intercepts' best answer to it."""
+        """Prepare for points at multiples of this change, with the intercepts' answer to it."""
         cdef InterceptStep* step = self.intercept_step(start)
         cdef double* coupling = self.shift + self.n_classes
         cdef Py_ssize_t k

@@ -31,7 +31,7 @@ from fastreg._solver.proximal_newton.margin_rows import (
     Multipliers,
     RowBlock,
 )
-from fastreg._types import Flags, Floats, Indices
+from fastreg._types import Floats, Indices
 
 LARGEST_ORDER = 4000  # At this order, A'LLA takes 128 MB and about a second to factor.
 # A linear programme with this many entries in its constraints takes seconds to solve.

@@ -76,8 +76,8 @@ cdef class SlotPenalty:
         return PenaltyCheck(sums.violation, sums.shrink, max(gap / curvature, 0.0))
 
     cdef void clip_to_bounds(self, double* coef) noexcept nogil:
-        cdef Py_ssize_t row, slot
-        for row in range(self.n_classes):
+        cdef Py_ssize_t slot
+        for _ in range(self.n_classes):
             for slot in range(self.at.size):
                 coef[slot] = clip(coef[slot], self.given[slot].lower, self.given[slot].upper)
             coef += self.at.size

@@ -151,7 +151,9 @@ cdef class ProximalNewton:
             memcpy(point.coef, &batch.coefs[i, 0, 0], n_bytes)
             memcpy(point.intercept, &batch.intercepts[i, 0], 8 * self.loss.n_classes)
             self.loss.evaluate(point)
-        cdef Outcome outcome = self.minimise(alpha, batch.sweeps_left[i], rough_violation, rough_work)
+        cdef Outcome outcome = self.minimise(
+            alpha, batch.sweeps_left[i], rough_violation, rough_work
+        )
         # Steps may shrink, or run out, before they show that there is no minimum.
         if not alpha and outcome.status != ROUGH and self.is_separated(outcome.gap == INFINITY):
             outcome.status = OUT_OF_SWEEPS
@@ -177,7 +179,7 @@ cdef class ProximalNewton:
         cdef Py_ssize_t n_steps = 0, n_stalls = 0, n_slow_steps = 0
         cdef Optimality now = self.optimality(alpha, INFINITY), before
         cdef bint is_far = not self.trend.count or (rough_violation > 0 and self.went_far())
-        cdef bint is_slow
+        cdef bint is_slow, is_near
         self.damping = 0.0
         while now.distance > 1:
             if not alpha and self.check.is_diverging(self.search.point, gain, previous_change):
@@ -190,7 +192,9 @@ cdef class ProximalNewton:
             if n_steps and now.violation < rough_violation and self.work() >= may_be_rough_from:
                 return Outcome(ROUGH, now.gap, now.noise, n_steps)
 
-            stage = self.continuation.next_stage(alpha, self.search.point.gradient, self.check.penalty)
+            stage = self.continuation.next_stage(
+                alpha, self.search.point.gradient, self.check.penalty
+            )
             if stage:
                 self.take_step(stage, self.optimality(stage, INFINITY), TIGHT_FORCING)
                 self.model_solver.forget_hessian()
@@ -209,7 +213,8 @@ cdef class ProximalNewton:
             n_slow_steps = n_slow_steps + 1 if is_slow else 0
             if (is_slow or is_far) and now.distance > 1:
                 self.model_solver.forget_hessian()
-            if n_slow_steps > 1 and (self.search.point.predictor_change < NEAR_CHANGE or self.damping):
+            is_near = self.search.point.predictor_change < NEAR_CHANGE
+            if n_slow_steps > 1 and (is_near or self.damping):
                 self.use_all_rows()
             if gain > now.rounding:
                 n_stalls = 0
@@ -236,7 +241,9 @@ cdef class ProximalNewton:
         spend(&self.meter, min(self.loss.step_cost(), 1e15))
         cdef Step step = self.search.towards(model.point, &self.best[0], alpha, now)
         if step.length and self.went_far():
-            self.was_diverging = self.check.is_diverging_step(self.search.point, step.length, step.gain)
+            self.was_diverging = self.check.is_diverging_step(
+                self.search.point, step.length, step.gain
+            )
         self.adapt_next_model(step, now)
         return step
 

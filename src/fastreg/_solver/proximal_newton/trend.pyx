@@ -36,8 +36,7 @@ cdef class Trend:
         memcpy(&self.intercepts[1, 0], intercept, 8 * self.intercepts.shape[1])
 
     cdef bint write(self, double alpha, bint keeps_signs, Point* out) noexcept nogil:
-        """Write the line's coefficients and intercepts at this alpha, and return whether it has any.
-        """
+        """Write the line's coefficients and intercepts at this alpha. Return whether it has any."""
         if self.count < 2 or not 0 < alpha < self.alphas[1]:
             return False
         cdef const double* old = &self.coefs[0, 0, 0]

@@ -45,7 +45,9 @@ cdef class BlockReader:
         if positions is not None:
             rows = np.asarray(rows)[positions]
         cdef Py_ssize_t count = rows.shape[0], n_columns = self.source.n_columns
-        out = np.empty((count, n_columns), np.float32 if is_float32 else float, "C" if by_rows else "F")
+        out = np.empty(
+            (count, n_columns), np.float32 if is_float32 else float, "C" if by_rows else "F"
+        )
         cdef Copying job = Copying(self.source, shifted(self, &rows[0]), view_of(out))
         with nogil:
             run_split(copy_part, &job, count, 64, 3.0 * count * n_columns)
@@ -63,7 +65,9 @@ cdef class BlockReader:
             convert(self.source, shifted(self, &self.rows[start]), block)
         if not self.is_by_rows:
             return typed_lines(block.first, block.column_step, n_columns, count, block.is_float32)
-        cdef Lines lines = typed_lines(block.first, block.row_step, count, n_columns, block.is_float32)
+        cdef Lines lines = typed_lines(
+            block.first, block.row_step, count, n_columns, block.is_float32
+        )
         if has_picks:
             lines.picks = <const ptrdiff_t*> &self.rows[start]
         return lines

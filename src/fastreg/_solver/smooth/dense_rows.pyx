@@ -11,6 +11,7 @@ import numpy as np
 
 from fastreg._design.storage.in_place import LARGEST_SHIFT
 from fastreg._native import cost
+from fastreg._native.dispatch import vector_width
 
 # A block of X with this many bytes is still in cache when it is read the second time.
 BLOCK_BYTES = 2**18
@@ -23,8 +24,9 @@ SHORTEST_BLOCK = 256
 LARGEST_COPY = 2**26
 # From this many classes, products are bound by arithmetic, and repay converting X in each pass.
 MANY_CLASSES = 8
-# From this many classes and columns, BLAS multiplies faster than the kernels do.
-BLAS_WIDTH = 40
+# From this many classes and columns, BLAS multiplies faster than the kernels do. It is by the
+# doubles in their vectors.
+BLAS_WIDTHS = {8: 128, 4: 48, 2: 16}
 # Rows with fewer values than this fill vectors poorly, so a copy of them is made by columns.
 NARROW = 96
 
@@ -40,7 +42,7 @@ cdef class DenseRows(Rows):
         self.class_step = 16 * ((self.n_columns + 15) // 16 | 1)
         self.column_step = 1
         self.coef_values = n_classes * self.class_step
-        self.uses_blas = min(n_classes, self.n_columns) >= BLAS_WIDTH
+        self.uses_blas = min(n_classes, self.n_columns) >= BLAS_WIDTHS[vector_width()]
         cdef double n_values = self.n_rows * self.n_columns
         is_shifted = has_large_mean(means, scales)
         self.scales = scales

@@ -50,6 +50,8 @@ LEAST_VARIANCE = 0.2
 WIDEST_DIAGONAL_RATIO = 16.0
 # A class's own diagonal is blended with this share of the common one, as it soon goes out of date.
 COMMON_SHARE = 0.1
+# A full matrix pools the classes, and so misses this share of the crowding of each.
+CLASS_CROWDING = 0.15
 # The work of the Python calls in one approximation.
 CALL_WORK = 1.5e5
 
@@ -81,6 +83,8 @@ class Diagonal(FeatureCurvature):
             sums, squares = rows.moments(objective.curvatures)
             self.means = sums / total if objective.has_intercept else np.zeros(len(sums))
             self.diagonal = np.maximum(squares - sums * self.means, 0.0)
+        if isinstance(rows, DenseRows):
+            self.diagonal *= 1 + _crowding(objective, total)
         self._is_wide = rows.n_rows < rows.n_columns
 
     @staticmethod
@@ -120,6 +124,7 @@ class LowRank(FeatureCurvature):
         self._factor = tiled.product(sample.values.T, basis)
         explained = np.einsum("ij,ij->i", self._factor, self._factor)
         self._diagonal = np.maximum(diagonal - explained, LEAST_REMAINDER * diagonal)
+        self._diagonal *= 1 + _crowding(objective, total)
 
     @staticmethod
     def price(objective: SmoothObjective) -> float:
@@ -127,7 +132,9 @@ class LowRank(FeatureCurvature):
         n_rows, n_columns = rows.shape
         if isinstance(rows, SparseRows) or min(n_rows, n_columns) < 2 * RANK:
             return np.inf
-        products = n_columns * min(n_rows, _rows_for_low_rank(objective)) * (8 + 3 * GEMM_WORK * RANK)
+        products = (
+            n_columns * min(n_rows, _rows_for_low_rank(objective)) * (8 + 3 * GEMM_WORK * RANK)
+        )
         return float(10 * CALL_WORK + products + n_columns * RANK * (30 + GEMM_WORK * 4 * RANK))
 
     def solver(self, shares: Floats, ridge: Floats) -> FeatureSolve:
@@ -155,11 +162,15 @@ class Full(FeatureCurvature):
             self._damping = 1e-12
             self.is_exact = True
         else:
-            sample = _weighted_sample(objective, total, _rows_for_full(objective), rows.prefers_float32)
+            sample = _weighted_sample(
+                objective, total, _rows_for_full(objective), rows.prefers_float32
+            )
             self.means = sample.means
             self._gram = sample.gram()
             is_float32 = sample.values.dtype == np.float32
             self._damping = 1e-6 if is_float32 else 1e-13
+            if objective.n_classes > 2:
+                self._damping += CLASS_CROWDING * _crowding(objective, total)
             self.is_exact = sample.least_diagonal is None and not is_float32
         fixed = objective.fixed[objective.fixed < rows.shape[1]]
         if len(fixed):
@@ -226,7 +237,9 @@ class _WeightedSample(NamedTuple):
         return np.ascontiguousarray(gram)
 
 
-def _weighted_sample(objective: SmoothObjective, total: float, count: int, in_float32: bool) -> _WeightedSample:
+def _weighted_sample(
+    objective: SmoothObjective, total: float, count: int, in_float32: bool
+) -> _WeightedSample:
     rows = objective.rows
     assert isinstance(rows, DenseRows)
     positions = None
@@ -243,6 +256,16 @@ def _weighted_sample(objective: SmoothObjective, total: float, count: int, in_fl
     if positions is None:
         return _WeightedSample(values, means, None)
     return _WeightedSample(values, means, LEAST_VARIANCE * total * rows.scales**2)
+
+
+def _crowding(objective: SmoothObjective, total: float) -> float:
+    """Return the columns for each row that gives a class its curvature.
+
+    A gradient lies in the span of those rows. So the eigenvalue that it meets exceeds the mean one
+    by this share, as in the law of Marchenko and Pastur (1967).
+    """
+    n_effective = total**2 / float(objective.curvatures @ objective.curvatures)
+    return float(objective.rows.n_columns * max(objective.n_classes / 2, 1) / n_effective)
 
 
 def _rows_for_low_rank(objective: SmoothObjective) -> int:

@@ -111,5 +111,7 @@ cdef inline Lines held(History history) noexcept nogil:
     return typed_lines(&history.vectors[0, 0], history.vectors.shape[1], count, history.size, True)
 
 
-cdef inline Py_ssize_t following(Py_ssize_t place, Py_ssize_t steps, Py_ssize_t length) noexcept nogil:
+cdef inline Py_ssize_t following(
+    Py_ssize_t place, Py_ssize_t steps, Py_ssize_t length
+) noexcept nogil:
     return place + steps - length if place + steps >= length else place + steps

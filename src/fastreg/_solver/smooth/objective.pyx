@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from fastreg._loss.loops cimport RowBlock
 from fastreg._native.dispatch cimport kernels, typed_lines
-from fastreg._native.runtime cimport aligned_rows, check_interrupt, run_split
+from fastreg._native.runtime cimport aligned_rows, check_interrupt, count_tasks, run_split
 from fastreg._solver.smooth.rows cimport Pass
 
 import numpy as np
@@ -49,10 +49,10 @@ cdef class SmoothObjective:
 
         # Each task has its own gradient, and clearing and adding those must not outweigh the pass.
         cdef double work = self.pass_work + rows.pass_work
-        cdef double most = min(max(work / (10 * COEFFICIENT_WORK * self.size), 2.0), work / LEAST_TASK)
-        self.n_tasks = 1
-        while 2 * self.n_tasks <= min(most, cost.MOST_GRADIENTS, rows.n_rows // 16):
-            self.n_tasks *= 2
+        cdef double most = min(
+            max(work / (10 * COEFFICIENT_WORK * self.size), 2.0), work / LEAST_TASK
+        )
+        self.n_tasks = count_tasks(min(most, cost.MOST_GRADIENTS, rows.n_rows // 16))
         self.n_rounds = 1 + <Py_ssize_t> (work / self.n_tasks / LONGEST_TASK)
         self.table_stride = 16 * ((rows.block_length + 15) // 16 | 1)
         self.coef = aligned_rows(1, rows.coef_values)[0]
@@ -164,7 +164,9 @@ cdef class SmoothObjective:
             else:
                 run_split(run_tasks, <void*> self, self.n_tasks, 1, min(work, 4 * LONGEST_TASK))
             self.round_number += 1
-        run_split(unpack_part, <void*> self, n_columns, COLUMN_GRAIN, 3.0 * self.n_tasks * self.size)
+        run_split(
+            unpack_part, <void*> self, n_columns, COLUMN_GRAIN, 3.0 * self.n_tasks * self.size
+        )
         for k in range(self.n_classes):
             out[k * self.width + n_columns] = 0.0
             for task in range(self.n_tasks):
@@ -203,7 +205,9 @@ cdef class SmoothObjective:
                 totals[CURVATURE] += kernels.dot(task.table.length, block.curvatures, &self.ones[0])
             else:
                 block = RowBlock(task.start, task.table, spare + 2 * self.table_stride, spare)
-                self.loss.to_variances(&block, &self.couplings[number, 0] if self.is_coupled else NULL)
+                self.loss.to_variances(
+                    &block, &self.couplings[number, 0] if self.is_coupled else NULL
+                )
             self.rows.add_transposed(&task, self.summand == VARIANCES_BY_SQUARES)
             kernels.dots(
                 task.table, NULL, typed_lines(&self.ones[0], 0, 1, task.table.length, False),
@@ -213,7 +217,9 @@ cdef class SmoothObjective:
         return 0
 
 
-cdef inline Py_ssize_t part_edge(Py_ssize_t n_rows, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
+cdef inline Py_ssize_t part_edge(
+    Py_ssize_t n_rows, Py_ssize_t part, Py_ssize_t n_parts
+) noexcept nogil:
     return n_rows if part == n_parts else n_rows * part // n_parts // 16 * 16
 
 

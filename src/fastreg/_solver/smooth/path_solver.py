@@ -27,6 +27,7 @@ TIGHTEST_TOL = 1e-8
 # The work that a single fit may spend on taking its converged solution further. The more alphas a
 # path has, the less it spends in all.
 POLISH_WORK = 2e6
+MOST_POLISHED_CLASSES = 4  # Several classes converge more slowly, and up to so many each get that.
 # Solutions are handed on once they have taken this much work.
 BATCH_WORK = 1e9
 # A sparse X with large means is made dense if it has at most this many values.
@@ -69,7 +70,8 @@ class SmoothPathSolver:
         null = np.zeros((rows.n_classes, rows.n_columns + 1))
         if design.centred:
             null[:, -1] = loss.link(design.y_mean * design.y_unit)
-        accuracy = Accuracy(options.tol, design.y_spread, POLISH_WORK / len(alphas) ** 2)
+        polish_work = POLISH_WORK * min(rows.n_classes, MOST_POLISHED_CLASSES) / len(alphas) ** 2
+        accuracy = Accuracy(options.tol, design.y_spread, polish_work)
         self._method = QuasiNewton(objective, null, accuracy)
         self._start = start
         self._guess = None
@@ -97,6 +99,8 @@ class SmoothPathSolver:
                 yield Segment.concatenate(waiting)
                 waiting = []
                 work = 0.0
+        if self.position == len(self._alphas):  # The caller's own copies will need this memory.
+            self._method = self._objective = self._row_space = None
 
     def _solve(self, alpha: float) -> Segment:
         method = self._method
@@ -112,7 +116,9 @@ class SmoothPathSolver:
                 return self._segment(alpha, gap, n_iter)
         if not self._has_stalled:
             max_iter = self._max_iter // 2 - n_iter
-            status, gap, n_steps = method.minimise(alpha, self._terms.ridge, max_iter, guess, is_last)
+            status, gap, n_steps = method.minimise(
+                alpha, self._terms.ridge, max_iter, guess, is_last
+            )
             n_iter += n_steps
             if status == Status.CONVERGED:
                 return self._segment(alpha, gap, n_iter)

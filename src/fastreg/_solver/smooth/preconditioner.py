@@ -18,7 +18,7 @@ from fastreg._types import Floats
 # With more classes than this, only the diagonal of H is used.
 MOST_COUPLED_CLASSES = 200
 # No direction of H gets less than this share of the mean curvature.
-LEAST_CLASS_SHARE = 0.02
+LEAST_CLASS_SHARE = 0.1
 # The work of the Python calls that measure the classes.
 CLASSES_WORK = 3e5
 ONE_SHARE = np.ones(1)
@@ -72,9 +72,10 @@ class Kronecker:
             self._means = means
         self._share_out(totals[:, 0] if hessian is None else hessian)
         if is_by_class:
-            sums *= self._means
+            variances = np.multiply(sums, self._means, dtype=np.float32)
+            del sums, totals  # On wide X, each such table is as large as the coefficients.
             squares = objective.class_squares(parameters)[:, :-1]
-            variances = np.subtract(squares, sums, out=squares).astype(np.float32)
+            np.subtract(squares, variances, out=variances, casting="same_kind")
             features.by_class = np.maximum(variances, 0.0, out=variances)
 
     @property

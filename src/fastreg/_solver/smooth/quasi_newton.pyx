@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, log, sqrt
 
 from fastreg._native.dispatch cimport kernels
 from fastreg._native.runtime cimport Meter, spend
-from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, STALLED, Outcome, Status
+from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, STALLED, Outcome
 from fastreg._solver.backtracking cimport shortened
 from fastreg._solver.smooth.history cimport History
 from fastreg._solver.smooth.objective cimport SmoothObjective

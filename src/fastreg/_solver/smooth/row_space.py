@@ -27,8 +27,8 @@ MOST_ROWS = 3000
 PASSES_SAVED = 25
 # The work of the Python calls that set the problem up.
 CALL_WORK = 1.5e6
-# The rows are multiplied in float32 from this much work, unless some column outweighs the median one
-# by more than the second number.
+# The rows are multiplied in float32 from this much work, unless some column outweighs the median
+# one by more than the second number.
 FLOAT32_WORK = 1e7
 HEAVIEST_COLUMN = 100.0
 # This share of the mean diagonal lets dependent rows be factored.

@@ -22,6 +22,11 @@ cdef double NEWTON_PRICE = 2.0
 # A preconditioner is out of date once this share of the rows' curvature has moved.
 cdef double STALE_SHARE = 0.3, NEWTON_STALE_SHARE = 0.03
 
+cdef enum:  # These are the places in `KINDS`.
+    DIAGONAL = 0
+    LOW_RANK = 1
+    FULL = 2
+
 cdef enum:
     COMPARED_ROWS = 2000  # The change of the curvature is judged by about this many rows.
 
@@ -37,10 +42,11 @@ cdef class Preconditioning:
         self.stride = 1 + objective.rows.n_rows // COMPARED_ROWS
 
     cdef int affordable_kind(self, Py_ssize_t n_passes) noexcept nogil:
-        cdef double budget = max(self.allowed_price, n_passes / 2.0) * self.objective.iteration_cost()
-        if self.prices[2] <= budget:
-            return 2
-        return max(self.kind, 1 if self.prices[1] <= budget else 0)
+        cdef double budget = max(self.allowed_price, n_passes / 2.0)
+        budget *= self.objective.iteration_cost()
+        if self.prices[FULL] <= budget:
+            return FULL
+        return max(self.kind, LOW_RANK if self.prices[LOW_RANK] <= budget else DIAGONAL)
 
     cdef bint is_due(self, Py_ssize_t n_passes, Py_ssize_t n_at_alpha) noexcept nogil:
         """Whether to rebuild at the point of the last pass."""
@@ -62,7 +68,7 @@ cdef class Preconditioning:
         return moved > (NEWTON_STALE_SHARE if is_newton else STALE_SHARE) * total
 
     cdef void note_poor_fit(self) noexcept nogil:
-        if self.kind == 0:
+        if self.kind == DIAGONAL:
             self.allowed_price = REMEDY_PRICE
 
     cdef rebuild(self, parameters, Py_ssize_t n_passes):

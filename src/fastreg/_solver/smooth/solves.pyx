@@ -55,7 +55,9 @@ cdef class LowRankSolve(FeatureSolve):
         for k in range(count):
             for j in range(width):
                 table[k * stride + j] *= self.inverse[j]
-        kernels.combine(correction, NULL, lines(mixes, rank, count, rank, NULL), -1.0, table, stride)
+        kernels.combine(
+            correction, NULL, lines(mixes, rank, count, rank, NULL), -1.0, table, stride
+        )
 
 
 cdef class CholeskySolve(FeatureSolve):
