@@ -24,7 +24,7 @@ def assert_exact(model, X, Y, weights):
     assert_allclose(np.atleast_2d(model.coef_), expected, rtol=0, atol=1e-8 * abs(expected).max())
 
 
-@each("shape", [(900, 500), (500, 900)])
+@each("shape", [(900, 500), (700, 900)])
 @each("form", [sparse.csr_array, sparse.csc_matrix])
 @each("n_targets", [1, 3])
 @each("fit_intercept", [True, False])
