@@ -31,10 +31,18 @@ template <typename Index> std::vector<Index> shuffled(ptrdiff_t length) {
     return order;
 }
 
-void compare(const char *kernel, const Doubles &actual, const Doubles &expected) {
+template <typename T> std::vector<T> draw_as(ptrdiff_t length) {
+    Doubles values = draw(length);
+    return {values.begin(), values.end()};
+}
+
+// Sums in float32 have that type's rounding.
+template <typename T = double>
+void compare(const char *kernel, const std::vector<T> &actual, const Doubles &expected) {
+    const double allowed = sizeof(T) == 4 ? 2e-4 : 1e-9;
     n_comparisons++;
     for (size_t i = 0; i < expected.size(); i++) {
-        if (actual[i] == expected[i] || std::abs(actual[i] - expected[i]) < 1e-9) continue;
+        if (actual[i] == expected[i] || std::abs(actual[i] - expected[i]) < allowed) continue;
         std::printf("%s gave %.17g at %zu, and not %.17g\n", kernel, actual[i], i, expected[i]);
         std::exit(1);
     }
@@ -206,10 +214,148 @@ void check_calls(ptrdiff_t length) {
     compare("mean_call", {kernels.mean_call(length, bytes.data())}, {count ? total / count : 0});
 }
 
+void check_singles(ptrdiff_t count, ptrdiff_t length, bool picked) {
+    Matrix<float> x(count, length, picked);
+    for (ptrdiff_t n_vectors : {1, 2, 3, 4, 7, 33}) {
+        Matrix<float> vectors(n_vectors, length, picked), weights(n_vectors, count, picked);
+        auto dots = draw_as<float>(n_vectors * count), mixes = draw_as<float>(n_vectors * length);
+        Doubles want_dots(dots.begin(), dots.end()), want_mixes(mixes.begin(), mixes.end());
+        for (ptrdiff_t v = 0; v < n_vectors; v++) {
+            for (ptrdiff_t l = 0; l < count; l++) {
+                for (ptrdiff_t i = 0; i < length; i++) {
+                    want_dots[v * count + l] += x(l, i) * vectors(v, i);
+                    want_mixes[v * length + i] += x(l, i) * weights(v, l);
+                }
+            }
+        }
+        kernels.single_dots(x.lines, vectors.lines, dots.data(), count);
+        kernels.single_combine(x.lines, weights.lines, mixes.data(), length);
+        compare("single_dots", dots, want_dots);
+        compare("single_combine", mixes, want_mixes);
+    }
+}
+
+template <typename T> void check_squares(ptrdiff_t depth, ptrdiff_t height, ptrdiff_t width) {
+    Matrix<T> left(depth, height, false), right(depth, width, false);
+    auto out = draw_as<T>(height * width), upper = out, turned = draw_as<T>(width * depth);
+    Doubles expected(out.begin(), out.end()), want_turned(turned.begin(), turned.end());
+    for (ptrdiff_t d = 0; d < depth; d++) {
+        for (ptrdiff_t j = 0; j < width; j++) {
+            want_turned[j * depth + d] = right(d, j);
+            for (ptrdiff_t i = 0; i < height; i++) expected[i * width + j] -= left(d, i) * right(d, j);
+        }
+    }
+    kernels.turn(right.lines, turned.data(), depth);
+    compare("turn", turned, want_turned);
+    kernels.outer_products(left.lines, right.lines, -1, false, out.data(), width);
+    compare("outer_products", out, expected);
+    kernels.outer_products(left.lines, right.lines, -1, true, upper.data(), width);
+    for (ptrdiff_t i = 0; i < height; i++)  // What lies below the diagonal may be anything.
+        for (ptrdiff_t j = 0; j < std::min(i, width); j++) expected[i * width + j] = upper[i * width + j];
+    compare("outer_products, upper", upper, expected);
+}
+
+template <typename T> void check_sparse_rows(ptrdiff_t n_classes, ptrdiff_t step) {
+    const ptrdiff_t n_columns = 11;
+    const std::vector<ptrdiff_t> picks = {0, 1, 3, 6, 10};
+    std::vector<ptrdiff_t> starts = {0};
+    std::vector<int32_t> columns;
+    for (ptrdiff_t row = 0; row < n_columns; row++) {  // Each row has one more entry than the last.
+        std::vector<int32_t> order = shuffled<int32_t>(n_columns);
+        columns.insert(columns.end(), order.begin(), order.begin() + row);
+        starts.push_back(columns.size());
+    }
+    Doubles values = draw(columns.size());
+    SparseRows rows{values.data(), columns.data(), starts.data(), picks.data(), ptrdiff_t(picks.size())};
+    Matrix<T> table(n_classes, rows.count, false);
+    auto coef = draw_as<T>(n_columns * step), sums = coef, squares = coef;
+    Doubles want_table(table.values.begin(), table.values.end());
+    Doubles want_sums(coef.begin(), coef.end()), want_squares = want_sums;
+    for (ptrdiff_t i = 0; i < rows.count; i++) {
+        for (ptrdiff_t e = starts[picks[i]]; e < starts[picks[i] + 1]; e++) {
+            for (ptrdiff_t k = 0; k < n_classes; k++) {
+                ptrdiff_t at = columns[e] * step + k;
+                want_table[k * table.lines.stride + i] += values[e] * coef[at];
+                want_sums[at] += values[e] * table(k, i);
+                want_squares[at] += values[e] * values[e] * table(k, i);
+            }
+        }
+    }
+    kernels.rows_add(rows, table.lines, false, sums.data(), step);
+    compare("rows_add", sums, want_sums);
+    if (step > 1) {
+        kernels.rows_add(rows, table.lines, true, squares.data(), step);
+        compare("rows_add, of squares", squares, want_squares);
+    }
+    kernels.rows_times(rows, coef.data(), step, table.lines);
+    compare("rows_times", table.values, want_table);
+}
+
+void check_binomial(ptrdiff_t length) {
+    Doubles predictors = draw(length, -8, 8), weights = draw(length, 0, 1), y(length);
+    Doubles powers = draw(length), residuals = powers, curvatures = powers;
+    Doubles want_powers = powers, want_residuals = powers, want_curvatures = powers;
+    double loss = 0;
+    for (ptrdiff_t i = 0; i < length; i++) {
+        double chance = 1 / (1 + std::exp(-predictors[i]));
+        y[i] = generator() % 2;
+        want_powers[i] = std::exp(-0.5 * predictors[i]);
+        want_residuals[i] = y[i] - chance;
+        want_curvatures[i] = chance * (1 - chance);
+        loss -= weights[i] * std::log(y[i] ? chance : 1 - chance);
+    }
+    kernels.exponentials(length, predictors.data(), -0.5, powers.data());
+    compare("exponentials", powers, want_powers);
+    double total =
+        kernels.binomial(length, predictors.data(), y.data(), weights.data(), residuals.data(), curvatures.data());
+    compare("binomial", {total}, {loss});
+    compare("binomial's residuals", residuals, want_residuals);
+    compare("binomial's curvatures", curvatures, want_curvatures);
+}
+
+template <typename T> void check_softmax(ptrdiff_t n_classes, ptrdiff_t count) {
+    Matrix<T> table(n_classes, count, false);
+    std::vector<int32_t> classes(count);
+    Doubles weights = draw(count, 0, 1.0 / count), factors = draw(count), misses = draw(count), traces = misses;
+    Doubles want_table(table.values.begin(), table.values.end()), want_misses = misses, want_traces = misses;
+    double loss = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        double sum = 0;
+        classes[i] = generator() % n_classes;
+        for (ptrdiff_t k = 0; k < n_classes; k++) sum += std::exp(table(k, i));
+        want_traces[i] = 1;
+        for (ptrdiff_t k = 0; k < n_classes; k++) {
+            double chance = std::exp(table(k, i)) / sum;
+            want_table[k * table.lines.stride + i] = chance * factors[i];
+            want_traces[i] -= chance * chance;
+        }
+        want_misses[i] = 1 - std::exp(table(classes[i], i)) / sum;
+        loss += weights[i] * (std::log(sum) - table(classes[i], i));
+    }
+    double total = kernels.softmax({table.values.data(), sizeof(T) == 4, table.lines.stride, n_classes, count,
+                                    classes.data(), weights.data(), factors.data(), misses.data(), traces.data()});
+    compare<T>("softmax", {T(total)}, {loss});
+    compare("softmax's table", table.values, want_table);
+    compare<T>("softmax's misses", {misses.begin(), misses.end()}, want_misses);
+    compare<T>("softmax's traces", {traces.begin(), traces.end()}, want_traces);
+}
+
+template <typename T> void check_in_one_type() {
+    for (ptrdiff_t size : {1, 2, 5, 16, 23, 131}) {
+        for (ptrdiff_t other : {2, 7, 19}) {
+            check_squares<T>(other, size, size);
+            check_squares<T>(size, other, size);
+            check_softmax<T>(other, size);
+        }
+    }
+    for (ptrdiff_t n_classes : {1, 3, 8, 11, 15, 30})
+        check_sparse_rows<T>(n_classes, n_classes == 1 ? 1 : (n_classes + 3) / 4 * 4);
+}
+
 }  // namespace
 
 int main() {
-    static_assert(sizeof(Kernels) == 16 * sizeof(void (*)()), "A new kernel needs a check here");
+    static_assert(sizeof(Kernels) == 25 * sizeof(void (*)()), "A new kernel needs a check here");
     for (ptrdiff_t length = 0; length < 70; length++) {
         check_vectors(length);
         check_limits(length);
@@ -219,15 +365,19 @@ int main() {
         check_numbers<uint8_t>(length, CODED_UINT8);
         check_numbers<int16_t>(length, CODED_INT16);
         check_calls(length);
+        check_binomial(3 * length);
     }
     for (ptrdiff_t count : {1, 2, 7, 19}) {
         for (ptrdiff_t length : {1, 2, 3, 7, 16, 51, 1031}) {
             for (bool picked : {false, true}) {
                 check_matrix<float>(count, length, picked);
                 check_matrix<double>(count, length, picked);
+                check_singles(count, length, picked);
             }
         }
     }
     check_matrix<double>(2, 24601, false);  // longer than any chunk
+    check_in_one_type<float>();
+    check_in_one_type<double>();
     std::printf("All %ld comparisons agree.\n", n_comparisons);
 }
