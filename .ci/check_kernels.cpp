@@ -90,6 +90,26 @@ void check_vectors(ptrdiff_t length) {
     compare("rotate", y, rotated_y);
 }
 
+void check_narrow(ptrdiff_t length) {
+    Matrix<float> x(2, length, false);
+    const float *first = x.values.data(), *second = first + x.lines.stride;
+    Doubles y = draw(length), sum = y, added = y, gram(4), want_gram(4);
+    double x_dot_y = 0, sum_dot_z = 0;
+    for (ptrdiff_t i = 0; i < length; i++) {
+        x_dot_y += x(0, i) * y[i];
+        sum[i] += 0.3 * x(0, i);
+        sum_dot_z += sum[i] * x(1, i);
+        for (int at = 0; at < 4; at++) want_gram[at] += x(at / 2, i) * x(at % 2, i);
+    }
+    compare("narrow_dot", {kernels.narrow_dot(length, first, y.data())}, {x_dot_y});
+    kernels.narrow_axpy(length, 0.3, first, added.data());
+    compare("narrow_axpy", added, sum);
+    compare("narrow_axpy_dot", {kernels.narrow_axpy_dot(length, 0.3, first, y.data(), second)}, {sum_dot_z});
+    compare("narrow_axpy_dot", y, sum);
+    kernels.dots(x.lines, nullptr, x.lines, gram.data(), 2);
+    compare("dots of float32 vectors", gram, want_gram);
+}
+
 void check_limits(ptrdiff_t length) {
     Doubles x = draw(length), up = draw(length, 0.5, 2), down = draw(length, 0.5, 2);
     up[length / 2] = down[length / 3] = HUGE_VAL;
@@ -355,9 +375,10 @@ template <typename T> void check_in_one_type() {
 }  // namespace
 
 int main() {
-    static_assert(sizeof(Kernels) == 25 * sizeof(void (*)()), "A new kernel needs a check here");
+    static_assert(sizeof(Kernels) == 28 * sizeof(void (*)()), "A new kernel needs a check here");
     for (ptrdiff_t length = 0; length < 70; length++) {
         check_vectors(length);
+        check_narrow(length);
         check_limits(length);
         check_sparse(length);
         check_numbers<double>(length, CODED_FLOAT64);

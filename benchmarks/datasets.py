@@ -36,6 +36,14 @@ def spectra(n, p, peaks=30):
     return X, amounts[:, :3].sum(axis=1) + 0.02 * rng.standard_normal(n)
 
 
+def genotypes(n, p, support):
+    """Counts of an allele, as float64. Neighbouring markers are inherited together."""
+    rng = np.random.default_rng(0)
+    liabilities = correlated(2 * n, p, 1, rho=0.9)[0].reshape(2, n, p)
+    X = (liabilities > rng.uniform(0, 1.6, p)).sum(axis=0, dtype=float)
+    return X, response(X, rng.choice(p, support, replace=False), rng)
+
+
 def text(n, p, words=80, support=200):
     """Tf-idf rows of `words` draws each from Zipf's law. The signal is in the commoner words."""
     rng = np.random.default_rng(0)

@@ -6,17 +6,18 @@ from multiprocessing import get_context
 
 from threadpoolctl import threadpool_limits
 
-from .heavy_jobs import HEAVY
+from .heavy_jobs import HEAVY, HELD_OUT
 from .problem import best_time
 from .suite_common import LIBRARIES, peak_bytes
 
+JOBS = HEAVY | HELD_OUT
 HEAD = """\
 | job | shape | fastreg | scikit-learn | ratio | MB | over 1 thread |
 | :-- | --: | --: | --: | --: | --: | --: |"""
 
 
 def send_scikit_learn_time(name, pipe):
-    call = HEAVY[name].call(LIBRARIES["scikit-learn"], *HEAVY[name].load())
+    call = JOBS[name].call(LIBRARIES["scikit-learn"], *JOBS[name].load())
     pipe.send("ready")
     pipe.send(best_time(call)[0])
 
@@ -36,8 +37,8 @@ def scikit_learn_time(name, limit):
 
 
 def row(name, limit):
-    X, y = HEAVY[name].load()
-    call = HEAVY[name].call(LIBRARIES["fastreg"], X, y)
+    X, y = JOBS[name].load()
+    call = JOBS[name].call(LIBRARIES["fastreg"], X, y)
     seconds = best_time(call, 2.0)[0]
     with threadpool_limits(1):
         alone = best_time(call, 2.0)[0]
@@ -56,7 +57,7 @@ def main():
     parser.add_argument("--limit", type=float, default=30.0, help="seconds for scikit-learn's fit")
     arguments = parser.parse_args()
     print(HEAD)
-    for name in HEAVY:
+    for name in JOBS:
         if re.search(arguments.only, name):
             print(row(name, arguments.limit), flush=True)
 

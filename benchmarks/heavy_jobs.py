@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import LeaveOneOut
 
-from .datasets import as_classes, as_counts, correlated, one_hot, text
+from .datasets import as_classes, as_counts, correlated, genotypes, one_hot, spectra, text
 from .workloads import by_name, medium, sensors
 
 
@@ -77,5 +77,28 @@ HEAVY = by_name(
         partial(as_counts, partial(one_hot, 400_000, [4, 12, 50, 400])),
         "PoissonRegressor",
         {"alpha": 1e-5},
+    ),
+)
+
+# These are never profiled, so they show whether a gain carries over to other data.
+HELD_OUT = by_name(
+    Job("held-out/markers", partial(genotypes, 1200, 15_000, 300), "LassoCV"),
+    Job("held-out/spectra", partial(spectra, 800, 2500), "ElasticNetCV", {"l1_ratio": [0.5, 1]}),
+    Job("held-out/short-texts", partial(text, 12_000, 20_000, words=15, support=500), "LassoCV"),
+    Job(
+        "held-out/float32",
+        partial(correlated, 1000, 6000, 150, rho=0.4, dtype=np.float32),
+        "ElasticNetCV",
+    ),
+    Job("held-out/ten-folds", partial(correlated, 2200, 1200, 400, rho=0.8), "LassoCV", {"cv": 10}),
+    Job("held-out/tasks", partial(correlated, 250, 1500, 40, tasks=6), "MultiTaskElasticNetCV"),
+    Job("held-out/long", partial(correlated, 20_000, 5000, 1200, order="F"), "Lasso", depth=100),
+    Job("held-out/full-rank", partial(correlated, 2500, 12_000, 1000), "Lasso", depth=200),
+    Job("held-out/levels", partial(one_hot, 600_000, [7, 300, 90_000]), "ElasticNet", depth=5000),
+    Job(
+        "held-out/many-tasks",
+        partial(correlated, 1000, 5000, 200, rho=0.8, tasks=30),
+        "MultiTaskLasso",
+        depth=40,
     ),
 )

@@ -60,6 +60,11 @@ cdef extern from "kernels.h" nogil:
         double (*dot)(ptrdiff_t, const double*, const double*) noexcept nogil
         void (*axpy)(ptrdiff_t, double, const double*, double*) noexcept nogil
         double (*axpy_dot)(ptrdiff_t, double, const double*, double*, const double*) noexcept nogil
+        double (*narrow_dot)(ptrdiff_t, const float*, const double*) noexcept nogil
+        void (*narrow_axpy)(ptrdiff_t, double, const float*, double*) noexcept nogil
+        double (*narrow_axpy_dot)(
+            ptrdiff_t, double, const float*, double*, const float*
+        ) noexcept nogil
         double (*least_slack)(
             ptrdiff_t, const double*, double, const double*, const double*
         ) noexcept nogil

@@ -18,7 +18,7 @@ template <typename T> INLINE const T *line(const Lines &lines, ptrdiff_t i) {
     return static_cast<const T *>(lines.first) + lines.stride * (lines.picks ? lines.picks[i] : i);
 }
 
-double dot(ptrdiff_t length, const double *x, const double *y) {
+template <typename T> double dot(ptrdiff_t length, const T *x, const double *y) {
     Vec sums[4] = {};
     ptrdiff_t start = 0;
     for (; start + 4 * LANES <= length; start += 4 * LANES) {
@@ -31,7 +31,7 @@ double dot(ptrdiff_t length, const double *x, const double *y) {
     return total(add(add(sums[0], sums[1]), add(sums[2], sums[3])));
 }
 
-void axpy(ptrdiff_t length, double factor, const double *x, double *y) {
+template <typename T> void axpy(ptrdiff_t length, double factor, const T *x, double *y) {
     Vec a = splat(factor);
     ptrdiff_t start = 0;
     for (; start + 4 * LANES <= length; start += 4 * LANES) {
@@ -45,7 +45,7 @@ void axpy(ptrdiff_t length, double factor, const double *x, double *y) {
     });
 }
 
-double axpy_dot(ptrdiff_t length, double factor, const double *x, double *y, const double *z) {
+template <typename T> double axpy_dot(ptrdiff_t length, double factor, const T *x, double *y, const T *z) {
     Vec a = splat(factor), sums[4] = {};
     ptrdiff_t start = 0;
     for (; start + 4 * LANES <= length; start += 4 * LANES) {
@@ -98,7 +98,7 @@ void rotate(ptrdiff_t length, double cosine, double sine, double *x, double *y) 
 }
 
 // Both products read lines of T, and have their vectors and their sums in Real.
-template <typename T, bool SHIFTED, typename Real> struct Dots {
+template <typename T, bool SHIFTED, typename Real, typename Stored = Real> struct Dots {
     using S = Simd<Real>;
     using Vec = typename S::Vector;
     Lines lines;
@@ -109,10 +109,10 @@ template <typename T, bool SHIFTED, typename Real> struct Dots {
 
     template <int L, int V> void tile(ptrdiff_t l0, ptrdiff_t v0, ptrdiff_t start, ptrdiff_t stop) const {
         const T *x[L];
-        const Real *y[V];
+        const Stored *y[V];
         Vec sums[L][V] = {};
         UNROLL for (int l = 0; l < L; l++) x[l] = line<T>(lines, l0 + l);
-        UNROLL for (int v = 0; v < V; v++) y[v] = line<Real>(vectors, v0 + v);
+        UNROLL for (int v = 0; v < V; v++) y[v] = line<Stored>(vectors, v0 + v);
         each_span_of<Real>(start, stop, [&](ptrdiff_t i, auto span) {
             Vec a[L];
             UNROLL for (int l = 0; l < L; l++) {
@@ -236,7 +236,7 @@ template <typename T, bool SHIFTED, typename Real> struct Combine {
     }
 };
 
-template <template <typename, bool, typename> class Kernel, typename... Rest>
+template <template <typename, bool, typename, typename...> class Kernel, typename... Rest>
 INLINE void run_for_type(Lines lines, const double *shift, Rest... rest) {
     if (lines.is_float32 && shift) Kernel<float, true, double>{lines, shift, rest...}.run();
     else if (lines.is_float32) Kernel<float, false, double>{lines, shift, rest...}.run();
@@ -245,7 +245,8 @@ INLINE void run_for_type(Lines lines, const double *shift, Rest... rest) {
 }
 
 void dots(Lines lines, const double *shift, Lines vectors, double *out, ptrdiff_t out_stride) {
-    run_for_type<Dots>(lines, shift, vectors, out, out_stride);
+    if (vectors.is_float32) Dots<float, false, double, float>{lines, nullptr, vectors, out, out_stride}.run();
+    else run_for_type<Dots>(lines, shift, vectors, out, out_stride);
 }
 
 void combine(Lines lines, const double *shift, Lines vectors, double sign, double *out, ptrdiff_t out_stride) {
@@ -380,7 +381,8 @@ void sparse_axpy(ptrdiff_t n_entries, const double *values, const int32_t *rows,
 }  // namespace
 
 extern "C" const Kernels KERNEL_TABLE = {
-    dot, axpy, axpy_dot, least_slack, raise_ratios, rotate, dots, combine,
+    dot<double>, axpy<double>, axpy_dot<double>, dot<float>, axpy<float>, axpy_dot<float>,
+    least_slack, raise_ratios, rotate, dots, combine,
     summarise_rows, summarise_columns, sparse_dots, sparse_axpy,
     coded_dot, coded_axpy, decode, mean_call,
     single_dots, single_combine, outer_products, turn, rows_times, rows_add, exponentials, binomial, softmax,

@@ -62,7 +62,8 @@ typedef struct {
 } Softmax;
 
 /* A `shift` may be NULL where it says so. It is subtracted before multiplying, so that a large
-   offset does not cancel. `vectors` are always float64. */
+   offset does not cancel. `vectors` are float64, but `dots` takes float32 ones beside float32
+   lines with no shift. */
 typedef struct {
     double (*dot)(ptrdiff_t length, const double *x, const double *y);
 
@@ -71,6 +72,11 @@ typedef struct {
 
     /* y += factor * x, and then the dot product of y with z, in one pass */
     double (*axpy_dot)(ptrdiff_t length, double factor, const double *x, double *y, const double *z);
+
+    /* The same three for columns that are stored in float32. The sums are in float64. */
+    double (*narrow_dot)(ptrdiff_t length, const float *x, const double *y);
+    void (*narrow_axpy)(ptrdiff_t length, double factor, const float *x, double *y);
+    double (*narrow_axpy_dot)(ptrdiff_t length, double factor, const float *x, double *y, const float *z);
 
     /* The least of scale * up - x and scale * down + x; up and down may be infinite */
     double (*least_slack)(ptrdiff_t length, const double *x, double scale, const double *up,

@@ -129,6 +129,10 @@ cdef class WorkingSet:
         self.noise_level = NOISE
         return 0
 
+    cdef double rounding(self) noexcept nogil:
+        """Return the distance within which a stored column lies of the true one."""
+        return 0.0 if self.columns is None else self.columns.rounding
+
     cdef void set_alpha(self, double alpha) noexcept nogil:
         cdef Term* terms = <Term*> &self.terms[0, 0]
         for slot in range(self.at.size):

@@ -3,12 +3,18 @@
 With several tasks, or far beyond the cache, it is swept in blocks B. One product gives the
 gradients Z_B'R, the small Gram matrix Z_B'Z_B corrects them for each change, and one more product
 takes all the changes off R. The result is that of a plain sweep.
+
+With one task, each thread keeps to its own stretches of the samples. It takes one block's changes
+off them while that block is still in its cache, and goes straight on to the next block's gradients.
 """
 
+from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
-from fastreg._native.dispatch cimport CODED_FLOAT64, Coded, Lines, kernels, lines
+from fastreg._native.dispatch cimport (
+    CODED_FLOAT64, Coded, Lines, advanced, kernels, lines, typed_lines,
+)
 from fastreg._native.products cimport add_mixes, subtract_mixes, write_dots
 from fastreg._native.runtime cimport CALL_WORK, PRODUCT_WORK, aligned_rows, run_split
 
@@ -22,6 +28,9 @@ cdef enum:
     LONG_COLUMN = 2500  # With this many rows, a block's products are worth sharing among threads.
     WEIGHTED_COLUMNS = 12  # This many columns are weighted at a time, over a stretch of samples.
     STRETCH_SAMPLES = 400
+    SWEPT_SAMPLES = 1024  # A block's gradients are summed over stretches of about this length.
+
+cdef double FLOAT32_ROUNDING = 2.0 ** -24
 
 
 cdef struct WeightedProduct:
@@ -35,12 +44,17 @@ cdef void weighted_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexce
     (<DensePanel> job.panel).write_weighted(job.block, job.weights, start, stop)
 
 
+cdef void turn_stretches(void* panel, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    for stretch in range(start, stop):
+        (<DensePanel> panel).turn_stretch(stretch)
+
+
 cdef class DensePanel(Panel):
     """`gather(features, slots, out)` writes columns of the design into rows of `out`."""
 
     cdef object gather, storage
-    cdef double[:, ::1] data
-    cdef const double* pending  # The column whose `change` has yet to reach the residual.
+    cdef Lines data
+    cdef const void* pending  # The column whose `change` has yet to reach the residual.
     cdef double[::1] change
     cdef bint has_blocks
     cdef Py_ssize_t[:, ::1] block_slots  # The slots of each block of a sweep.
@@ -49,6 +63,11 @@ cdef class DensePanel(Panel):
     cdef double[:, ::1] block_gradients, changes
     cdef Py_ssize_t waiting[BLOCK]
     cdef Py_ssize_t n_block, n_visited, n_waiting
+    cdef const Py_ssize_t* block  # The slots of the block in progress.
+    cdef bint keeps_waiting  # Whether the changes of that block wait for the next one.
+    cdef bint needs_gram  # Whether its Gram matrix has yet to be summed.
+    # For each stretch of the samples, this has its part of that matrix, and then of the gradients.
+    cdef double[:, :, ::1] partial_sums
 
     def __init__(self, gather, target):
         self.gather = gather
@@ -56,7 +75,7 @@ cdef class DensePanel(Panel):
         self.change = np.empty(self.n_tasks)
         self.target = self.padded(target)
         self.state = self.padded(target)
-        self.data = self.storage = aligned_rows(0, self.n_samples)
+        self.allocate(0)
         self.read_work = self.write_work = CALL_WORK / 2 + self.n_tasks * (
             self.n_samples if self.n_tasks <= FEW_TASKS else PRODUCT_WORK * self.n_samples + 12
         )
@@ -67,14 +86,44 @@ cdef class DensePanel(Panel):
         copy[:, :self.n_samples] = rows
         return copy
 
+    cdef allocate(self, Py_ssize_t capacity):
+        """Make room for so many columns, of the type that `rounding` calls for."""
+        cdef bint is_float32 = self.rounding > 0.0
+        if is_float32:
+            self.storage = aligned_rows(capacity, (self.n_samples + 1) // 2).view(np.float32)
+        else:
+            self.storage = aligned_rows(capacity, self.n_samples)
+        cdef size_t address = self.storage.__array_interface__["data"][0]
+        self.data = typed_lines(
+            <const void*> address, self.storage.shape[1], capacity, self.n_samples, is_float32
+        )
+
+    cdef move_to(self, Py_ssize_t size):
+        """Move the columns to new memory, with room for this many and more."""
+        # Pages cost only once they are touched, and copying a large panel touches many.
+        is_large = self.size * self.n_samples > cost.CACHE_VALUES / 4
+        spare = min(30 * self.size, 2 * self.n_samples - size) if is_large else 0
+        columns = self.storage[:self.size, :self.n_samples]
+        self.allocate(size + max(2 * self.size, spare))
+        self.storage[:self.size, :self.n_samples] = columns
+
+    def round_columns(self):
+        if self.n_tasks > 1:  # Their products are bound by arithmetic, and not by memory.
+            return False
+        self.rounding = FLOAT32_ROUNDING
+        self.move_to(self.size)
+        return True
+
+    def restore_columns(self, features):
+        self.rounding = 0.0
+        self.size = 0
+        self.allocate(0)
+        slots = features.argsort()
+        self.fill(slots, features[slots], len(features))
+
     def fill(self, slots, features, Py_ssize_t size):
-        if size > self.data.shape[0]:
-            # Pages cost only once they are touched, and copying a large panel touches many.
-            is_large = self.size * self.n_samples > cost.CACHE_VALUES / 4
-            spare = min(30 * self.size, 2 * self.n_samples - size) if is_large else 0
-            larger = aligned_rows(size + max(2 * self.size, spare), self.n_samples)
-            larger[:self.size] = self.storage[:self.size]
-            self.data = self.storage = larger
+        if size > self.data.count:
+            self.move_to(size)
         self.size = size
         self.gather(features, slots, self.storage[:, :self.n_samples])
         # `settle` cannot raise, so its product must be too short to look for Ctrl-C.
@@ -87,12 +136,20 @@ cdef class DensePanel(Panel):
             self.block_grams = np.empty((size // BLOCK + 1, BLOCK, BLOCK))
             self.block_gradients = np.empty((BLOCK, self.n_tasks))
             self.changes = np.empty((self.n_tasks, BLOCK))
+            n_stretches = 2 * max(self.n_samples // (2 * SWEPT_SAMPLES), 1)
+            self.partial_sums = np.empty((n_stretches, BLOCK + 1, BLOCK))
 
     def to_array(self, slots):
-        return self.storage[np.asarray(slots), :self.n_samples]
+        return self.storage[np.asarray(slots), :self.n_samples].astype(float, copy=False)
 
     cdef inline Lines picked(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
-        return lines(&self.data[0, 0], self.data.shape[1], count, self.n_samples, slots)
+        cdef Lines columns = self.data
+        columns.count = count
+        columns.picks = <const ptrdiff_t*> slots
+        return columns
+
+    cdef inline const void* column(self, Py_ssize_t slot) noexcept nogil:
+        return advanced(self.data, slot * self.data.stride)
 
     cdef inline Lines residuals(self) noexcept nogil:
         return lines(&self.state[0, 0], self.state.shape[1], self.n_tasks, self.n_samples, NULL)
@@ -102,44 +159,109 @@ cdef class DensePanel(Panel):
             return count
         # A block has the same index in every full sweep.
         cdef Py_ssize_t index = (count - 1) // BLOCK
-        count = min(count, <Py_ssize_t> BLOCK)
+        cdef double* gram = &self.block_grams[index, 0, 0]
+        self.keeps_waiting = self.n_tasks == 1 and count > BLOCK
+        self.block = slots
+        self.n_block = count = min(count, <Py_ssize_t> BLOCK)
+        self.n_visited = 0
+        self.needs_gram = memcmp(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t))
         cdef Lines columns = self.picked(slots, count)
         if self.n_tasks == 1:
-            write_dots(columns, self.residuals(), &self.block_gradients[0, 0], 0)
+            self.turn_to_block(gram)
         else:
             write_dots(self.residuals(), columns, &self.block_gradients[0, 0], self.n_tasks)
-        if memcmp(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t)):
+            if self.needs_gram:
+                write_dots(columns, columns, gram, BLOCK)
+        if self.needs_gram:
             self.block_slots[index, :] = -1
             memcpy(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t))
-            write_dots(columns, columns, &self.block_grams[index, 0, 0], BLOCK)
-        self.block_gram = &self.block_grams[index, 0, 0]
-        self.n_block = count
-        self.n_visited = 0
+        self.block_gram = gram
         return count
 
+    cdef int turn_to_block(self, double* gram) except -1 nogil:
+        """Take the waiting changes off the one residual, and sum the products of the next block."""
+        cdef Py_ssize_t n_stretches = self.partial_sums.shape[0], stretch
+        cdef double* gradients = &self.block_gradients[0, 0]
+        run_split(turn_stretches, <void*> self, n_stretches, 1, 4.0 * BLOCK * self.n_samples)
+        self.n_waiting = 0
+        memset(gradients, 0, 8 * BLOCK)
+        if self.needs_gram:
+            memset(gram, 0, 8 * BLOCK * BLOCK)
+        for stretch in range(n_stretches):
+            kernels.axpy(BLOCK, 1.0, &self.partial_sums[stretch, BLOCK, 0], gradients)
+            if self.needs_gram:
+                kernels.axpy(BLOCK * BLOCK, 1.0, &self.partial_sums[stretch, 0, 0], gram)
+        return 0
+
+    cdef void turn_stretch(self, Py_ssize_t stretch) noexcept nogil:
+        cdef Py_ssize_t length = 16 * (self.n_samples // (16 * self.partial_sums.shape[0]) + 1)
+        cdef Py_ssize_t start = min(stretch * length, self.n_samples), first
+        cdef double* residual = &self.state[0, 0] + start
+        cdef double* sums = &self.partial_sums[stretch, 0, 0]
+        cdef Lines columns = self.picked(self.waiting, self.n_waiting), rows
+        columns.first = advanced(columns, start)
+        columns.length = length = min(length, self.n_samples - start)
+        kernels.combine(
+            columns, NULL, lines(&self.changes[0, 0], 0, 1, self.n_waiting, NULL), -1.0, residual, 0
+        )
+        columns.picks, columns.count = <const ptrdiff_t*> self.block, self.n_block
+        memset(sums + BLOCK * BLOCK, 0, 8 * BLOCK)
+        kernels.dots(columns, NULL, lines(residual, 0, 1, length, NULL), sums + BLOCK * BLOCK, 0)
+        if not self.needs_gram:
+            return
+        # A change affects only the gradients that come after it, so the upper triangle will do.
+        memset(sums, 0, 8 * BLOCK * BLOCK)
+        for first in range(0, self.n_block, 4):
+            columns.picks = <const ptrdiff_t*> self.block + first
+            columns.count = self.n_block - first
+            rows = columns
+            rows.count = min(rows.count, 4)
+            kernels.dots(columns, NULL, rows, sums + first * (BLOCK + 1), BLOCK)
+
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
-        cdef const double* column = &self.data[slot, 0]
+        cdef const void* column = self.column(slot)
         cdef Py_ssize_t task
         if self.block_gram:
             memcpy(out, &self.block_gradients[self.n_visited, 0], 8 * self.n_tasks)
             self.n_visited += 1
-        elif self.pending:  # One pass over the residual updates it and takes the product.
+        elif self.pending:
             for task in range(self.n_tasks):
-                out[task] = kernels.axpy_dot(
-                    self.n_samples, -self.change[task], self.pending, &self.state[task, 0], column
-                )
+                out[task] = self.dot_after_pending(task, column)
             self.pending = NULL
+        elif self.data.is_float32:
+            out[0] = kernels.narrow_dot(self.n_samples, <const float*> column, &self.state[0, 0])
         elif self.n_tasks == 1:
-            out[0] = kernels.dot(self.n_samples, column, &self.state[0, 0])
+            out[0] = kernels.dot(self.n_samples, <const double*> column, &self.state[0, 0])
         else:
             memset(out, 0, 8 * self.n_tasks)
             kernels.dots(self.residuals(), NULL, self.picked(&slot, 1), out, 0)
+
+    cdef inline double dot_after_pending(self, Py_ssize_t task, const void* column) noexcept nogil:
+        """Update a residual and take its product with the column, in one pass over it."""
+        cdef double* residual = &self.state[task, 0]
+        if self.data.is_float32:
+            return kernels.narrow_axpy_dot(
+                self.n_samples, -self.change[task], <const float*> self.pending, residual,
+                <const float*> column,
+            )
+        return kernels.axpy_dot(
+            self.n_samples, -self.change[task], <const double*> self.pending, residual,
+            <const double*> column,
+        )
+
+    cdef inline void subtract_pending(self, Py_ssize_t task) noexcept nogil:
+        cdef double* residual = &self.state[task, 0]
+        cdef double factor = -self.change[task]
+        if self.data.is_float32:
+            kernels.narrow_axpy(self.n_samples, factor, <const float*> self.pending, residual)
+        else:
+            kernels.axpy(self.n_samples, factor, <const double*> self.pending, residual)
 
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil:
         cdef Py_ssize_t task, later
         if not self.block_gram:
             self.settle()
-            self.pending = &self.data[slot, 0]
+            self.pending = self.column(slot)
             memcpy(&self.change[0], change, 8 * self.n_tasks)
             return
         cdef const double* products = self.block_gram + (self.n_visited - 1) * BLOCK
@@ -161,16 +283,16 @@ cdef class DensePanel(Panel):
         cdef Py_ssize_t task
         if self.pending:
             for task in range(self.n_tasks):
-                kernels.axpy(self.n_samples, -self.change[task], self.pending, &self.state[task, 0])
-        if self.n_waiting:
+                self.subtract_pending(task)
+        if self.n_waiting and not self.keeps_waiting:
             subtract_mixes(
                 self.picked(self.waiting, self.n_waiting),
                 lines(&self.changes[0, 0], BLOCK, self.n_tasks, self.n_waiting, NULL),
                 &self.state[0, 0], self.state.shape[1],
             )
+            self.n_waiting = 0
         self.pending = NULL
         self.block_gram = NULL
-        self.n_waiting = 0
 
     cdef int gradients(
         self, const Py_ssize_t* slots, Py_ssize_t count, double* out, Py_ssize_t stride
@@ -209,7 +331,7 @@ cdef class DensePanel(Panel):
         )
 
     cdef inline Coded weighted(self, Py_ssize_t slot, const double* weights) noexcept nogil:
-        return Coded(&self.data[slot, 0], CODED_FLOAT64, 0.0, 0.0, weights)
+        return Coded(self.column(slot), CODED_FLOAT64, 0.0, 0.0, weights)
 
     cdef double dot_entries(
         self, Py_ssize_t slot, const double* weights, const double* vector
@@ -222,7 +344,7 @@ cdef class DensePanel(Panel):
         kernels.coded_axpy(self.n_samples, factor, self.weighted(slot, weights), to)
 
     cdef double square_entries(self, Py_ssize_t slot, const double* weights) noexcept nogil:
-        return self.dot_entries(slot, weights, &self.data[slot, 0])
+        return self.dot_entries(slot, weights, <const double*> self.column(slot))
 
     cdef int entry_dots(
         self, const Py_ssize_t* slots, Py_ssize_t count, Lines vectors, double* out,
@@ -248,11 +370,11 @@ cdef class DensePanel(Panel):
         for r in range(start, stop):
             memset(block.out + r * block.stride, 0, 8 * block.n_columns)
         while first < self.n_samples:
-            columns.first, r = &self.data[0, first], start
+            columns.first, r = advanced(self.data, first), start
             columns.length = min(<Py_ssize_t> STRETCH_SAMPLES, self.n_samples - first)
             while (count := min(<Py_ssize_t> WEIGHTED_COLUMNS, stop - r)):
                 for k in range(count):
-                    column = &self.data[block.rows[r + k], first]
+                    column = <const double*> self.column(block.rows[r + k]) + first
                     for i in range(columns.length):
                         weighted[k * STRETCH_SAMPLES + i] = column[i] * weights[first + i]
                 kernels.dots(

@@ -20,6 +20,7 @@ cdef class Panel:
     cdef readonly Py_ssize_t size, n_tasks, n_samples
     cdef double[:, ::1] target, state, band
     cdef readonly double read_work, write_work, product_work
+    cdef readonly double rounding  # A stored column is within this distance of the true one.
     cdef bint has_residual  # Whether the state is the residual, and not the gradient.
 
     cdef int add_times(self, const double* coef, Py_ssize_t count, double* out) except -1 nogil

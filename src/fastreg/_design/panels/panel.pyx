@@ -53,6 +53,18 @@ cdef class Panel:
         """
         raise NotImplementedError
 
+    def round_columns(self):
+        """Hold the columns in float32 from now on, if that is quicker. Return whether it was.
+
+        All products are then those of the rounded columns, summed in float64. Only the squared loss
+        may ask for this. The panel must then be restarted.
+        """
+        return False
+
+    def restore_columns(self, features):
+        """Undo `round_columns`, given the feature in each slot."""
+        raise NotImplementedError
+
     def to_array(self, slots):
         """Return Z[:, slots].T as a dense array."""
         raise NotImplementedError

@@ -13,8 +13,9 @@ cdef enum:
     LEAD = 4  # Columns are prefetched this far ahead of their use.
 
 
-cdef inline Py_ssize_t row_stride(const double[:, :] array) noexcept nogil:
-    return array.strides[0] // <Py_ssize_t> sizeof(double)
+ctypedef fused gathered:
+    float
+    double
 
 
 cdef inline double entry(View view, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
@@ -55,12 +56,13 @@ cdef struct Picks:
 
 
 cdef void gather_as(
-    const floating* X, View view, Picks picks, double* out, Py_ssize_t out_stride
+    const floating* X, View view, Picks picks, gathered* out, Py_ssize_t out_stride
 ) noexcept nogil:
-    cdef Py_ssize_t block = ROW_BLOCK if has_contiguous_rows(view) else picks.n_rows
+    cdef bint is_blocked = has_contiguous_rows(view)
+    cdef Py_ssize_t block = ROW_BLOCK if is_blocked else picks.n_rows
     cdef Py_ssize_t start = 0, stop, i, k, j
     cdef const floating* column
-    cdef double* to
+    cdef gathered* to
     cdef double shift, factor
     while start < picks.n_rows:
         stop = min(start + block, picks.n_rows)
@@ -70,7 +72,7 @@ cdef void gather_as(
             to = out + picks.slots[k] * out_stride
             shift = picks.shift[j]
             factor = picks.column_factors[j]
-            if block == ROW_BLOCK and k + LEAD < picks.n_columns:
+            if is_blocked and k + LEAD < picks.n_columns:
                 prefetch(out + picks.slots[k + LEAD] * out_stride + start)
                 for i in range(start, stop):
                     prefetch(X + picks.rows[i] * view.row_step + picks.columns[k + LEAD])
@@ -81,22 +83,29 @@ cdef void gather_as(
         start = stop
 
 
+cdef void gather_to(View view, Picks picks, gathered* out, Py_ssize_t out_stride) noexcept nogil:
+    if view.is_float32:
+        gather_as(<const float*> view.first, view, picks, out, out_stride)
+    else:
+        gather_as(<const double*> view.first, view, picks, out, out_stride)
+
+
 def gather(
     X, const Py_ssize_t[::1] rows, const double[::1] row_factors, const Py_ssize_t[::1] columns,
     const double[::1] shift, const double[::1] column_factors, const Py_ssize_t[::1] slots,
-    double[:, :] out,
+    out,
 ):
     """out[slots] = ((X - shift) * column_factors)[rows][:, columns].T * row_factors."""
-    cdef View view = view_of(X)
+    cdef View view = view_of(X), to = view_of(out)
     cdef Picks picks = Picks(
         &rows[0], &row_factors[0], rows.shape[0], &columns[0], &shift[0], &column_factors[0],
         &slots[0], columns.shape[0],
     )
     with nogil:
-        if view.is_float32:
-            gather_as(<const float*> view.first, view, picks, &out[0, 0], row_stride(out))
+        if to.is_float32:
+            gather_to(view, picks, <float*> to.first, to.row_step)
         else:
-            gather_as(<const double*> view.first, view, picks, &out[0, 0], row_stride(out))
+            gather_to(view, picks, <double*> to.first, to.row_step)
 
 
 def centre(

@@ -34,4 +34,5 @@ cdef void add_penalty_sums(
     PenaltySums* sums, Py_ssize_t* entering,
 ) noexcept nogil
 cdef double duality_gap(PenaltySums* sums, double smooth_part, double conjugates) noexcept nogil
+cdef double gap_by_rounding(WorkingSet working, double objective) noexcept nogil
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil

@@ -13,6 +13,7 @@ See Fercoq, Gramfort and Salmon (2015).
 """
 
 from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, sqrt
 
 from fastreg._cd cimport Term
 from fastreg._penalty.penalty cimport SlotOptimality
@@ -48,6 +49,23 @@ cdef double duality_gap(PenaltySums* sums, double smooth_part, double conjugates
     return sums.without_l1 + with_l1 + conjugates
 
 
+cdef double gap_by_rounding(WorkingSet working, double objective) noexcept nogil:
+    """Bound what the gap may gain for each unit of distance between stored and true columns.
+
+    The fit moves by at most sum |w|. A gradient moves by at most |R|, and by |y| = 1 more in a Gram
+    matrix, whose Z'y is the true one. Shrinking the dual point to allow for that costs at most the
+    same share of the objective. `update_support` must have been called.
+    """
+    cdef double least_l1 = INFINITY, total = 0.0
+    for slot in range(working.at.size):
+        least_l1 = min(least_l1, working.at.terms[slot].l1)
+        total += working.norms[slot]
+    if not least_l1 > 0.0:
+        return INFINITY
+    cdef double reach = sqrt(2 * objective) + (0.0 if working.panel.has_residual else 1.0)
+    return reach * (total + objective / least_l1)
+
+
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil:
     """Check the present coefficients of the squared loss, and list the slots that would enter."""
     working.measure_gradient()
@@ -60,5 +78,7 @@ cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) exc
         (1.0 - sums.shrink) ** 2 * (objective - sums.l1_total),
         working.penalty.conjugates(&working.at, gradient, sums.shrink),
     )
+    if working.rounding():
+        gap += working.rounding() * gap_by_rounding(working, objective)
     out[0] = Certificate(max(gap, DBL_EPSILON), objective, sums.violation, sums.n_entering)
     return 0

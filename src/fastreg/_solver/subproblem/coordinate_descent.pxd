@@ -33,7 +33,11 @@ cdef class CoordinateDescent:
     cdef double last_movement
     cdef bint has_jumped  # Whether it has extrapolated since the residual was last computed afresh.
     cdef bint has_stepped  # Whether it has taken a Newton step at this alpha.
+    cdef bint may_round  # The columns go to float32 at most once.
 
+    cdef round_if_large(self, Py_ssize_t size)
+    cdef int restore_if_coarse(self) except -1 nogil
+    cdef double allowed_gap(self, double objective) noexcept nogil
     cdef int reduce_violation(
         self, double share, double least_l1, Py_ssize_t max_sweeps
     ) except -1 nogil

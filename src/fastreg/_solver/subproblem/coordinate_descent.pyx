@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 from fastreg._cd cimport Movement
 from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, ROUGH, Batch
 from fastreg._solver.subproblem.certificate cimport (
-    OBJECTIVE_SHARE, PenaltySums, add_penalty_sums, certify, empty_sums,
+    OBJECTIVE_SHARE, PenaltySums, add_penalty_sums, certify, empty_sums, gap_by_rounding,
 )
 from fastreg._solver.newton.step cimport is_overfull
 from fastreg._solver.stack cimport Stack
@@ -30,6 +30,9 @@ cdef double SWEEP_SHARE = 0.1
 # A step of more work than this is not repeated for violators within tol.
 cdef double SMALL_STEP = 1e6
 cdef double NOISIEST = 1e-12  # A gradient larger than this is never put down to rounding.
+# The rounding of float32 columns may take up this share of the gap that `tol` allows.
+cdef double ROUNDING_SHARE = 0.4
+LEAST_ROUNDED_TOL = 1e-5  # Under this tol, it would nearly always take more.
 
 cdef enum:
     FIRST_REVIEW = 8  # The rate of progress is first measured after this many sweeps.
@@ -59,6 +62,10 @@ cdef class CoordinateDescent:
         self.choice = MethodChoice(working, allowance)
         self.random_state = 0 if seed is None else 2 * seed + 1
         self.dear_step = cost.DEAR_STEP
+        self.may_round = (
+            tol >= LEAST_ROUNDED_TOL and allowance > 0 and self.working.columns is not None
+            and not self.working.penalty.is_grouped
+        )
 
     @property
     def needs_all_features(self):
@@ -69,9 +76,12 @@ cdef class CoordinateDescent:
 
     def counts(self):
         jumps = self.extrapolation.n_jumps
-        return {"sweeps": self.total_sweeps, "extrapolations": jumps} | self.step.counts()
+        counts = {"sweeps": self.total_sweeps, "extrapolations": jumps}
+        return counts | {"rounded panels": int(self.working.rounding() > 0)} | self.step.counts()
 
     def admit(self, slots, features):
+        if self.may_round and len(slots):
+            self.round_if_large(max(self.working.at.size, slots.max() + 1))
         self.working.admit(slots, features)
         self.step.resize(slots)
         self.line.resize(slots)
@@ -81,6 +91,37 @@ cdef class CoordinateDescent:
         self.order = features.argsort() if is_small else np.arange(len(features))
         self.entering = np.empty(self.working.at.size, np.intp)
         self.shuffle()
+
+    cdef round_if_large(self, Py_ssize_t size):
+        """Go to float32 columns once they outgrow the cache, and are too many to be polished."""
+        columns = self.working.columns
+        if (
+            self.working.panel is columns and not self.step.n_negligible
+            and size * columns.n_samples > cost.FEWEST_ROUNDED
+            and columns.product_work * size * size / 2 > self.allowance
+        ):
+            self.may_round = False
+            if columns.round_columns():
+                self.step.forget()
+
+    cdef int restore_if_coarse(self) except -1 nogil:
+        """Go back to float64 columns if their rounding matters. Return whether it did."""
+        if not self.working.rounding():
+            return False
+        cdef double objective = self.working.objective()
+        cdef double gap = self.working.rounding() * gap_by_rounding(self.working, objective)
+        if gap <= ROUNDING_SHARE * self.allowed_gap(objective):
+            return False
+        self.forget_columns()
+        with gil:
+            self.working.columns.restore_columns(self.working.features)
+        self.working.restart()
+        self.extrapolation.reset()
+        self.is_exact = False
+        return True
+
+    cdef double allowed_gap(self, double objective) noexcept nogil:
+        return self.tol * min(1.0, OBJECTIVE_SHARE * objective)
 
     def solve(self, Batch batch, double rough_change, double rough_work):
         """Fill in the batch, one alpha after another.
@@ -228,6 +269,7 @@ cdef class CoordinateDescent:
         self.reviewed_distance = INFINITY
         self.certify_below = self.last_movement = INFINITY
         self.extrapolation.reset()
+        self.restore_if_coarse()
         return self.step.examine()
 
     cdef int is_finished(self, bint may_move) except -1 nogil:
@@ -236,6 +278,7 @@ cdef class CoordinateDescent:
             if self.has_jumped:
                 self.working.restart()
                 self.has_jumped = False
+            self.restore_if_coarse()
             certify(self.working, &self.certificate, &self.entering[0])
             if not self.distance() <= 1.0:
                 return False
@@ -325,9 +368,9 @@ cdef class CoordinateDescent:
         if self.goal:
             return self.certificate.violation / self.goal
         return max(
-            self.certificate.violation / self.working.largest,
-            self.certificate.gap / min(1.0, OBJECTIVE_SHARE * self.certificate.objective),
-        ) / self.tol
+            self.certificate.violation / self.working.largest / self.tol,
+            self.certificate.gap / self.allowed_gap(self.certificate.objective),
+        )
 
     cdef bint needs_exact_step(self) noexcept nogil:
         """Whether a converged solution should still be made exact."""
