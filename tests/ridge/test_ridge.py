@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastreg import GradientDescentRegressor, LinearRegression, Ridge, RidgeCV
+from fastreg._ridge import forms
 
 each = pytest.mark.parametrize
 MODELS = [LinearRegression, Ridge, RidgeCV, GradientDescentRegressor]
@@ -82,6 +83,11 @@ def test_X_is_not_copied(shape, unit):
     assert peak_bytes(lambda: Ridge().fit(X, y)) < X.nbytes / 3
 
 
+@pytest.fixture
+def thin_rows_are_iterated(monkeypatch):
+    monkeypatch.setattr(forms, "THIN_ALLOWANCE", 0)
+
+
 def large_sparse(n, p, units):
     rng = np.random.default_rng(0)
     where = rng.integers(n, size=30_000), rng.integers(p, size=30_000)
@@ -92,6 +98,7 @@ def large_sparse(n, p, units):
 
 
 @each(("n", "p", "units"), [(9000, 500, 1), (9000, 500, 1e8), (700, 5000, 1), (700, 5000, 10)])
+@pytest.mark.usefixtures("thin_rows_are_iterated")
 def test_large_sparse_data_reaches_the_optimal_objective(n, p, units):
     X, y = large_sparse(n, p, units)
     model, exact = Ridge().fit(X, y), Ridge().fit(X.toarray(), y)
@@ -104,6 +111,7 @@ def test_large_sparse_data_reaches_the_optimal_objective(n, p, units):
     assert objective(model) - objective(exact) < 1e-7 * n * y.var()
 
 
+@pytest.mark.usefixtures("thin_rows_are_iterated")
 def test_conjugate_gradients_find_the_difference_of_nearly_equal_columns():
     rng = np.random.default_rng(0)
     X, y = large_sparse(9000, 500, 1)
@@ -116,9 +124,29 @@ def test_conjugate_gradients_find_the_difference_of_nearly_equal_columns():
     assert_allclose(model.coef_[-2:], exact.coef_[-2:], rtol=1e-4)
 
 
+@pytest.mark.usefixtures("thin_rows_are_iterated")
 def test_conjugate_gradients_warn_when_cut_short():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         Ridge(max_iter=2).fit(*large_sparse(9000, 500, 1))
+
+
+@each(("n", "p", "solver"), [(20_000, 400, "cholesky"), (9000, 2500, "sparse_cg")])
+def test_thin_rows_are_factored_where_that_is_cheaper_than_steps(n, p, solver):
+    X, y = large_sparse(n, p, 1)
+    X = X[:, :-1]
+    model = Ridge().fit(X, y)
+    assert model.solver_ == solver
+    assert_allclose(X.T @ (y - model.predict(X)), model.coef_, atol=1e-2 if p > 500 else 1e-10)
+
+
+@each("alpha", [1.0, 1e-9])
+def test_iteration_splits_full_sets_of_dummies_as_the_penalty_does(alpha):
+    rng = np.random.default_rng(0)
+    codes = (60 ** rng.random((2000, 2))).astype(int)
+    X = np.hstack([np.eye(60)[column] for column in codes.T])
+    y = X @ rng.standard_normal(120) + rng.standard_normal(2000)
+    model = Ridge(alpha, solver="sparse_cg").fit(sparse.csr_array(X), y)
+    assert_allclose(model.coef_, Ridge(alpha, solver="svd").fit(X, y).coef_, atol=2e-3)
 
 
 @each("form", ["C", "csr"])

@@ -21,7 +21,7 @@ from fastreg._design.remainder import remainder
 from fastreg._design.sample import Sample
 from fastreg._design.schema import Schema
 from fastreg._design.storage.storage import TINY, Storage, units_of
-from fastreg._design.targets import largest_magnitude
+from fastreg._design.targets import largest_magnitude, sum_of_squares
 from fastreg._native import cost
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Floats, Indices, Metadata, Names, Splitter
@@ -224,6 +224,8 @@ def _scaled_targets(y: Floats, weights: Floats | None, given: Data) -> tuple[Flo
     targets = y.reshape(len(y), -1).astype(float, copy=False)
     if weights is not None and np.isfinite(targets).all():
         targets = np.where(weights[:, None] > 0, targets, 0.0)
+    if TINY**2 * targets.size < sum_of_squares(targets) < HUGE**2:
+        return targets, 1.0
     largest = largest_magnitude(targets)
     if not largest < HUGE:
         require_finite(y, labels_of(given), "y")

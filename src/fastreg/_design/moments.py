@@ -12,6 +12,7 @@ from fastreg._design.dataset import Dataset
 from fastreg._design.moment_loops import about_means, may_be_flat
 from fastreg._design.precision import Precision
 from fastreg._design.schema import Schema
+from fastreg._design.storage.dense import DenseStorage
 from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
 from fastreg._native.threads import own_threads
@@ -94,8 +95,8 @@ def comparable(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
 def measure(data: Dataset) -> MomentSummary:
     """Compute the moments of the sample in one pass."""
     sample = data.sample
-    y_mean, extra = data.centred_targets(n_ones=1)
-    shift, products = data.storage.cross_products(sample, extra.T)
+    y_mean, extra = _targets_and_ones(data)
+    shift, products = data.storage.cross_products(sample, extra)
     data.require_finite(products.diagonal())
     offset, covariance = about_means(np.ascontiguousarray(products))
     p = len(shift)
@@ -112,6 +113,26 @@ def measure(data: Dataset) -> MomentSummary:
         n_effective=sample.effective_rows,
         is_flat=data.is_flat,
     )
+
+
+def _targets_and_ones(data: Dataset) -> tuple[Floats, Floats]:
+    """Return a point near the mean of y, and columns of y less that point, with ones after them."""
+    sample = data.sample
+    n_targets = data.schema.n_targets
+    if n_targets == 1 or data.targets.dtype != float:
+        mean, extra = data.centred_targets(n_ones=1)
+        return mean, extra.T
+    y = DenseStorage(data.targets)
+    mean = y.rough_mean(sample)
+    extra = np.empty((len(sample.rows), n_targets + 1), order=y.order)
+    ones = np.ones(len(extra))
+
+    def write(at: slice) -> None:
+        y.centred_rows(sample.rows[at], ones[at], mean, extra[at, :-1])
+        extra[at, -1] = 1.0
+
+    tiled.by_rows(write, *extra.shape)
+    return mean, extra
 
 
 def add_factor(moments: MomentSummary, data: Dataset) -> MomentSummary:

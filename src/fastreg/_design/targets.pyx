@@ -7,6 +7,12 @@ from fastreg._native.dispatch cimport kernels
 import numpy as np
 
 
+def sum_of_squares(values):
+    """Return the sum of the squares, which overflows in silence."""
+    cdef const double[::1] flat = values.ravel("K")
+    return kernels.dot(flat.shape[0], &flat[0], &flat[0]) if flat.shape[0] else 0.0
+
+
 def largest_magnitude(const double[:, :] values):
     """Return the largest absolute value, or NaN if there is one."""
     cdef double largest = 0.0, poison = 0.0

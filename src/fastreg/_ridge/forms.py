@@ -21,6 +21,8 @@ DIRECT_MATRICES = 8  # This many square matrices are alive at the peak of an eig
 LARGEST_FALLBACK = 3e11
 # With a shorter side of X of this length, that factor's matrices take 1 GB.
 LONGEST_FALLBACK_SIDE = 4000
+# X may be this many times as large, if its factor is cheaper than the fewest steps of an iteration.
+THIN_ALLOWANCE = 100
 
 
 def is_wide(data: Dataset) -> bool:
@@ -31,7 +33,11 @@ def is_wide(data: Dataset) -> bool:
 def is_factorable(data: Dataset) -> bool:
     short, long = sorted((len(data.sample.rows), data.schema.n_features))
     is_small = short <= cost.NARROW_SPARSE or long * short**2 <= cost.LARGEST_SPARSE_FACTOR
-    return is_small or not data.storage.is_sparse
+    if is_small or not data.storage.is_sparse:
+        return True
+    # Rows with few entries are squared far sooner than the shape suggests.
+    is_bounded = long * short**2 <= THIN_ALLOWANCE * cost.LARGEST_SPARSE_FACTOR
+    return is_bounded and not is_wide(data) and not affordable_steps(data)
 
 
 def can_fall_back(data: Dataset) -> bool:

@@ -19,6 +19,8 @@ from fastreg._types import Flags, Floats, Indices
 
 SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
 HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
+TALL_SHARE = 0.8  # X counts as tall with this many rows for each column.
+HOLDING_PENALTY = 1e-6  # A penalty of this share of the largest square holds the null space.
 # A block has at most this many targets, and no more coefficients than the second number.
 WIDEST_BLOCK = 16
 BLOCK_COEFFICIENTS = 2**20
@@ -95,8 +97,12 @@ class MatrixFreeSolver:
         """Rescale only columns in odd units, and with a penalty very heavy ones, such as "the".
 
         Leaving the rest alike keeps the penalty's cluster of eigenvalues together, and keeps the
-        solution of least norm among them when there is no penalty.
+        solution of least norm among them when there is no penalty. Tall X has few eigenvalues in
+        that cluster, so under a penalty that holds them, all its columns are rescaled.
         """
+        is_tall = len(self.design.sample.rows) >= TALL_SHARE * np.count_nonzero(self.norms)
+        if is_tall and penalty >= HOLDING_PENALTY * diagonal.max():
+            return 1 / diagonal
         alike = np.flatnonzero((self.norms > 0) & ~self._is_odd)
         diagonal = diagonal.copy()
         heavy = diagonal[alike] / HEAVY if penalty else 0.0

@@ -34,6 +34,8 @@ CROWDED = 16.0
 LARGEST_DENSIFIED = 2**20  # X is made dense whole only if it has at most this many values.
 
 CompressedArrays = tuple[Floats, Indices, Indices]
+# Up to this many values, the products of dense rows take less than the calls around sparse ones.
+SMALL_ROW_PRODUCTS = 2**16
 
 
 class SparseStorage(Storage):
@@ -236,6 +238,9 @@ class SparseStorage(Storage):
     def row_products(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> Floats:
+        if self.shape[0] * self.shape[1] <= SMALL_ROW_PRODUCTS:
+            dense = DenseStorage(self._given.toarray())
+            return dense.row_products(sample, features, shift, factors)
         rows = self._shifted(sample, shift)[:, features]
         if rows.nnz >= DENSE_FILL * np.prod(rows.shape):
             return super().row_products(sample, features, shift, factors)
