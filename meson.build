@@ -102,7 +102,7 @@ compiled = {
   'fastreg/_native': ['products', 'runtime'],
   'fastreg/_path': ['units'],
   'fastreg/_penalty': ['block', 'group', 'large_block', 'penalty'],
-  'fastreg/_ridge': ['block_descent', 'normal_operator'],
+  'fastreg/_ridge': ['block_descent', 'leverage_loops', 'normal_operator'],
   'fastreg/_solver': ['batch', 'stack', 'working_set'],
   'fastreg/_solver/proximal_newton': [
     'continuation', 'convergence', 'descent_solver', 'line_search', 'loss_on_rows', 'matrices',

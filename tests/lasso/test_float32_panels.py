@@ -69,7 +69,8 @@ def test_every_option_is_solved(option):
 def test_a_tight_tol_keeps_float64(tol, expected):
     X, y = problem()
     data = Centred.of(X, y)
-    assert is_rounded(model := Lasso(data.alpha_max() / 50, tol=tol), X, y) == expected
+    model = Lasso(data.alpha_max() / 50, tol=tol)
+    assert is_rounded(model, X, y) == expected
     assert data.gap(model.coef_, model.alpha) <= tol
 
 
@@ -105,7 +106,8 @@ def test_a_path_goes_on_in_float64_once_the_rounding_matters():
 
 def test_a_search_has_the_errors_of_one_in_float64():
     X, y = problem()
-    assert is_rounded(model := LassoCV(eps=1e-2), X, y)
+    model = LassoCV(eps=1e-2)
+    assert is_rounded(model, X, y)
     assert_allclose(model.mse_path_, LassoCV(eps=1e-2, tol=1e-10).fit(X, y).mse_path_, rtol=2e-3)
 
 

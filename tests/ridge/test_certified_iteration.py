@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from fastreg import Ridge
+from fastreg import LinearRegression, Ridge
 from fastreg._ridge import forms
+from fastreg._solver.counters import counting
 
 each = pytest.mark.parametrize
 
@@ -51,3 +52,20 @@ def test_a_column_in_another_unit_is_left_to_the_factor(unit, solver):
     model = Ridge(10.0).fit(sparse.csr_array(X), Y, weights)
     assert model.solver_ == solver
     assert_exact(model, X, Y, weights)
+
+
+@each("trait", ["plain", "repeated row", "odd unit"])
+@each("fit_intercept", [True, False])
+def test_wide_least_squares_has_the_least_norm(trait, fit_intercept):
+    X, Y, weights = documents(700, 1800, 1)
+    if trait == "repeated row":
+        X[2] = X[1]
+    if trait == "odd unit":
+        X[:, 7] /= 100
+    with counting() as counts:
+        model = LinearRegression(fit_intercept=fit_intercept).fit(sparse.csr_array(X), Y, weights)
+    assert (counts["ridge_steps"] > 0) == (trait != "odd unit")
+    roots = np.sqrt(weights)[:, None]
+    A = (X - fit_intercept * np.average(X, axis=0, weights=weights)) * roots
+    expected = np.linalg.lstsq(A, Y * roots, rcond=1e-12)[0].T
+    assert_allclose(model.coef_, expected, rtol=0, atol=1e-8 * abs(expected).max())

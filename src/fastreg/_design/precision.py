@@ -22,6 +22,8 @@ ALL_DIGITS = 15  # a value that needs this many is on no decimal grid
 FINE_GRID = 3e-5
 # Up to FEW_PLACES decimals are surely meant, and from MANY_PLACES they surely come from a format.
 FEW_PLACES, MANY_PLACES = 3, 6
+LEAST_EXPONENT = -324  # Ten to this power is zero in float64.
+POWERS_OF_TEN = np.array([10.0**exponent for exponent in range(LEAST_EXPONENT, 309)])
 
 
 class Precision(NamedTuple):
@@ -42,7 +44,7 @@ class Precision(NamedTuple):
         is_shown = columns != 0
         sizes = np.where(is_shown, np.abs(columns), 1.0)
         decades = np.floor(np.log10(sizes))
-        digits = _significant_digits(sizes / 10.0 ** decades.clip(-307))
+        digits = _significant_digits(sizes / _power_of_ten(decades.clip(-307)))
         places = np.where(sizes == np.rint(sizes), 0.0, digits - 1 - decades)
         with np.errstate(over="ignore"):
             misses = np.abs(sizes.astype(np.float32) - sizes)
@@ -53,7 +55,7 @@ class Precision(NamedTuple):
         return cls(
             digits.max(axis=1),
             places.max(axis=1),
-            (misses <= 10.0 ** (decades + 1 - digits) / 2).all(axis=1),
+            (misses <= _power_of_ten(decades + 1 - digits) / 2).all(axis=1),
             _mean(last_bits, places > MANY_PLACES, axis=1),
             n_distinct > PROBED_ROWS // 2,
         )
@@ -108,6 +110,11 @@ def within_rounding(means: Floats, variances: Floats, n_rows: int, precision: Pr
     return np.sqrt(variances) <= errors
 
 
+def _power_of_ten(exponents: Floats) -> Floats:
+    """Look up whole powers, which is many times quicker than computing them."""
+    return POWERS_OF_TEN.take((exponents - LEAST_EXPONENT).astype(np.intp), mode="clip")
+
+
 def _mean(values: Floats, weights: Floats | Flags, axis: int) -> Floats:
     """Return the weighted mean, or NaN where there is no weight."""
     with np.errstate(invalid="ignore"):
@@ -121,6 +128,6 @@ def _significant_digits(mantissas: Floats) -> Floats:
     """
     too_few = np.zeros(mantissas.shape)
     for more in (8, 4, 2, 1):
-        shifted = mantissas * 10.0 ** (too_few + more - 1)
+        shifted = mantissas * _power_of_ten(too_few + more - 1)
         too_few += more * (np.abs(shifted - np.rint(shifted)) > 3 * EPSILON * shifted)
     return np.minimum(too_few + 1, ALL_DIGITS)

@@ -73,7 +73,12 @@ class LinearRegression(LinearModel, linear_model.LinearRegression):
                 "Sparse data was passed for X, but dense data is required when positive=True. "
                 "Use '.toarray()', or Ridge(alpha=0, positive=True)."
             )
-        options = RidgeOptions(self.fit_intercept, positive=self.positive, tol=self.tol)
+        options = RidgeOptions(
+            self.fit_intercept,
+            positive=self.positive,
+            tol=self.tol,
+            is_for_one_fit=source.is_sparse,
+        )
         system = options.system(source)
         fit = solve_system(system, np.zeros(schema.n_targets))
         attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=False)

@@ -229,6 +229,8 @@ cdef class BlockDescent:
         cdef double slope = self.squares.scaled[k] / self.first_slopes[k], recent = 0.0
         cdef double allowed = self.tol * self.tol
         cdef Py_ssize_t i
+        if self.needs_gap and not self.penalty:  # Only a fit through every row shows its gap.
+            return self.squared_residual(k) <= allowed
         if not slope <= max(allowed, self.least_tol ** 2):
             return False
         # Progress can pause before the difference of two nearly equal columns is found. So the
@@ -240,3 +242,6 @@ cdef class BlockDescent:
         for i in range(max(n_steps - 1 - n_steps // RECENT_SHARE, 1), n_steps + 1):
             recent += self.decreases[i, k]
         return slope <= self.least_tol ** 2 or (recent <= allowed and slope <= self.flat ** 2)
+
+    cdef double squared_residual(self, Py_ssize_t k) noexcept nogil:
+        return kernels.dot(self.operator.n_rows, &self.residuals[k, 0], &self.residuals[k, 0])

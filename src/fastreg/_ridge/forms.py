@@ -107,10 +107,14 @@ class RidgeOptions:
             return Iterative(self._operator(data), self.tol, self.max_iter, make_direct)
         if data:
             require_memory_to_factor(data, f"solver={self.solver!r}", "Use solver='auto'.")
-        may_iterate = self.is_for_one_fit and self.solver == "auto" and self.least_alpha
-        if data and may_iterate and data.storage.is_sparse and (n_steps := affordable_steps(data)):
+        if data and self._may_iterate(data) and (n_steps := affordable_steps(data)):
             return Certified(self._operator(data), n_steps, partial(self._direct, source))
         return self._direct(source)
+
+    def _may_iterate(self, data: Dataset) -> bool:
+        """Whether a duality gap could certify an iteration, in place of a factor."""
+        has_gap = self.least_alpha > 0 or is_wide(data)
+        return self.is_for_one_fit and self.solver == "auto" and data.storage.is_sparse and has_gap
 
     def _direct(self, source: Source) -> RidgeSystem:
         data = source.rows

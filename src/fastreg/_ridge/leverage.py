@@ -13,15 +13,15 @@ import numpy as np
 from fastreg._design.dataset import Dataset
 from fastreg._linalg import tiled
 from fastreg._native.threads import blocks
+from fastreg._ridge.leverage_loops import to_left_out_errors
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.system import LEAST_SHARE, Consumer, Result, penalties_at_once
 from fastreg._types import Flags, Floats, Indices
 
 # A row with this share of a column's variance may be the only one that differs in it.
 WHOLE_VARIANCE = 1 - 1e-6
-LEAST_OWN_SHARE = (
-    1e-4  # A row's own column must give this share of its leverage, or the coefficient is noise.
-)
+# A row's own column must give this share of its leverage, or the coefficient is noise.
+LEAST_OWN_SHARE = 1e-4
 COMPARED_VALUES = 2**20  # This many values of X are compared at a time: 8 MB.
 
 
@@ -62,8 +62,7 @@ class Leverages:
                     slack = 1 - shares[at, None] * (squares @ piece.filters + self.centred)
                     slack[slack < LEAST_SHARE] = np.nan
                     errors = piece.combined(whitened)
-                    np.subtract(y[:, :, None], errors, out=errors)
-                    errors /= slack[:, None, :]
+                    to_left_out_errors(errors, y, slack)
                     results.append(consume(at, piece.chosen, errors))
             return results
 

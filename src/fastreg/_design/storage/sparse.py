@@ -32,10 +32,10 @@ DENSE_FILL = 0.1  # above this share of stored values, BLAS multiplies blocks of
 # A column whose mean square is this many times its variance is centred before it is multiplied.
 CROWDED = 16.0
 LARGEST_DENSIFIED = 2**20  # X is made dense whole only if it has at most this many values.
+# Up to this many values, the products of dense rows take less than the calls around sparse ones.
+SMALL_ROW_PRODUCTS = 2**17
 
 CompressedArrays = tuple[Floats, Indices, Indices]
-# Up to this many values, the products of dense rows take less than the calls around sparse ones.
-SMALL_ROW_PRODUCTS = 2**16
 
 
 class SparseStorage(Storage):
