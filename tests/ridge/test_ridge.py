@@ -218,3 +218,14 @@ def test_large_wide_data_keeps_float64_accuracy(common):
     expected = left @ (right @ b * values / (values**2 + 10))
     coef = Ridge(alpha=10).fit(X, y, weights).coef_
     assert np.abs(coef - expected).max() <= 1e-10 * np.abs(expected).max()
+
+
+@each("fit_intercept", [True, False])
+@each("alpha", [1.0, 1e6])
+def test_the_warning_on_wide_data_counts_the_degrees_of_freedom(fit_intercept, alpha):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 900)) * np.geomspace(0.01, 1000, 900)
+    squares = np.linalg.svd(X - fit_intercept * X.mean(axis=0), compute_uv=False) ** 2
+    expected = (squares / (squares + alpha)).sum()
+    with pytest.warns(UserWarning, match=f"with {expected:.0f} degrees of freedom"):
+        Ridge(alpha, fit_intercept=fit_intercept).fit(X, rng.standard_normal(60))
