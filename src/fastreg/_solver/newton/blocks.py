@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fastreg._linalg.updated_cholesky import ratio_test_above
 from fastreg._solver.newton.group import ROUNDING, is_near, search
-from fastreg._solver.newton.support import JITTER, Support
+from fastreg._solver.newton.support import JITTER, Support, upper_factor
 from fastreg._types import Floats, Indices
 
 MOST_DROPS = 20  # In one solve, at most this many coefficients are dropped at a bound of zero.
@@ -42,7 +42,7 @@ def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Float
     floor = norms.totals(w**2 * parts / diagonal * (1 + ROUNDING * np.minimum(diagonal, 1.0)))
     hessian[np.diag_indices_from(hessian)] += JITTER * (hessian.diagonal() + floor + JITTER * sizes)
     rhs = (norms.of(coef) ** 2 / sizes - sizes) / 2
-    step = ratio_test_above(np.linalg.cholesky(hessian).T, rhs, -np.ones(len(sizes)))
+    step = ratio_test_above(upper_factor(hessian), rhs, -np.ones(len(sizes)))
 
     def gain(trial: Floats) -> float:
         move = trial - start

@@ -11,8 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastreg._linalg import tiled
 from fastreg._linalg.updated_cholesky import ratio_test_above
-from fastreg._solver.newton.support import JITTER, Support, norms
+from fastreg._solver.newton.support import JITTER, Support, norms, upper_factor
 from fastreg._types import Floats
 
 ARRIVED = 1e-6  # A relative step this short leaves about its square to go.
@@ -32,16 +33,20 @@ def group_step(support: Support) -> tuple[Floats, bool]:
     diagonal = _diagonal(support, sizes)
     # With r = 1 - l2 / diagonal, the Hessian is (r r' * damped + diag(r l2)) * (V'V).
     shares = (l1 / sizes)[is_sized] / diagonal[is_sized]
-    damped = support.hessian.damped(diagonal)[is_sized][:, is_sized]
-    ridge_part = np.diag(shares * (support.terms.l2 + JITTER)[is_sized])
+    hessian = support.hessian.damped(diagonal)
+    if not is_sized.all():
+        hessian = hessian[np.ix_(is_sized, is_sized)]
     directions = (coef / sizes)[:, is_sized]
-    hessian = (damped * shares * shares[:, None] + ridge_part) * (directions.T @ directions)
+    shared = directions * shares
+    hessian *= tiled.product(shared.T, shared)
+    ridge_part = shares * (support.terms.l2 + JITTER)[is_sized]
+    hessian[np.diag_indices_from(hessian)] += ridge_part * norms(directions) ** 2
     hessian[np.diag_indices_from(hessian)] += JITTER * (
         hessian.diagonal() + ROUNDING * np.minimum(diagonal[is_sized], 1.0)
     )
     rhs = l1[is_sized] * (norms(directions) ** 2 - 1) / 2
     step = np.zeros_like(sizes)
-    step[is_sized] = ratio_test_above(np.linalg.cholesky(hessian).T, rhs, -sizes[is_sized])
+    step[is_sized] = ratio_test_above(upper_factor(hessian), rhs, -sizes[is_sized])
     return search(support.coef, coef, support.gain, lambda t: _ridge(support, sizes + t * step))
 
 

@@ -7,14 +7,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
+from fastreg._design.storage.dense import DenseStorage
+from fastreg._linalg import tiled
+from fastreg._linalg.factors import ScaledCholesky
 from fastreg._native.threads import blocks, checkpoint
 from fastreg._penalty.penalty import are_free
 from fastreg._types import Flags, Floats, Indices
 
 JITTER = 1e-11  # This is added to the diagonal, to keep a singular support solvable.
 BLOCK_FEATURES = 2048  # This many features are multiplied at a time, between checks for Ctrl-C.
+FEW_VECTORS = 24  # Up to this many vectors are multiplied by our own kernels.
 
 
 class PenaltyTerms(NamedTuple):
@@ -37,14 +40,16 @@ class GramHessian:
         self.gram = gram
 
     def take(self, features: Flags) -> "GramHessian":
-        return self if features.all() else GramHessian(self.gram[features][:, features])
+        return self if features.all() else GramHessian(self.gram[np.ix_(features, features)])
 
     def times(self, vectors: Floats) -> Floats:
-        return vectors @ self.gram
+        return _product(vectors, self.gram)
 
     def factor(self, diagonal: Floats) -> Callable[[Floats], Floats]:
         """Return the function that gives vectors @ (Z'Z + diag)^-1."""
-        return _inverse(self.gram + np.diag(diagonal))
+        matrix = self.gram.copy()
+        matrix[np.diag_indices_from(matrix)] += diagonal
+        return _inverse(matrix)
 
     def damped(self, diagonal: Floats) -> Floats:
         """Return Z'(I + Z diag^-1 Z')^-1 Z, which is diag (Z'Z + diag)^-1 Z'Z."""
@@ -66,24 +71,28 @@ class WoodburyHessian:
         return self if features.all() else WoodburyHessian(self.columns[features])
 
     def times(self, vectors: Floats) -> Floats:
-        return vectors @ self.columns @ self.columns.T
+        return _product(_product(vectors, self.columns), self.columns.T)
 
     def factor(self, diagonal: Floats) -> Callable[[Floats], Floats]:
-        inverse = self._inner_inverse(diagonal)
+        inverse = _inverse(self._inner(diagonal))
         columns = self.columns
-        return lambda vectors: (
-            (vectors - inverse(vectors / diagonal @ columns) @ columns.T) / diagonal
-        )
+
+        def solve(vectors: Floats) -> Floats:
+            duals = inverse(_product(vectors / diagonal, columns))
+            return (vectors - _product(duals, columns.T)) / diagonal
+
+        return solve
 
     def damped(self, diagonal: Floats) -> Floats:
-        return self._inner_inverse(diagonal)(self.columns) @ self.columns.T
+        whitener = tiled.inverse(upper_factor(self._inner(diagonal)))
+        return tiled.square(tiled.product(whitener.T, self.columns.T))
 
-    def _inner_inverse(self, diagonal: Floats) -> Callable[[Floats], Floats]:
+    def _inner(self, diagonal: Floats) -> Floats:
         inner = np.eye(self.columns.shape[1])
         for at in blocks(slice(0, len(diagonal)), BLOCK_FEATURES):
             scaled = self.columns[at] / np.sqrt(diagonal[at])[:, None]
-            inner += scaled.T @ scaled
-        return _inverse(inner)
+            inner += tiled.square(scaled)
+        return inner
 
 
 class Support(NamedTuple):
@@ -110,7 +119,21 @@ def norms(coef: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->j", coef, coef))
 
 
-def _inverse(matrix: Floats) -> Callable[[Floats], Floats]:
+def upper_factor(matrix: Floats) -> Floats:
+    """Return the upper Cholesky factor, in the memory of the matrix if that is C-ordered."""
     checkpoint()
-    upper = np.linalg.cholesky(matrix).T
-    return lambda rows: lapack.dpotrs(upper, rows.T)[0].T
+    upper = np.ascontiguousarray(matrix)
+    if not tiled.factor(upper):
+        raise np.linalg.LinAlgError("Rounding has left the matrix indefinite.")
+    return upper
+
+
+def _product(vectors: Floats, matrix: Floats) -> Floats:
+    """Return vectors @ matrix. For a few vectors, BLAS would spend most of its time packing."""
+    if len(vectors) > FEW_VECTORS or not (vectors.size and matrix.size):
+        return tiled.product(vectors, matrix)
+    return DenseStorage(matrix).scan(vectors, np.zeros(matrix.shape[1]))
+
+
+def _inverse(matrix: Floats) -> Callable[[Floats], Floats]:
+    return ScaledCholesky(upper_factor(matrix), np.ones(len(matrix)), np.nan).solve
