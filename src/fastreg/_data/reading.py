@@ -23,7 +23,8 @@ TINY_WIDTH = 25
 
 def threads_for(X: Data, y: Data, n_jobs: int | None = None) -> AbstractContextManager[object]:
     """Return `own_threads`, unless the data is so small that setting it up would show."""
-    is_tiny = count_values(X) + count_values(y) < TINY_DATA and max(X.shape[1:] or [1]) < TINY_WIDTH
+    has_few_values = count_values(X) + count_values(y) < TINY_DATA
+    is_tiny = has_few_values and all(width < TINY_WIDTH for width in X.shape[1:])
     return nullcontext() if is_tiny and n_jobs is None else own_threads(n_jobs)
 
 

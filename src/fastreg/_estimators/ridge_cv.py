@@ -95,9 +95,8 @@ class RidgeSearchModel(LinearModel):
             raise ValueError("alphas is empty. Give at least one value.")
         bounds = "left" if by_folds else "neither"
         for index, alpha in enumerate(alphas):
-            if (
-                isinstance(alpha, float) and 0 < alpha < np.inf
-            ):  # The checks would show in small fits.
+            # A plainly valid alpha skips the checks, whose time would show in small fits.
+            if isinstance(alpha, float) and 0 < alpha < np.inf:
                 continue
             check_scalar(alpha, f"alphas[{index}]", Real, min_val=0.0, include_boundaries=bounds)
             if not np.isfinite(alpha):

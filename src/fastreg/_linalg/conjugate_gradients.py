@@ -41,11 +41,6 @@ class ConjugateGradients:
             self._preconditioned = self._precondition(self.residual)
         return float(np.vdot(self.residual, self._preconditioned))
 
-    def replace_residual(self, residual: Floats) -> None:
-        """Take a residual that was computed afresh, without the rounding of the updates."""
-        self.residual[...] = residual
-        self._preconditioned = None
-
     def step(self, least_curvature: float = 0.0) -> bool:
         """Take one step. Return False if the residual is zero, or H is flat along the direction."""
         checkpoint()

@@ -40,7 +40,7 @@ cdef class BlockDescent:
     """
 
     cdef NormalOperator operator
-    cdef const double[::1] inverse, inverse_diagonal, is_used
+    cdef const double[::1] inverse, inverse_diagonal, plain_weights
     cdef double penalty, tol, flat, least_tol
     cdef bint needs_gap
     cdef Py_ssize_t count, step, size
@@ -60,7 +60,8 @@ cdef class BlockDescent:
         self.penalty = penalty
         self.inverse = inverse
         self.inverse_diagonal = inverse_diagonal
-        self.is_used = np.sign(inverse_diagonal)
+        # The plain norm gives a weight of 1 to each column, and 0 to one that is left out.
+        self.plain_weights = np.sign(inverse_diagonal)
         self.tol = tol
         self.flat = max(tol * tol, FLAT)
         self.least_tol = LEAST_TOL
@@ -200,7 +201,7 @@ cdef class BlockDescent:
         cdef const double* inverse = &self.inverse[first]
         cdef const double* scales = &self.inverse_diagonal[first]
         cdef Py_ssize_t step = self.step, j, k
-        cdef const double* is_used = &self.is_used[first]
+        cdef const double* plain_weights = &self.plain_weights[first]
         cdef Squares sums = self.squares
         cdef double square
         if step == 1:
@@ -208,7 +209,7 @@ cdef class BlockDescent:
                 own[j] = gradient[j] * gradient[j]
             sums.preconditioned[0] += kernels.dot(length, own, inverse)
             sums.scaled[0] += kernels.dot(length, own, scales)
-            sums.plain[0] += kernels.dot(length, own, is_used)
+            sums.plain[0] += kernels.dot(length, own, plain_weights)
         else:
             for j in range(length):
                 for k in range(step if scales[j] else 0):

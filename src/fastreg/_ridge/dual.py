@@ -99,13 +99,15 @@ class Dual(DirectSystem):
         return np.divide(coef, design.size, out=coef)
 
     def degrees_of_freedom(self, alpha: float, coef: Floats) -> float:
-        """Where K has a factor, this is the trace of K inverse(K + penalty)."""
+        """Return the trace of the hat matrix, from the Cholesky factor of K if there is one."""
         penalty = self.design.scaled(alpha / self.weight)
         factor = None if self._large else self._cholesky(penalty)
         if factor is None:
             return super().degrees_of_freedom(alpha, coef)
         trace = self.n_rows - penalty * float(np.square(factor.whitener()).sum())
-        return trace - self.design.centred * self._filling / (self._filling + penalty)
+        if self.design.centred:  # The direction that centring took out was filled in.
+            trace -= self._filling / (self._filling + penalty)
+        return trace
 
     def _solve_by_iteration(self, penalty: float) -> Floats | None:
         design = self.design

@@ -166,14 +166,15 @@ class MatrixFreeSolver:
         if not is_used.any():
             return coefs, True
         diagonal = np.where(is_used, self.norms**2 + penalty, 1.0)
-        inverse = is_used * (self._preconditioner(diagonal, penalty) if rescales else 1.0)
+        inverse = np.where(is_used, self._preconditioner(diagonal, penalty) if rescales else 1.0, 0)
+        inverse_diagonal = np.where(is_used, 1 / diagonal, 0.0)
         lengths = np.sqrt(np.einsum("ij,ij->i", ys, ys))[:, None]
         lengths[lengths == 0] = 1.0
         width = min(max(BLOCK_COEFFICIENTS // len(diagonal) // 4, 1) * 4, WIDEST_BLOCK)
         have_converged = True
         for at in blocks(slice(0, len(ys)), width):
             operator = normal_operator(self.design, at.stop - at.start)
-            descent = BlockDescent(operator, penalty, inverse, is_used / diagonal, tol, needs_gap)
+            descent = BlockDescent(operator, penalty, inverse, inverse_diagonal, tol, needs_gap)
             solutions, has_converged = descent.run(
                 np.divide(ys[at], lengths[at], order="C"), self.max_iter
             )

@@ -78,8 +78,10 @@ cdef class SparseOperator(NormalOperator):
         self.roots = design.sample.roots
         self.factors = design.factors
         self.is_centred = design.centred
-        # The shift is only near the mean, and leaves this much.
-        self.offsets = design.sums.first * self.is_centred
+        if self.is_centred:  # The shift is only near the mean, and leaves this much.
+            self.offsets = np.ascontiguousarray(design.sums.first)
+        else:
+            self.offsets = np.zeros(self.n_columns)
         # Each task has its own sum for every column, which must not outweigh its entries.
         cdef double most = max(self.values.shape[0] / (16.0 * self.n_columns), 2.0)
         self.n_tasks = count_tasks(min(most, self.work / 2 / cost.SHARE_WORK, MOST_TASKS))

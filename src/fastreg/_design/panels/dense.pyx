@@ -44,9 +44,9 @@ cdef void weighted_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexce
     (<DensePanel> job.panel).write_weighted(job.block, job.weights, start, stop)
 
 
-cdef void turn_stretches(void* panel, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef void sweep_stretches(void* panel, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     for stretch in range(start, stop):
-        (<DensePanel> panel).turn_stretch(stretch)
+        (<DensePanel> panel).sweep_stretch(stretch)
 
 
 cdef class DensePanel(Panel):
@@ -162,12 +162,13 @@ cdef class DensePanel(Panel):
         cdef double* gram = &self.block_grams[index, 0, 0]
         self.keeps_waiting = self.n_tasks == 1 and count > BLOCK
         self.block = slots
-        self.n_block = count = min(count, <Py_ssize_t> BLOCK)
+        count = min(count, <Py_ssize_t> BLOCK)
+        self.n_block = count
         self.n_visited = 0
         self.needs_gram = memcmp(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t))
         cdef Lines columns = self.picked(slots, count)
         if self.n_tasks == 1:
-            self.turn_to_block(gram)
+            self.begin_block(gram)
         else:
             write_dots(self.residuals(), columns, &self.block_gradients[0, 0], self.n_tasks)
             if self.needs_gram:
@@ -178,11 +179,11 @@ cdef class DensePanel(Panel):
         self.block_gram = gram
         return count
 
-    cdef int turn_to_block(self, double* gram) except -1 nogil:
+    cdef int begin_block(self, double* gram) except -1 nogil:
         """Take the waiting changes off the one residual, and sum the products of the next block."""
         cdef Py_ssize_t n_stretches = self.partial_sums.shape[0], stretch
         cdef double* gradients = &self.block_gradients[0, 0]
-        run_split(turn_stretches, <void*> self, n_stretches, 1, 4.0 * BLOCK * self.n_samples)
+        run_split(sweep_stretches, <void*> self, n_stretches, 1, 4.0 * BLOCK * self.n_samples)
         self.n_waiting = 0
         memset(gradients, 0, 8 * BLOCK)
         if self.needs_gram:
@@ -193,7 +194,8 @@ cdef class DensePanel(Panel):
                 kernels.axpy(BLOCK * BLOCK, 1.0, &self.partial_sums[stretch, 0, 0], gram)
         return 0
 
-    cdef void turn_stretch(self, Py_ssize_t stretch) noexcept nogil:
+    cdef void sweep_stretch(self, Py_ssize_t stretch) noexcept nogil:
+        """Do the work of `begin_block` on one stretch of the samples."""
         cdef Py_ssize_t length = 16 * (self.n_samples // (16 * self.partial_sums.shape[0]) + 1)
         cdef Py_ssize_t start = min(stretch * length, self.n_samples), first
         cdef double* residual = &self.state[0, 0] + start

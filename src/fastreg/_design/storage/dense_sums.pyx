@@ -44,7 +44,7 @@ def scan(X, const double[::1] shift, const double[:, ::1] vectors):
 
 
 def summarise(X, const double[::1] shift, const double[::1] weights, const double[::1] target):
-    """With D = X - shift, return the weighted column sums of D, D ** 2 and D * target."""
+    """Return the weighted column sums of X - shift, of its square, and of it times the target."""
     cdef Lines vector = lines(&weights[0], 0, 1, weights.shape[0], NULL)
     return summed(Sums(view_of(X), &shift[0], vector, &target[0], NULL, 3, 1))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastreg._design.design import RowDesign
 from fastreg._design.storage.dense import DenseStorage
-from fastreg._design.storage.sparse import SparseStorage
+from fastreg._design.storage.sparse import LARGEST_DENSIFIED, SparseStorage
 from fastreg._loss.loss import Loss
 from fastreg._solver import counters
 from fastreg._solver.batch import Status
@@ -30,8 +30,6 @@ POLISH_WORK = 2e6
 MOST_POLISHED_CLASSES = 4  # Several classes converge more slowly, and up to so many each get that.
 # Solutions are handed on once they have taken this much work.
 BATCH_WORK = 1e9
-# A sparse X with large means is made dense if it has at most this many values.
-LARGEST_DENSIFIED = 2**20
 
 # It solves one alpha from some coefficients in the solver's units, in at most so many iterations.
 Fallback = Callable[[float, Floats | None, int], Segment]

@@ -25,7 +25,10 @@ ONE_SHARE = np.ones(1)
 
 
 class Kronecker:
-    """It is built at the objective's last pass, whose rows' curvatures sum to `total`."""
+    """The preconditioner G ⊗ H at the objective's last pass.
+
+    `total` is the sum of the rows' curvatures there.
+    """
 
     def __init__(
         self,
