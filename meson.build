@@ -7,6 +7,12 @@ project(
 )
 
 py = import('python').find_installation(pure: false)
+# No code reads errno or the floating-point flags. Saying so lets loops with square roots or
+# comparisons be vectorised.
+add_project_arguments(
+  meson.get_compiler('c').get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+  language: ['c', 'cpp'],
+)
 native = include_directories('src/fastreg/_native')
 
 # No module needs the GIL: a compiled object that threads share is not changed once it is built.
@@ -43,14 +49,12 @@ if host_machine.cpu_family() == 'x86_64'
   kernel_builds += {'avx512': ['-DFASTREG_AVX512'] + avx512_flags}
   dispatch_args += '-DFASTREG_X86_KERNELS'
 endif
-# No code reads the floating-point flags. Saying so lets loops with comparisons be vectorised.
-kernel_flags = meson.get_compiler('cpp').get_supported_arguments('-fno-trapping-math')
 kernels = []
 foreach name, flags : kernel_builds
   kernels += static_library(
     'kernels_' + name,
     'src/fastreg/_native/kernels.cpp',
-    cpp_args: kernel_flags + flags + ['-DKERNEL_TABLE=' + name + '_kernels'],
+    cpp_args: flags + ['-DKERNEL_TABLE=' + name + '_kernels'],
     gnu_symbol_visibility: 'hidden',
   )
 endforeach
@@ -90,8 +94,8 @@ compiled = {
   'fastreg/_design/panels': ['coded', 'dense', 'gram', 'hessian', 'panel', 'sparse', 'sparse_gram'],
   'fastreg/_design': ['moment_loops', 'sampling', 'scaling', 'targets'],
   'fastreg/_design/storage': [
-    'coded_loops', 'dense_loops', 'dense_squares', 'dense_sums', 'dense_view', 'sparse_loops',
-    'sparse_product',
+    'coded_loops', 'dense_loops', 'dense_squares', 'dense_sums', 'dense_view', 'fixed_point',
+    'sparse_loops', 'sparse_product',
   ],
   'fastreg/_linalg': [
     'cholesky_loops', 'jacobi', 'lines_blas', 'squares', 'subset_factor', 'updated_cholesky',
@@ -114,7 +118,9 @@ compiled = {
     'block_reader', 'dense_rows', 'history', 'objective', 'quasi_newton', 'rows',
     'schedule', 'solves', 'sparse_rows', 'terms',
   ],
-  'fastreg/_solver/subproblem': ['anderson', 'certificate', 'coordinate_descent', 'path_memory'],
+  'fastreg/_solver/subproblem': [
+    'anderson', 'certificate', 'coordinate_descent', 'path_memory', 'reweighting',
+  ],
 }
 foreach folder, modules : compiled
   sources = []

@@ -255,6 +255,44 @@ void check_singles(ptrdiff_t count, ptrdiff_t length, bool picked) {
     }
 }
 
+// The flag says both whether the lines are picked, and whether the shift runs along them.
+template <typename T> void check_fixed(ptrdiff_t count, ptrdiff_t length, bool flag) {
+    Matrix<T> x(count, length, flag);
+    Doubles shift = draw_as<double>(flag ? length : count), factors = draw_as<double>(length), units(count);
+    std::vector<int16_t> fixed(count * length);
+    kernels.to_fixed(x.lines, shift.data(), flag, factors.data(), fixed.data(), length, units.data());
+    Doubles want_fixed;
+    for (ptrdiff_t l = 0; l < count; l++) {
+        Doubles values;
+        double largest = 0;
+        for (ptrdiff_t i = 0; i < length; i++) values.push_back((x(l, i) - shift[flag ? i : l]) * factors[i]);
+        for (double value : values) largest = std::max(largest, std::abs(value));
+        for (double value : values) want_fixed.push_back(std::round(value / largest * LARGEST_FIXED));
+        compare("to_fixed, unit", {units[l] * LARGEST_FIXED}, {largest});
+    }
+    compare("to_fixed", Doubles(fixed.begin(), fixed.end()), want_fixed);
+
+    for (int16_t &value : fixed) value /= 4096;  // The sums are then as small as those of the other checks.
+    const Lines lines{fixed.data(), length, count, length, nullptr, false};
+    for (ptrdiff_t n_vectors : {1, 3, 5}) {
+        Matrix<float> vectors(n_vectors, length, false), weights(n_vectors, count, false);
+        std::vector<float> dots(n_vectors * count), mixes(n_vectors * length);
+        Doubles want_dots(dots.size()), want_mixes(mixes.size());
+        for (ptrdiff_t v = 0; v < n_vectors; v++) {
+            for (ptrdiff_t l = 0; l < count; l++) {
+                for (ptrdiff_t i = 0; i < length; i++) {
+                    want_dots[v * count + l] += fixed[l * length + i] * vectors(v, i);
+                    want_mixes[v * length + i] += fixed[l * length + i] * weights(v, l);
+                }
+            }
+        }
+        kernels.fixed_dots(lines, vectors.lines, dots.data(), count);
+        kernels.fixed_combine(lines, weights.lines, mixes.data(), length);
+        compare("fixed_dots", dots, want_dots);
+        compare("fixed_combine", mixes, want_mixes);
+    }
+}
+
 template <typename T> void check_squares(ptrdiff_t depth, ptrdiff_t height, ptrdiff_t width) {
     Matrix<T> left(depth, height, false), right(depth, width, false);
     auto out = draw_as<T>(height * width), upper = out, turned = draw_as<T>(width * depth);
@@ -375,7 +413,7 @@ template <typename T> void check_in_one_type() {
 }  // namespace
 
 int main() {
-    static_assert(sizeof(Kernels) == 28 * sizeof(void (*)()), "A new kernel needs a check here");
+    static_assert(sizeof(Kernels) == 31 * sizeof(void (*)()), "A new kernel needs a check here");
     for (ptrdiff_t length = 0; length < 70; length++) {
         check_vectors(length);
         check_narrow(length);
@@ -394,6 +432,8 @@ int main() {
                 check_matrix<float>(count, length, picked);
                 check_matrix<double>(count, length, picked);
                 check_singles(count, length, picked);
+                check_fixed<float>(count, length, picked);
+                check_fixed<double>(count, length, picked);
             }
         }
     }

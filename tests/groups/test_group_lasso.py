@@ -14,6 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastreg as fr
 from fastreg import GroupLasso, GroupLassoCV, group_lasso_path
 from fastreg._native import cost
+from fastreg._solver import path_solver
+from fastreg._solver.counters import counting
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best alpha", "ignore:This fit nearly")
 each = pytest.mark.parametrize
@@ -211,3 +213,26 @@ def test_ctrl_c():
     X, y = correlated(1000, 4000)
     with interrupted():
         GroupLassoCV(groups=4, tol=0, max_iter=10**6).fit(X, y)
+
+
+@each("ratio", [0.0, 0.5])
+def test_ridge_corrections_reach_the_minimum(ratio):
+    X, y = correlated(250, 1500, 0.8)
+    model = GroupLasso(groups=np.arange(1500) // 6, l1_ratio=ratio)
+    with counting() as counts:
+        at_depth(model, X, y, None, 300).fit(X, y)
+    assert counts["ridge corrections"]
+    assert gap(model, X, y) <= 1e-4
+
+
+@each("kind", ["plain", "dummies", "copies", "units"])
+@each("ratio", [0.0, 0.5])
+def test_float32_columns_are_certified_on_the_true_ones(kind, ratio, monkeypatch):
+    monkeypatch.setattr(cost, "FEWEST_ROUNDED", 0)
+    monkeypatch.setattr(path_solver, "_polish_work", lambda *_: 1.0)
+    X, y, labels, weights = problem(kind, 120, 400)
+    model = at_depth(GroupLasso(groups=labels, l1_ratio=ratio, standardize=True), X, y, weights, 10)
+    with counting() as counts:
+        model.fit(X, y, weights)
+    assert counts["rounded panels"]
+    assert gap(model, X, y, weights) <= 1e-4

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scipy import sparse
 from sklearn import linear_model, model_selection
 
 from fastreg import ElasticNetCV, LassoCV, MultiTaskElasticNetCV, MultiTaskLassoCV, lasso_path
+from fastreg._native import cost
 from fastreg._path import monitor
 from fastreg._path.progress import Progress
 from fastreg._solver.counters import counting
@@ -186,7 +188,11 @@ def test_dense_path_is_never_held():
 
 
 @pytest.mark.parametrize("shape", [(400, 10_000), (40_000, 100)])
-def test_training_rows_are_not_copied(shape):
+def test_training_rows_are_not_copied(shape, monkeypatch):
     X, y = regression(*shape)
     alphas = Centred.of(X[:, :3], y).alpha_max() * np.geomspace(1, 0.1, 30)
-    assert peak_bytes(lambda: LassoCV(alphas=alphas).fit(X, y)) < X.nbytes / 2
+    fit = partial(LassoCV(alphas=alphas).fit, X, y)
+    coarse_copy = 2 * X.size
+    assert peak_bytes(fit) < X.nbytes / 2 + coarse_copy
+    monkeypatch.setattr(cost, "MOST_COARSE", 0)
+    assert peak_bytes(fit) < X.nbytes / 2

@@ -141,6 +141,39 @@ def test_options(route, kind, name, count, options, tmp_path):
     assert_same(getattr(fr, name)(0.1, **TIGHT, **options), lazy, X, *targets(X, count))
 
 
+def group_labels(layout, count):
+    runs = np.arange(count).repeat(np.random.default_rng(0).integers(1, 8, count))[:count]
+    return runs if layout == "runs" else np.random.default_rng(1).permutation(runs)
+
+
+@each("kind", [*LAZY, "int8 C", *DASK])
+@each("layout", ["runs", "scattered"])
+@each(
+    "options",
+    [
+        {},
+        {"l1_ratio": 0.5, "standardize": True, "group_weights": {0: 0, 2: np.inf, 3: 0.1}},
+        {"l1_ratio": 0.2, "positive": True, "fit_intercept": False},
+    ],
+)
+def test_groups(route, kind, layout, options, tmp_path):
+    lazy, X = make(kind, tmp_path)
+    model = fr.GroupLasso(0.1, groups=group_labels(layout, X.shape[1]), **TIGHT, **options)
+    with counting() as counts:
+        assert_same(model, lazy, X, *targets(X))
+    assert bool(counts["sieves"]) == (route == "sieved" or kind in DASK)
+
+
+@each("kind", ["squares", "sparse terms", "bed rows", "joined", "dask"])
+@each("layout", ["runs", "scattered"])
+@each("options", [{"l1_ratio": [0.0, 0.6], "eps": 0.1}, {"eps": "auto", "standardize": True}])
+def test_group_searches(route, kind, layout, options, tmp_path):
+    lazy, X = make(kind, tmp_path)
+    groups = group_labels(layout, X.shape[1])
+    model = fr.GroupLassoCV(groups=groups, alphas=8, cv=3, **TIGHT, **options)
+    assert_same(model, lazy, X, *targets(X), names=["alpha_", "l1_ratio_"])
+
+
 @each("kind", ["squares", "years", "sparse terms", "bed rows", "joined", "dask"])
 @each(
     ("name", "count", "options"),

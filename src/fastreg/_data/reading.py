@@ -43,7 +43,7 @@ def read_with_categories(X: Data, y: Data, sample_weight: Data | None) -> Source
     """Each category of a frame in memory becomes a set of dummies."""
     if not is_frame(X):
         refuse_categories(X, "A Dask frame")
-        return read_source(X, y, sample_weight)
+        return read_source(X, y, sample_weight, may_sieve=True)
     y, sample_weight = paired_in_memory(X, y, sample_weight)  # X still has its index here.
     return read_rows(read_frame(X, takes_categories=True), y, sample_weight)
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from fastreg._design.basis import ChangeOfBasis
 from fastreg._design.centred import CentredRows
+from fastreg._design.coarse import CoarseScanner
 from fastreg._design.dataset import Dataset, refuse_non_finite
 from fastreg._design.flat import flattened
 from fastreg._design.moments import MomentSummary, measure
@@ -109,6 +110,8 @@ class Design(ABC):
 class RowDesign(CentredRows, Design):
     """Some rows of X, read in place. Designs on one dataset share their passes over it."""
 
+    coarse_scanner: CoarseScanner | None = None
+
     def __init__(self, data: Dataset, centred: bool, whole: "RowDesign | None" = None) -> None:
         """`whole` is a design on all rows, with which this one may share scans."""
         super().__init__(data, centred)
@@ -122,6 +125,9 @@ class RowDesign(CentredRows, Design):
             self.target = self.targets = self.targets / self.y_scale
         if whole:  # Centred residuals sum to zero, so any shift near the mean serves all folds.
             self.shift = whole.shift
+            self.coarse_scanner = whole.coarse_scanner
+        elif not data.is_sieved:  # A sieve's candidates change after a few scans.
+            self.coarse_scanner = CoarseScanner.if_useful(data.storage, data.sample, self.x)
         if len(self.y_mean) == 1:
             unshifted = 0.0 if centred else self.sums.shift * (self.target[0] @ self.sample.roots)
             self.correlations = ((self.sums.target + unshifted) * self.x.factors)[None]

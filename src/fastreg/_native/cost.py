@@ -29,6 +29,8 @@ FEW_FEATURES = 80
 # So they do if a sweep over all, once for each alpha, takes no more work than this.
 SMALL_SWEEP = 1.5e5
 FEWEST_ROUNDED = 2**17  # A panel of more values than this, 1 MB, may be held in float32.
+FEWEST_COARSE = 2**19  # A dense X of this many values may be scanned in a 16-bit copy.
+MOST_COARSE = 2**27  # The most values in such a copy: 270 MB.
 LARGEST_GRAM = 6000  # The most features in a working set's Gram matrix: 288 MB.
 LARGEST_FACTOR = 8000  # The most features in an updated Cholesky factor: 512 MB.
 # The most coefficients of all classes in one factor. With more, each class has its own.

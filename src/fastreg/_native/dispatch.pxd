@@ -1,9 +1,10 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, uint8_t
 
 
 cdef extern from "kernels.h" nogil:
     const double LARGEST_LOG
+    const int LARGEST_FIXED
     void prefetch "PREFETCH"(const void* address)
 
     ctypedef struct Lines:
@@ -44,6 +45,11 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         void (*single_dots)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
         void (*single_combine)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
+        void (*fixed_dots)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
+        void (*fixed_combine)(Lines, Lines, float*, ptrdiff_t) noexcept nogil
+        void (*to_fixed)(
+            Lines, const double*, bint, const double*, int16_t*, ptrdiff_t, double*
+        ) noexcept nogil
         void (*outer_products)(Lines, Lines, double, bint, void*, ptrdiff_t) noexcept nogil
         void (*turn)(Lines, void*, ptrdiff_t) noexcept nogil
         void (*rows_times)(SparseRows, const void*, ptrdiff_t, Lines) noexcept nogil

@@ -18,6 +18,12 @@ template <typename T> INLINE const T *line(const Lines &lines, ptrdiff_t i) {
     return static_cast<const T *>(lines.first) + lines.stride * (lines.picks ? lines.picks[i] : i);
 }
 
+// Shifted lines are the user's X, which seldom fits in cache. This fetches a later stretch of one.
+template <int COUNT, typename T> INLINE void prefetch_ahead(const T *x) {
+    constexpr int CACHE_LINE = 64 / sizeof(T);
+    UNROLL for (int i = 0; i < COUNT; i += CACHE_LINE) PREFETCH(x + 8 * CACHE_LINE + i);
+}
+
 template <typename T> double dot(ptrdiff_t length, const T *x, const double *y) {
     Vec sums[4] = {};
     ptrdiff_t start = 0;
@@ -117,6 +123,7 @@ template <typename T, bool SHIFTED, typename Real, typename Stored = Real> struc
             Vec a[L];
             UNROLL for (int l = 0; l < L; l++) {
                 a[l] = span.read(x[l] + i);
+                if (SHIFTED) prefetch_ahead<1>(x[l] + i);
                 if (SHIFTED) a[l] = subtract(a[l], S::filled(shift[l0 + l]));
             }
             UNROLL for (int v = 0; v < V; v++) {
@@ -125,7 +132,10 @@ template <typename T, bool SHIFTED, typename Real, typename Stored = Real> struc
             }
         });
         UNROLL for (int v = 0; v < V; v++) {
-            UNROLL for (int l = 0; l < L; l++) out[(v0 + v) * out_stride + l0 + l] += total(sums[l][v]);
+            Real *to = out + (v0 + v) * out_stride + l0;
+            UNROLL for (int l = 0; l + 4 <= L; l += 4)
+                add_totals(to + l, sums[l][v], sums[l + 1][v], sums[l + 2][v], sums[l + 3][v]);
+            UNROLL for (int l = L / 4 * 4; l < L; l++) to[l] += total(sums[l][v]);
         }
     }
 
@@ -183,6 +193,7 @@ template <typename T, bool SHIFTED, typename Real> struct Combine {
         for (ptrdiff_t l = 0; l < block.depth; l++) {
             const T *x = block.x[l] + i;
             if (V > 1) PREFETCH(x + 12 * S::WIDTH + 64 / sizeof(Real) * (v0 / 4 % (LANES == 8 ? 3 : 2)));
+            if (V == 1 && SHIFTED) prefetch_ahead<W * S::WIDTH>(x);
             Vec a[W];
             UNROLL for (int w = 0; w < W; w++) {
                 a[w] = span.read(x + w * S::WIDTH);
@@ -261,6 +272,60 @@ void single_combine(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride
     Combine<float, false, float>{lines, nullptr, vectors, 1.0f, out, out_stride}.run();
 }
 
+void fixed_dots(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride) {
+    Dots<int16_t, false, float>{lines, nullptr, vectors, out, out_stride}.run();
+}
+
+void fixed_combine(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride) {
+    Combine<int16_t, false, float>{lines, nullptr, vectors, 1.0f, out, out_stride}.run();
+}
+
+template <typename T, int SHIFT_STEP>
+double line_to_fixed(ptrdiff_t length, const T *x, const double *shift, const double *factors, const T *next,
+                     int16_t *out) {
+    Vec zero = splat(0), lowest = zero;
+    each_span(0, length, [&](ptrdiff_t i, auto span) {
+        Vec origin = SHIFT_STEP ? span.read(shift + i) : splat(*shift);
+        Vec value = multiply(subtract(span.read(x + i), origin), span.read(factors + i));
+        lowest = smaller(lowest, smaller(value, subtract(zero, value)));
+    });
+    double lanes[LANES], largest = 1e-290;  // A line of zeros must have a finite scale too.
+    store(lanes, lowest);
+    for (double lane : lanes) largest = fmax(largest, -lane);
+    const double scale = LARGEST_FIXED / largest;
+    auto write = [&](ptrdiff_t start, ptrdiff_t count) {
+        VECTORISE for (ptrdiff_t i = start; i < start + count; i++) {
+            double value = (x[i] - shift[SHIFT_STEP * i]) * factors[i] * scale;
+            // Truncation rounds a positive number down, so this sum makes it round to the nearest.
+            out[i] = int16_t(int32_t(value + (LARGEST_FIXED + 1.5)) - (LARGEST_FIXED + 1));
+        }
+    };
+    constexpr ptrdiff_t STRETCH = 64;
+    ptrdiff_t start = 0;
+    for (; start + STRETCH <= length; start += STRETCH) {  // Memory would idle while the cache is read.
+        UNROLL for (size_t i = 0; i < STRETCH; i += 64 / sizeof(T)) PREFETCH(next + start + i);
+        write(start, STRETCH);
+    }
+    write(start, length - start);
+    return 1 / scale;
+}
+
+template <typename T>
+void lines_to_fixed(Lines lines, const double *shift, int is_shift_along, const double *factors, int16_t *out,
+                    ptrdiff_t out_stride, double *units) {
+    for (ptrdiff_t l = 0; l < lines.count; l++, out += out_stride) {
+        const T *x = line<T>(lines, l), *next = line<T>(lines, least(l + 1, lines.count - 1));
+        units[l] = is_shift_along ? line_to_fixed<T, 1>(lines.length, x, shift, factors, next, out)
+                                  : line_to_fixed<T, 0>(lines.length, x, shift + l, factors, next, out);
+    }
+}
+
+void to_fixed(Lines lines, const double *shift, int is_shift_along, const double *factors, int16_t *out,
+              ptrdiff_t out_stride, double *units) {
+    auto convert = lines.is_float32 ? lines_to_fixed<float> : lines_to_fixed<double>;
+    convert(lines, shift, is_shift_along, factors, out, out_stride, units);
+}
+
 struct Summary {
     Vec sum, squares, products;
 
@@ -287,8 +352,10 @@ void summarise_row_block(const Lines &rows, ptrdiff_t first, const double *shift
         double *to = out + j;
         Summary summary{span.read(to), span.read(to + out_stride), span.read(to + 2 * out_stride)};
         Vec origin = span.read(shift + j);
-        UNROLL for (int l = 0; l < DEPTH; l++)
+        UNROLL for (int l = 0; l < DEPTH; l++) {
+            prefetch_ahead<1>(x[l] + j);
             summary.include(subtract(span.read(x[l] + j), origin), weight[l], y[l]);
+        }
         span.write(to, summary.sum);
         span.write(to + out_stride, summary.squares);
         span.write(to + 2 * out_stride, summary.products);
@@ -385,5 +452,6 @@ extern "C" const Kernels KERNEL_TABLE = {
     least_slack, raise_ratios, rotate, dots, combine,
     summarise_rows, summarise_columns, sparse_dots, sparse_axpy,
     coded_dot, coded_axpy, decode, mean_call,
-    single_dots, single_combine, outer_products, turn, rows_times, rows_add, exponentials, binomial, softmax,
+    single_dots, single_combine, fixed_dots, fixed_combine, to_fixed,
+    outer_products, turn, rows_times, rows_add, exponentials, binomial, softmax,
 };

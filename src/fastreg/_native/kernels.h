@@ -12,6 +12,7 @@
 #endif
 
 #define LARGEST_LOG 700.0 /* The exponential of a slightly larger number overflows. */
+#define LARGEST_FIXED 32767
 
 #ifdef __cplusplus
 extern "C" {
@@ -122,6 +123,15 @@ typedef struct {
     /* As dots and combine, with everything in float32 */
     void (*single_dots)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
     void (*single_combine)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
+
+    /* The same for lines of 16-bit integers */
+    void (*fixed_dots)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
+    void (*fixed_combine)(Lines lines, Lines vectors, float *out, ptrdiff_t out_stride);
+
+    /* out[l][i] * units[l] = (lines[l][i] - shift[i or l]) * factors[i], to the nearest integer.
+       Each line's unit makes its largest integer LARGEST_FIXED. */
+    void (*to_fixed)(Lines lines, const double *shift, int is_shift_along, const double *factors,
+                     int16_t *out, ptrdiff_t out_stride, double *units);
 
     /* out[i][j] += sign * sum over d of left[d][i] * right[d][j], all in the type of the lines,
        which have no picks. If `is_upper`, some entries below the diagonal are left out. */

@@ -38,6 +38,16 @@ INLINE Vec multiply_add(Vec x, Vec y, Vec z) { return _mm512_fmadd_pd(x, y, z); 
 INLINE Vec smaller(Vec x, Vec y) { return _mm512_min_pd(x, y); }
 INLINE double total(Vec x) { return _mm512_reduce_add_pd(x); }
 
+// Four totals share their shuffles. Each is summed in the same order as by `total`.
+INLINE void add_totals(double *to, Vec a, Vec b, Vec c, Vec d) {
+    auto halves = [](Vec x, Vec y) { return add(_mm512_shuffle_f64x2(x, y, 0x44), _mm512_shuffle_f64x2(x, y, 0xEE)); };
+    Vec ab = halves(a, b), cd = halves(c, d);
+    Vec pairs = add(_mm512_shuffle_f64x2(ab, cd, 0x88), _mm512_shuffle_f64x2(ab, cd, 0xDD));
+    Vec apart = _mm512_permutexvar_pd(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), pairs);
+    __m256d totals = _mm256_add_pd(_mm512_castpd512_pd256(apart), _mm512_extractf64x4_pd(apart, 1));
+    _mm256_storeu_pd(to, _mm256_add_pd(_mm256_loadu_pd(to), totals));
+}
+
 INLINE __m128i eight_bytes(const void *from) { return _mm_loadl_epi64(static_cast<const __m128i *>(from)); }
 INLINE Vec load(const int8_t *from) { return _mm512_cvtepi32_pd(_mm256_cvtepi8_epi32(eight_bytes(from))); }
 INLINE Vec load(const uint8_t *from) { return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(eight_bytes(from))); }

@@ -15,6 +15,9 @@ INLINE float total(Singles x) { return _mm512_reduce_add_ps(x); }
 INLINE Singles load_singles(const float *from, int count) {
     return _mm512_maskz_loadu_ps(__mmask16((1 << count) - 1), from);
 }
+INLINE Singles load_singles(const int16_t *from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i *>(from))));
+}
 INLINE void store_singles(float *to, Singles x, int count) {
     _mm512_mask_storeu_ps(to, __mmask16((1 << count) - 1), x);
 }
@@ -35,6 +38,9 @@ INLINE __m256i first_singles(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 INLINE Singles load_singles(const float *from, int count) { return _mm256_maskload_ps(from, first_singles(count)); }
+INLINE Singles load_singles(const int16_t *from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i *>(from))));
+}
 INLINE void store_singles(float *to, Singles x, int count) { _mm256_maskstore_ps(to, first_singles(count), x); }
 
 #else
@@ -43,11 +49,19 @@ typedef float Singles __attribute__((vector_size(16)));
 
 INLINE Singles splat_single(float x) { return Singles{x, x, x, x}; }
 INLINE float total(Singles x) { return (x[0] + x[1]) + (x[2] + x[3]); }
+INLINE Singles load_singles(const int16_t *from) {
+    typedef int16_t Shorts __attribute__((vector_size(8)));
+    typedef int32_t Integers __attribute__((vector_size(16)));
+    Shorts x;
+    memcpy(&x, from, sizeof x);
+    return __builtin_convertvector(__builtin_convertvector(x, Integers), Singles);
+}
 #else
 using Singles = float;
 
 INLINE Singles splat_single(float x) { return x; }
 INLINE float total(Singles x) { return x; }
+INLINE Singles load_singles(const int16_t *from) { return *from; }
 #endif
 
 INLINE Singles add(Singles x, Singles y) { return x + y; }
@@ -61,18 +75,31 @@ INLINE Singles load_singles(const float *from, int count) {
 INLINE void store_singles(float *to, Singles x, int count) { memcpy(to, &x, count * sizeof(float)); }
 #endif
 
+template <typename Real, typename Vector> INLINE void add_totals(Real *to, Vector a, Vector b, Vector c, Vector d) {
+    to[0] += total(a);
+    to[1] += total(b);
+    to[2] += total(c);
+    to[3] += total(d);
+}
+
 struct WholeSingles {
     INLINE Singles read(const float *from) const {
         Singles x;
         memcpy(&x, from, sizeof x);
         return x;
     }
+    INLINE Singles read(const int16_t *from) const { return load_singles(from); }
     INLINE void write(float *to, Singles x) const { memcpy(to, &x, sizeof x); }
 };
 
 struct TailSingles {
     int count;
     INLINE Singles read(const float *from) const { return load_singles(from, count); }
+    INLINE Singles read(const int16_t *from) const {
+        int16_t padded[sizeof(Singles) / sizeof(float)] = {};
+        memcpy(padded, from, count * sizeof(int16_t));
+        return load_singles(padded);
+    }
     INLINE void write(float *to, Singles x) const { store_singles(to, x, count); }
 };
 

@@ -22,7 +22,7 @@ CANDIDATE_SHARE = 0.01
 MAX_WIDENINGS = 5
 # A KKT ratio is a gradient over its L1 threshold. The sieve cannot bound that of a column whose
 # variance may be zero, and reports at least this.
-UNBOUNDED_RATIO = 1e200
+UNBOUNDED_RATIO = 1e140
 
 
 def gather(data: Dataset, features: Indices) -> Dataset:
@@ -55,6 +55,7 @@ def on_candidates(problem: ScaledProblem, data: Dataset, features: Indices) -> S
 def with_more_candidates(problem: ScaledProblem, more: Indices) -> ScaledProblem:
     assert problem.objective.features is not None
     features = np.union1d(problem.objective.features, more)
+    features = problem.objective.full_penalty.with_group_members(features)
     return on_candidates(problem, gather(problem.rows.data, features), features)
 
 
@@ -99,12 +100,13 @@ def ratio_per_residual(problem: ScaledProblem) -> float:
         largest_norm = 1.0
     else:
         return np.inf
-    factors = problem.objective.full_penalty.compact().factors
+    penalty = problem.objective.full_penalty
+    factors = penalty.compact().factors
     least_factor = factors.min(where=factors > 0, initial=np.inf)
     least_term = problem.penalty.l1_share * problem.alpha_scale * least_factor
     if not 0 < least_term < np.inf:
         return np.inf
-    return float(design.y_spread * largest_norm / least_term)
+    return float(design.y_spread * largest_norm * penalty.largest_group**0.5 / least_term)
 
 
 def usual_count(data: Dataset) -> int:
@@ -125,7 +127,8 @@ def first_candidates(data: Dataset, objective: Objective, needs_entry_alpha: boo
     is_active = ((penalty.factors == 0) & (penalty.lower < penalty.upper)) | penalty.forbids_zero()
     if is_active.all():
         return np.arange(n_features)
-    always_active = np.union1d(np.flatnonzero(is_active), [0])  # A design needs one column.
+    # The first column is added because a design needs one.
+    always_active = penalty.with_group_members(np.union1d(np.flatnonzero(is_active), [0]))
     objectives = [objective]
     if needs_entry_alpha:
         objectives = objective.by_target(data.schema.n_targets)
@@ -143,6 +146,7 @@ def first_candidates(data: Dataset, objective: Objective, needs_entry_alpha: boo
     while True:
         results = sieve(data.storage, queries, in_float64=n_widenings > 0)
         features = np.unique(np.concatenate([always_active, *(each.features for each in results)]))
+        features = penalty.with_group_members(features)
         if not needs_entry_alpha or len(features) == n_features:
             return features
         unresolved = [

@@ -40,7 +40,7 @@ def _on_candidates(data: Dataset, objective: Objective, grid: Grid) -> tuple[Dat
     penalty = objective.penalty
     has_l1_term = penalty.l1_share > 0
     reads_in_place = problem_type(objective.model.loss).reads_all_columns_in_place
-    if not penalty.is_separable or (reads_in_place and not has_l1_term):
+    if reads_in_place and not has_l1_term:
         return replace(data, x_unit=data.x_unit.copy()), objective
     if not has_l1_term or grid.reaches_zero:
         require_expandable(*data.storage.shape, NO_L1_TERM)

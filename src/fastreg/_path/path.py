@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, cast
 
+from fastreg._design.coarse import Scan
 from fastreg._native.threads import parallel_map
 from fastreg._path.monitor import Monitor
 from fastreg._path.scaled_problem import ScaledProblem
@@ -123,14 +124,14 @@ class ScannedPath(Path):
     def _begin(self, start: Start | None, position: int) -> None:
         self._solver = self.problem.path_solver(self.alphas, self.options, start, position)
 
-    def _solve(self, pass_result: Floats | None) -> Iterator[SolvedSegment]:
+    def _solve(self, pass_result: Scan | None) -> Iterator[SolvedSegment]:
         self._solver.stop = self.stop
         for segment in self._solver.advance(pass_result):
             yield SolvedSegment(self.problem, segment)
         self.end = self._solver.end
 
     @classmethod
-    def _make_pass(cls, paths: Sequence[Self]) -> list[Floats]:
+    def _make_pass(cls, paths: Sequence[Self]) -> list[Scan]:
         return shared_scan([cast(PathSolver, path._solver) for path in paths])
 
 

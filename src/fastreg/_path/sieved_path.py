@@ -151,7 +151,8 @@ class SievedPath(Path):
     def _next_candidates(self, result: SieveResult) -> Indices:
         supports = [self._candidates[segment.features] for segment in self._uncertified]
         parts = [result.features, self._always_active, self._violators, *supports]
-        return np.unique(np.concatenate(parts))
+        penalty = self.problem.objective.full_penalty
+        return penalty.with_group_members(np.unique(np.concatenate(parts)))
 
     def _certify(
         self, data: Dataset, features: Indices, result: SieveResult
@@ -199,9 +200,7 @@ class SievedPath(Path):
         n_solutions, n_tasks, n_rows = self._residuals.shape
         (gradients,) = scan([problem.rows], [self._residuals.reshape(-1, n_rows)])
         gradients = gradients.reshape(n_solutions, n_tasks, -1)
-        slopes = gradients[:, 0]
-        if n_tasks > 1:
-            slopes = np.linalg.norm(gradients, problem.penalty.dual_norm_order, axis=1)
+        slopes = np.array([problem.scaled_penalty.slopes(each) for each in gradients])
         alphas = self.alphas[self._position :][:n_solutions, None]
         alphas = np.maximum(alphas, np.finfo(float).tiny)
         thresholds = problem.scaled_penalty.thresholds()

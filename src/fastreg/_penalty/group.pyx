@@ -133,12 +133,10 @@ cdef class GroupPenalty(Penalty):
         """`dual_norms` gives every member its group's ratio, times the same radius."""
         return np.where(self.labels < 0, self.alone.thresholds(), self.radii.base)
 
-    def largest_alpha(self, const double[:, ::1] gradient):
+    def largest_alpha(self, gradient):
         """Apply the elastic net's rule to gradients that have their groups' ratios."""
-        cdef double[::1] norms = np.empty(self.size)
-        self.dual_norms(Lines(&gradient[0, 0], self.size, 1, self.size, NULL, False), &norms[0])
         scales = np.where(self.labels < 0, 1.0, self.table[:, 0] / np.maximum(self.radii, 1e-300))
-        return MARGIN * self.alone.largest_alpha((norms.base * scales)[None])
+        return MARGIN * self.alone.largest_alpha((self.slopes(gradient) * scales)[None])
 
     cdef Penalty for_working_set(self):
         return WorkingGroups(self)
@@ -341,6 +339,9 @@ cdef class WorkingGroups(Penalty):
             total += self.share_at[slots[0]] * (plain - sqrt(squares))
         return total
 
+    cdef Py_ssize_t largest_group(self) noexcept nogil:
+        return self.slots.scratch.shape[1]
+
     cdef Py_ssize_t count_norms(self, Coordinates* at) noexcept nogil:
         cdef Py_ssize_t count = 0, slot
         for slot in range(at.size):
@@ -350,6 +351,23 @@ cdef class WorkingGroups(Penalty):
 
     cdef void measure(self, Coordinates* at, double* norms) noexcept nogil:
         self.alone.measure(at, norms)
+
+    cdef void write_ridges(self, Coordinates* at, const double* norms, double* out) noexcept nogil:
+        cdef const Py_ssize_t* slots
+        cdef double squares, share, l1
+        cdef Py_ssize_t g, j, slot
+        self.alone.write_ridges(at, norms, out)
+        for g in range(self.slots.count):
+            slots = self.slots.places(g)
+            share = self.share_at[slots[0]]
+            squares = 0.0
+            for j in range(self.slots.size(g)):
+                squares += (at.terms[slots[j]].l1 * norms[slots[j]]) ** 2
+            for j in range(self.slots.size(g)):
+                slot = slots[j]
+                l1 = at.terms[slot].l1
+                if norms[slot] and squares:
+                    out[slot] -= share * l1 * (1 / norms[slot] - l1 / sqrt(squares))
 
     cdef void examine(self, Coordinates* at, const double* gradient) noexcept nogil:
         cdef const Py_ssize_t* slots

@@ -29,9 +29,11 @@ cdef class Penalty:
         Movement* movement, Meter* meter,
     ) except -1 nogil
     cdef double group_discount(self, Coordinates* at) noexcept nogil
+    cdef Py_ssize_t largest_group(self) noexcept nogil
     cdef Py_ssize_t count_norms(self, Coordinates* at) noexcept nogil
     cdef void examine(self, Coordinates* at, const double* gradient) noexcept nogil
     cdef void measure(self, Coordinates* at, double* norms) noexcept nogil
+    cdef void write_ridges(self, Coordinates* at, const double* norms, double* out) noexcept nogil
     cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil
     cdef SlotOptimality optimality(
         self, Coordinates* at, const double* gradient, Py_ssize_t slot

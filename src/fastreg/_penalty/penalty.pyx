@@ -8,7 +8,7 @@ and Lin, 2006).
 """
 
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
-from libc.string cimport memset
+from libc.string cimport memmove, memset
 
 from fastreg._cd cimport best_value, clip, row_shrinkage, sweep, update_row, update_value
 
@@ -49,6 +49,15 @@ cdef class Penalty:
             out[down, j] = self.terms[j].l1 if self.terms[j].lower < 0.0 else INFINITY
         return out.base
 
+    def slopes(self, const double[:, ::1] gradient):
+        """Return what is compared with the `thresholds`, given a gradient for each task."""
+        cdef double[::1] out = np.empty(self.size)
+        cdef const double* slopes = self.dual_norms(
+            Lines(&gradient[0, 0], self.size, gradient.shape[0], self.size, NULL, False), &out[0]
+        )
+        memmove(&out[0], slopes, 8 * self.size)
+        return out.base
+
     def at_largest_alpha(self):
         """Return this penalty with each penalised feature held at its value nearest zero."""
         held = self.table.copy()
@@ -56,14 +65,10 @@ cdef class Penalty:
         held[is_penalised, 2:] = np.clip(0.0, held[:, 2], held[:, 3])[is_penalised, None]
         return (ElasticNetPenalty if self.is_grouped else type(self))(held)
 
-    def largest_alpha(self, const double[:, ::1] gradient):
+    def largest_alpha(self, gradient):
         """Return the alpha at which a penalised feature first moves, given the gradient until then.
         """
-        cdef double[::1] scratch = np.empty(self.size)
-        cdef const double* slopes = self.dual_norms(
-            Lines(&gradient[0, 0], self.size, gradient.shape[0], self.size, NULL, False),
-            &scratch[0],
-        )
+        cdef const double[::1] slopes = self.slopes(gradient)
         cdef double largest = 0.0, rest
         cdef const Term* term
         for j in range(self.size):
@@ -101,6 +106,10 @@ cdef class Penalty:
         """Return how much less the penalty is than the sum of each slot's term."""
         return 0.0
 
+    cdef Py_ssize_t largest_group(self) noexcept nogil:
+        """Return the most slots that lie under one norm."""
+        return 1
+
     cdef Py_ssize_t count_norms(self, Coordinates* at) noexcept nogil:
         """Return a bound on the number of the penalty's norms that are not zero."""
         return at.size
@@ -110,6 +119,11 @@ cdef class Penalty:
 
     cdef void measure(self, Coordinates* at, double* norms) noexcept nogil:
         """Write |w| for each slot."""
+
+    cdef void write_ridges(self, Coordinates* at, const double* norms, double* out) noexcept nogil:
+        """Write the L2 term that has the penalty's gradient at each slot, or 0 where w is zero."""
+        for slot in range(at.size):
+            out[slot] = at.terms[slot].l1 / norms[slot] + at.terms[slot].l2 if norms[slot] else 0.0
 
     cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil:
         """Return what is compared with each feature's `thresholds`.

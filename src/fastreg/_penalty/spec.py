@@ -24,7 +24,7 @@ class PenaltySpec(ABC):
 
     # Whether all the targets share one support, and so form one problem.
     couples_targets: ClassVar[bool] = False
-    # Whether a feature's own gradient decides if it may stay at zero, as the sieve assumes.
+    # Whether a feature's own gradient decides if it may stay at zero.
     is_separable: ClassVar[bool] = True
     # The order of the norm of a feature's gradients over the tasks that its L1 term holds back.
     dual_norm_order: ClassVar[float] = np.inf
@@ -43,6 +43,15 @@ class PenaltySpec(ABC):
     def l1_share(self) -> float:
         """The share of each feature's factor that goes to a norm, and not to its square."""
         return self.l1_ratio
+
+    @property
+    def largest_group(self) -> int:
+        """The most features that lie under one norm."""
+        return 1
+
+    def with_group_members(self, features: Indices) -> Indices:
+        """Return these increasing features, and all that share a norm with any of them."""
+        return features
 
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         return replace(self, l1_ratio=l1_ratio)
@@ -126,9 +135,7 @@ class GroupSpec(PenaltySpec):
     weights: Floats  # The weight of each feature's group.
 
     def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
-        group_terms = (1.0 - self.l1_ratio) * self.weights
-        group_shares = group_terms / np.maximum(group_terms + self.l1_ratio, np.finfo(float).tiny)
-        penalty = GroupPenalty(table, self.labels, group_shares)
+        penalty = GroupPenalty(table, self.labels, self.group_shares(slice(None)))
         if penalty.labels.max() < 0:  # No group has two features, so this is the plain lasso.
             return ElasticNetPenalty(table)
         return penalty
@@ -137,12 +144,25 @@ class GroupSpec(PenaltySpec):
     def l1_share(self) -> float:
         return 1.0
 
+    @property
+    def largest_group(self) -> int:
+        return int(np.bincount(self.labels).max())
+
+    def with_group_members(self, features: Indices) -> Indices:
+        return np.flatnonzero(np.isin(self.labels, self.labels[features]))
+
+    def group_shares(self, features: Indices | slice) -> Floats:
+        """Return the share of these features' factors that goes to the norms of their groups."""
+        group_terms = (1.0 - self.l1_ratio) * self.weights[features]
+        return group_terms / np.maximum(group_terms + self.l1_ratio, np.finfo(float).tiny)
+
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         return replace(self, l1_ratio=l1_ratio, factors=(1 - l1_ratio) * self.weights + l1_ratio)
 
     def take(self, features: Indices) -> Self:
         taken = super().take(features)
-        return replace(taken, labels=self.labels[features], weights=self.weights[features])
+        labels = np.unique(self.labels[features], return_inverse=True)[1]
+        return replace(taken, labels=labels, weights=self.weights[features])
 
 
 def _repeated(values: Floats, count: int) -> Floats:

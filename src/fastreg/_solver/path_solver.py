@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fastreg._design.coarse import Scan
 from fastreg._design.design import Design, RowDesign, scan
 from fastreg._native import cost
 from fastreg._penalty.penalty import Penalty
@@ -29,6 +30,7 @@ USUAL_ALPHAS = 100
 ROUGH_WORK = 0.3
 # The most alphas that are solved between two scans.
 MAX_LOOKAHEAD = 24
+COARSE_ALPHAS = 8  # A path of this many alphas takes enough scans to repay a coarse copy of X.
 # The most coefficients or gradients in a batch of alphas, unless X is far larger still.
 BATCH_VALUES = 2**17
 
@@ -97,14 +99,19 @@ class PathSolver:
             self._selector = WorkingSetSelector(self._working_set, self._bounds, design.scan_work)
         self._residuals = np.empty((self._largest_batch, n_tasks, residual_length))
 
-    def advance(self, gradients: Floats | None = None) -> Iterator[Segment]:
+    @property
+    def takes_coarse_scan(self) -> bool:
+        """Whether a coarse scan will do, and enough scans lie ahead to repay its copy of X."""
+        return len(self._alphas) >= COARSE_ALPHAS and not self._bounds.needs_exact_scans
+
+    def advance(self, scanned: Scan | None = None) -> Iterator[Segment]:
         """Yield solutions until the stop, or until `scan_request` must be answered.
 
-        `gradients` are the answer to the last request.
+        `scanned` is the answer to the last request.
         """
         self.scan_request = None
-        if gradients is not None:
-            yield from self._accept(self._bounds.review(self._batch, gradients))
+        if scanned is not None:
+            yield from self._accept(self._bounds.review(self._batch, *scanned))
             self._adapt_lookahead()
         while self.position < min(self.stop, self.end):
             n_left = min(self.stop, self.end) - self.position
@@ -208,7 +215,7 @@ class PathSolver:
             self._reported_counts = counts
 
 
-def shared_scan(solvers: Sequence[PathSolver]) -> list[Floats]:
+def shared_scan(solvers: Sequence[PathSolver]) -> list[Scan]:
     """Answer the requests of solvers on the same X, with one pass over it."""
     designs = []
     residuals = []
@@ -217,11 +224,16 @@ def shared_scan(solvers: Sequence[PathSolver]) -> list[Floats]:
         assert solver.scan_request is not None
         designs.append(solver.design)
         residuals.append(solver.scan_request)
+    scanner = designs[0].coarse_scanner
+    if not all(solver.takes_coarse_scan for solver in solvers):
+        scanner = None
     if counters.reports is not None:
         n_vectors = sum(map(len, residuals))
         work = designs[0].scan_work * (1 + cost.PRODUCT_WORK * n_vectors / 2)
-        counters.reports.append({"scans": 1, "work": work})
-    return scan(designs, residuals)
+        counters.reports.append({"scans": 1, "coarse scans": int(bool(scanner)), "work": work})
+    if scanner:
+        return scanner.scan(designs, residuals)
+    return [Scan(gradients, np.zeros(len(gradients))) for gradients in scan(designs, residuals)]
 
 
 def longer_lookahead(lookahead: int, limit: int) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from fastreg._design.coarse import Scan
 from fastreg._types import Flags, Floats, Indices
 
 
@@ -87,5 +88,5 @@ class AlphaSolver(Protocol):
     end: int
     scan_request: Floats | None
 
-    def advance(self, gradients: Floats | None = None) -> Iterator[Segment]:
+    def advance(self, scanned: Scan | None = None) -> Iterator[Segment]:
         """Yield solutions until the stop, or until `scan_request` must be answered."""

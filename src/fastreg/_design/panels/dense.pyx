@@ -60,8 +60,10 @@ cdef class DensePanel(Panel):
     cdef Py_ssize_t[:, ::1] block_slots  # The slots of each block of a sweep.
     cdef double[:, :, ::1] block_grams
     cdef const double* block_gram  # The Gram matrix of the block in progress, if there is one.
-    cdef double[:, ::1] block_gradients, changes
+    cdef double[:, ::1] block_gradients
+    cdef double[:, ::1] changes, changes_by_slot  # The waiting changes, and their transpose.
     cdef Py_ssize_t waiting[BLOCK]
+    cdef Py_ssize_t waiting_places[BLOCK]  # The place of each waiting slot in its block.
     cdef Py_ssize_t n_block, n_visited, n_waiting
     cdef const Py_ssize_t* block  # The slots of the block in progress.
     cdef bint keeps_waiting  # Whether the changes of that block wait for the next one.
@@ -136,6 +138,7 @@ cdef class DensePanel(Panel):
             self.block_grams = np.empty((size // BLOCK + 1, BLOCK, BLOCK))
             self.block_gradients = np.empty((BLOCK, self.n_tasks))
             self.changes = np.empty((self.n_tasks, BLOCK))
+            self.changes_by_slot = np.empty((BLOCK, self.n_tasks))
             n_stretches = 2 * max(self.n_samples // (2 * SWEPT_SAMPLES), 1)
             self.partial_sums = np.empty((n_stretches, BLOCK + 1, BLOCK))
 
@@ -224,8 +227,7 @@ cdef class DensePanel(Panel):
         cdef const void* column = self.column(slot)
         cdef Py_ssize_t task
         if self.block_gram:
-            memcpy(out, &self.block_gradients[self.n_visited, 0], 8 * self.n_tasks)
-            self.n_visited += 1
+            self.next_block_gradient(out)
         elif self.pending:
             for task in range(self.n_tasks):
                 out[task] = self.dot_after_pending(task, column)
@@ -237,6 +239,23 @@ cdef class DensePanel(Panel):
         else:
             memset(out, 0, 8 * self.n_tasks)
             kernels.dots(self.residuals(), NULL, self.picked(&slot, 1), out, 0)
+
+    cdef inline void next_block_gradient(self, double* out) noexcept nogil:
+        """Write the next gradient of the block, corrected for the changes before it."""
+        cdef const double* changes = &self.changes_by_slot[0, 0]
+        cdef double products[BLOCK]
+        cdef Py_ssize_t k
+        memcpy(out, &self.block_gradients[self.n_visited, 0], 8 * self.n_tasks)
+        for k in range(self.n_waiting):
+            products[k] = self.block_gram[self.waiting_places[k] * BLOCK + self.n_visited]
+        self.n_visited += 1
+        if self.n_tasks == 1:
+            out[0] -= kernels.dot(self.n_waiting, products, changes)
+        else:
+            kernels.combine(
+                lines(changes, self.n_tasks, self.n_waiting, self.n_tasks, NULL), NULL,
+                lines(products, 0, 1, self.n_waiting, NULL), -1.0, out, 0,
+            )
 
     cdef inline double dot_after_pending(self, Py_ssize_t task, const void* column) noexcept nogil:
         """Update a residual and take its product with the column, in one pass over it."""
@@ -260,15 +279,14 @@ cdef class DensePanel(Panel):
             kernels.axpy(self.n_samples, factor, <const double*> self.pending, residual)
 
     cdef void apply(self, Py_ssize_t slot, const double* change) noexcept nogil:
-        cdef Py_ssize_t task, later
+        cdef Py_ssize_t task
         if not self.block_gram:
             self.settle()
             self.pending = self.column(slot)
             memcpy(&self.change[0], change, 8 * self.n_tasks)
             return
-        cdef const double* products = self.block_gram + (self.n_visited - 1) * BLOCK
-        for later in range(self.n_visited, self.n_block):
-            kernels.axpy(self.n_tasks, -products[later], change, &self.block_gradients[later, 0])
+        memcpy(&self.changes_by_slot[self.n_waiting, 0], change, 8 * self.n_tasks)
+        self.waiting_places[self.n_waiting] = self.n_visited - 1
         for task in range(self.n_tasks):
             self.changes[task, self.n_waiting] = change[task]
         self.waiting[self.n_waiting] = slot

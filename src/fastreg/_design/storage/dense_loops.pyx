@@ -9,8 +9,8 @@ from fastreg._design.storage.dense_view cimport (
 from fastreg._native.dispatch cimport prefetch
 
 cdef enum:
-    ROW_BLOCK = 8  # This many rows are gathered together, so that each write fills a cache line.
-    LEAD = 4  # Columns are prefetched this far ahead of their use.
+    ROW_BLOCK = 16  # This many rows are gathered together, so that writes fill whole cache lines.
+    LEAD = 8  # Columns are prefetched this far ahead of their use.
 
 
 ctypedef fused gathered:
@@ -58,29 +58,48 @@ cdef struct Picks:
 cdef void gather_as(
     const floating* X, View view, Picks picks, gathered* out, Py_ssize_t out_stride
 ) noexcept nogil:
-    cdef bint is_blocked = has_contiguous_rows(view)
-    cdef Py_ssize_t block = ROW_BLOCK if is_blocked else picks.n_rows
-    cdef Py_ssize_t start = 0, stop, i, k, j
+    cdef Py_ssize_t start = 0, i, k, j
     cdef const floating* column
     cdef gathered* to
     cdef double shift, factor
-    while start < picks.n_rows:
-        stop = min(start + block, picks.n_rows)
-        for k in range(picks.n_columns):
-            j = picks.columns[k]
-            column = X + j * view.column_step
-            to = out + picks.slots[k] * out_stride
-            shift = picks.shift[j]
-            factor = picks.column_factors[j]
-            if is_blocked and k + LEAD < picks.n_columns:
-                prefetch(out + picks.slots[k + LEAD] * out_stride + start)
-                for i in range(start, stop):
-                    prefetch(X + picks.rows[i] * view.row_step + picks.columns[k + LEAD])
-            for i in range(start, stop):
-                to[i] = (
-                    (column[picks.rows[i] * view.row_step] - shift) * picks.row_factors[i] * factor
-                )
-        start = stop
+    while has_contiguous_rows(view) and start + ROW_BLOCK <= picks.n_rows:
+        gather_block(X, view.row_step, picks, start, out + start, out_stride)
+        start += ROW_BLOCK
+    for k in range(picks.n_columns):
+        j = picks.columns[k]
+        column = X + j * view.column_step
+        to = out + picks.slots[k] * out_stride
+        shift = picks.shift[j]
+        factor = picks.column_factors[j]
+        for i in range(start, picks.n_rows):
+            to[i] = (column[picks.rows[i] * view.row_step] - shift) * picks.row_factors[i] * factor
+
+
+cdef inline void gather_block(
+    const floating* X, Py_ssize_t row_step, Picks picks, Py_ssize_t start, gathered* out,
+    Py_ssize_t out_stride,
+) noexcept nogil:
+    """Gather from a block of contiguous rows, whose fixed number lets the loops be unrolled."""
+    cdef Py_ssize_t offsets[ROW_BLOCK]
+    cdef double row_factors[ROW_BLOCK]
+    cdef Py_ssize_t i, k, j, ahead
+    cdef gathered* to
+    cdef double shift, factor
+    for i in range(ROW_BLOCK):
+        offsets[i] = picks.rows[start + i] * row_step
+        row_factors[i] = picks.row_factors[start + i]
+    for k in range(picks.n_columns):
+        ahead = min(k + LEAD, picks.n_columns - 1)
+        prefetch(out + picks.slots[ahead] * out_stride)
+        prefetch(out + picks.slots[ahead] * out_stride + ROW_BLOCK - 1)
+        for i in range(ROW_BLOCK):
+            prefetch(X + offsets[i] + picks.columns[ahead])
+        j = picks.columns[k]
+        to = out + picks.slots[k] * out_stride
+        shift = picks.shift[j]
+        factor = picks.column_factors[j]
+        for i in range(ROW_BLOCK):
+            to[i] = (X[offsets[i] + j] - shift) * row_factors[i] * factor
 
 
 cdef void gather_to(View view, Picks picks, gathered* out, Py_ssize_t out_stride) noexcept nogil:

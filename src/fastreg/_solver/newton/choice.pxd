@@ -12,6 +12,7 @@ cdef class CheapestStep(NewtonStep):
     cdef Py_ssize_t n_taken[MOST_STEPS]
     cdef Py_ssize_t first, stop  # Only the steps in this range may be chosen.
     cdef Py_ssize_t n_negligible
+    cdef double expected_work  # What `work` had said of the last step.
     cdef bint is_separable
 
     cdef int examine(self) except -1 nogil

@@ -77,6 +77,7 @@ cdef class CheapestStep(NewtonStep):
             if i != best:
                 (<NewtonStep> self.pointers[i]).forget()
         self.n_taken[best] += 1
+        self.expected_work = least + self.working.sweep_work()
         return (<NewtonStep> self.pointers[best]).take(accuracy)
 
     cdef bint is_ready(self) noexcept nogil:

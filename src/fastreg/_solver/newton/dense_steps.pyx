@@ -25,6 +25,7 @@ cdef double ORTHOGONAL_SOLVES = 4.0  # An orthogonal step usually takes this man
 cdef double SEMISMOOTH_SOLVES = 12.0
 # Each of those takes about this many iterations of conjugate gradients.
 cdef double ITERATIONS = 25.0
+cdef double MOST_OVERRUN = 5.0  # A semismooth step stops at this many times its expected work.
 cdef double PRODUCT_CALLS = 4e5  # the work of the NumPy calls around one product
 
 
@@ -41,6 +42,7 @@ cdef class SemismoothStep(DenseStep):
 
     cdef object method, correlations
     cdef double work_ratio  # The work of the last step, divided by its forecast.
+    cdef double deadline  # The total work at which the present step is to stop.
 
     def __init__(self, working):
         self.working = working
@@ -70,6 +72,7 @@ cdef class SemismoothStep(DenseStep):
 
     cdef int take(self, double accuracy) except -1 nogil:
         cdef double forecast = self.forecast(), started = self.working.meter.total
+        self.deadline = started + MOST_OVERRUN * max(self.work(), forecast)
         self.working.measure_gradient()
         with gil:
             working = self.working
@@ -115,6 +118,9 @@ cdef class SemismoothStep(DenseStep):
         if columns is not None and len(slots) > columns.n_samples:
             return WoodburyHessian(columns.to_array(slots)).factor(diagonal)
         return GramHessian(self.working.panel.gram(slots)).factor(diagonal + 1e-13)
+
+    def is_over_budget(self):
+        return self.working.meter.total > self.deadline
 
     def iterations_per_factor(self, double size):
         return self.factor_work(size) / self.product_work(size)

@@ -41,6 +41,9 @@ class GramProducts(Protocol):
     def iterations_per_factor(self, size: int) -> float:
         """Return how many products cost as much as `factor`, or infinity past its size limit."""
 
+    def is_over_budget(self) -> bool:
+        """Whether the step has cost so much more than was forecast that it should stop."""
+
 
 class SemismoothNewton:
     """The method's state. `sigma` and `needs_factor` carry over from one call to the next."""
@@ -69,6 +72,8 @@ class SemismoothNewton:
             violations = norms(proximal_point(coef + gradient - image, table, 1.0) - coef)
             if (violations <= allowed).all():
                 return coef, True
+            if products.is_over_budget():
+                break
             error = np.vdot(excess, image)
             move = coef - centre
             if n_inner and error <= INEXACTNESS * np.vdot(move, move) / self.sigma:

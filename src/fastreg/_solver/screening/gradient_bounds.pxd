@@ -24,9 +24,12 @@ cdef class GradientBounds:
     cdef ResidualSpan span
     cdef double[:, ::1] gradients, residuals, remainders
     cdef double[::1] kkt_ratios, weights
+    cdef double[::1] scan_errors  # Each bounds the error of a known or a newly scanned gradient.
     cdef list picked
     cdef PathPoint earlier, latest
     cdef double scanned_alpha, trust
+    cdef Py_ssize_t n_blurred  # The scans that were too coarse to settle whether a feature enters.
+    cdef bint is_blurred  # Whether only the scans' errors stopped the last `count_feasible`.
 
     cdef Mix known_mix(self) noexcept nogil
     cdef Py_ssize_t count_feasible(self, Batch batch, Mix mix) noexcept nogil

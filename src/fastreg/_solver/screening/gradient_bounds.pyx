@@ -1,7 +1,8 @@
 """Watches the features outside the working set, with as few scans as will do.
 
 Columns have norm one, so |z'R| <= |z'M| + |R - M| for any mix M of residuals that were scanned.
-Fujiwara et al. (2016) bound gradients from one reference in this way.
+Fujiwara et al. (2016) bound gradients from one reference in this way. The errors of coarse scans
+add to the bound.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -23,6 +24,7 @@ cdef enum:
     N_KNOWN = 2
     # The ends of that line are this many alphas apart, so that one kink does not swing it.
     BASELINE = 2
+    MOST_BLURRED = 2  # Coarse scans are given up once this many have left a doubt.
 
 
 cdef class ResidualSpan:
@@ -102,8 +104,13 @@ cdef class GradientBounds:
         # These ratios come from the scans of infeasible solutions.
         self.kkt_ratios = np.zeros(self.screen.size)
         self.weights = np.empty(N_KNOWN + longest)
+        self.scan_errors = np.zeros(N_KNOWN + longest)
         self.earlier = self.latest = PathPoint(0.0, [0.0, 1.0])
         self.trust = TRUST
+
+    @property
+    def needs_exact_scans(self):
+        return self.n_blurred >= MOST_BLURRED
 
     def count_certified(self, Batch batch):
         """Count the leading solutions that, by the known scans, need no outside feature."""
@@ -136,9 +143,11 @@ cdef class GradientBounds:
         self.picked = [i for i in range(batch.size) if self.span.is_basis[N_KNOWN + i]]
         return batch.residuals.base.take(self.picked, axis=0).reshape(-1, batch.residuals.shape[2])
 
-    def review(self, Batch batch, gradients):
+    def review(self, Batch batch, gradients, errors):
         """Count the further solutions that, by the requested scan, need no outside feature."""
         cdef const double[:, ::1] scanned = gradients.reshape(len(self.picked), -1)
+        by_task = errors.reshape(len(self.picked), -1)
+        self.scan_errors.base[N_KNOWN:N_KNOWN + len(by_task)] = np.linalg.norm(by_task, axis=1)
         cdef Mix mix = self.known_mix()
         cdef Py_ssize_t n_feasible, failed, i
         mix.scanned.first, mix.scanned.count = &scanned[0, 0], scanned.shape[0]
@@ -151,6 +160,7 @@ cdef class GradientBounds:
                     self.screen.raise_kkt_ratios(mix, batch.alphas[i], &self.kkt_ratios[0])
         if failed < batch.size and not self.span.is_basis[N_KNOWN + failed]:
             self.trust /= 2
+        self.n_blurred += self.is_blurred
         self.keep_scans(batch, scanned)
         return n_feasible
 
@@ -164,11 +174,14 @@ cdef class GradientBounds:
             row = self.picked[k]
             memcpy(&self.gradients[0, 0], &scanned[k, 0], gradient_bytes)
             memcpy(&self.residuals[0, 0], &batch.residuals[row, 0, 0], residual_bytes)
+            self.scan_errors[0] = self.scan_errors[N_KNOWN + k]
         else:
             memcpy(&self.gradients[0, 0], &self.gradients[1, 0], gradient_bytes)
             memcpy(&self.residuals[0, 0], &self.residuals[1, 0], residual_bytes)
+            self.scan_errors[0] = self.scan_errors[1]
         memcpy(&self.gradients[1, 0], &scanned[scanned.shape[0] - 1, 0], gradient_bytes)
         memcpy(&self.residuals[1, 0], &batch.residuals[last, 0, 0], residual_bytes)
+        self.scan_errors[1] = self.scan_errors[N_KNOWN + scanned.shape[0] - 1]
         self.earlier = PathPoint(batch.alphas[row] if k >= 0 else self.scanned_alpha, [1.0, 0.0])
         self.scanned_alpha = batch.alphas[last]
         self.latest = PathPoint(self.scanned_alpha, [0.0, 1.0])
@@ -181,11 +194,18 @@ cdef class GradientBounds:
         )
 
     cdef Py_ssize_t count_feasible(self, Batch batch, Mix mix) noexcept nogil:
-        cdef Py_ssize_t i = batch.n_accepted
-        cdef double error
+        cdef Py_ssize_t i = batch.n_accepted, k
+        cdef double error, margin
+        self.is_blurred = False
         while i < batch.size and batch.statuses[i] != ROUGH:
             error = self.span.weigh(N_KNOWN + i, &self.weights[0])
-            if not self.screen.kkt_slack(mix, batch.alphas[i]) >= error - batch.noises[i]:
+            margin = self.screen.kkt_slack(mix, batch.alphas[i]) + batch.noises[i] - error
+            error = 0.0
+            for k in range(mix.known.count + mix.scanned.count):
+                if self.weights[k]:
+                    error += fabs(self.weights[k]) * self.scan_errors[k]
+            if not margin >= error:
+                self.is_blurred = margin > -error
                 break
             i += 1
         return i - batch.n_accepted

@@ -1,7 +1,10 @@
 """The largest KKT ratio that each column can have, given products with bounded errors."""
 
 from cython cimport floating
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
+
+from fastreg._cd cimport Term
+from fastreg._penalty.block cimport dual_ratio
 
 import numpy as np
 
@@ -73,3 +76,25 @@ def bound_ratios(
                     best[b] = ratios[b] if ratios[b] > best[b] else best[b]
             start += size
     return largest.base, n_doubtful.base
+
+
+def group_ratios(
+    const double[:, ::1] ratios, const Py_ssize_t[::1] starts, const double[::1] shares
+):
+    """Return the KKT ratio of each group, from those that its columns would have alone.
+
+    There is a row for each gradient. Group g has the columns from `starts[g]` to `starts[g + 1]`,
+    and `shares[g]` of its penalty is on its norm.
+    """
+    cdef Py_ssize_t width = np.diff(starts).max(initial=1), k, g
+    cdef double[:, ::1] out = np.empty((ratios.shape[0], shares.shape[0]))
+    cdef double[:, ::1] terms = np.tile([1.0, 0.0, -INFINITY, INFINITY], (width, 1))
+    cdef double[::1] scratch = np.empty(width)
+    with nogil:
+        for k in range(out.shape[0]):
+            for g in range(out.shape[1]):
+                out[k, g] = dual_ratio(
+                    starts[g + 1] - starts[g], &ratios[k, starts[g]], <Term*> &terms[0, 0],
+                    shares[g], 0.0, &scratch[0],
+                )
+    return out.base

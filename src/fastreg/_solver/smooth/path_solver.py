@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from fastreg._design.coarse import Scan
 from fastreg._design.design import RowDesign
 from fastreg._design.storage.dense import DenseStorage
 from fastreg._design.storage.sparse import LARGEST_DENSIFIED, SparseStorage
@@ -80,7 +81,7 @@ class SmoothPathSolver:
             with suppress(np.linalg.LinAlgError):
                 self._row_space = RowSpace(design, objective, terms, null[:, -1], accuracy)
 
-    def advance(self, gradients: Floats | None = None) -> Iterator[Segment]:
+    def advance(self, scanned: Scan | None = None) -> Iterator[Segment]:
         """Yield the solutions, several at once while they are small and quick."""
         waiting: list[Segment] = []
         work = 0.0

@@ -54,7 +54,9 @@ cdef double gap_by_rounding(WorkingSet working, double objective) noexcept nogil
 
     The fit moves by at most sum |w|. A gradient moves by at most |R|, and by |y| = 1 more in a Gram
     matrix, whose Z'y is the true one. Shrinking the dual point to allow for that costs at most the
-    same share of the objective. `update_support` must have been called.
+    same share of the objective, times the root of a group's size.
+
+    `update_support` must have been called.
     """
     cdef double least_l1 = INFINITY, total = 0.0
     for slot in range(working.at.size):
@@ -63,7 +65,7 @@ cdef double gap_by_rounding(WorkingSet working, double objective) noexcept nogil
     if not least_l1 > 0.0:
         return INFINITY
     cdef double reach = sqrt(2 * objective) + (0.0 if working.panel.has_residual else 1.0)
-    return reach * (total + objective / least_l1)
+    return reach * (total + objective * sqrt(working.penalty.largest_group()) / least_l1)
 
 
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil:

@@ -6,6 +6,7 @@ from fastreg._solver.newton.choice cimport CheapestStep
 from fastreg._solver.subproblem.anderson cimport AndersonExtrapolation
 from fastreg._solver.subproblem.certificate cimport Certificate
 from fastreg._solver.subproblem.path_memory cimport MethodChoice, PathLine
+from fastreg._solver.subproblem.reweighting cimport RidgeCorrection
 from fastreg._solver.working_set cimport WorkingSet
 
 
@@ -13,6 +14,7 @@ cdef class CoordinateDescent:
     cdef WorkingSet working
     cdef CheapestStep step
     cdef AndersonExtrapolation extrapolation
+    cdef RidgeCorrection correction
     cdef PathLine line
     cdef MethodChoice choice
     cdef Certificate certificate
@@ -33,6 +35,8 @@ cdef class CoordinateDescent:
     cdef double last_movement
     cdef bint has_jumped  # Whether it has extrapolated since the residual was last computed afresh.
     cdef bint has_stepped  # Whether it has taken a Newton step at this alpha.
+    # A ridge correction follows each sweep of this many more alphas, counting the present one.
+    cdef Py_ssize_t n_corrected
     cdef bint may_round  # The columns go to float32 at most once.
 
     cdef round_if_large(self, Py_ssize_t size)
@@ -60,4 +64,5 @@ cdef class CoordinateDescent:
     cdef int polish_by_sweeps(self) except -1 nogil
     cdef bint step_pays(self, bint is_follow_up) noexcept nogil
     cdef void review(self) noexcept nogil
+    cdef bint correction_pays(self, double n_sweeps) noexcept nogil
     cdef void shuffle(self) noexcept nogil

@@ -29,6 +29,8 @@ cdef double NEWTON_STEPS = 4.0  # Polishing several tasks takes this many Newton
 cdef double SWEEP_SHARE = 0.1
 # A step of more work than this is not repeated for violators within tol.
 cdef double SMALL_STEP = 1e6
+# After a step that failed at this many times its expected work, sweeps get another turn.
+cdef double OVERRUN = 4.0
 cdef double NOISIEST = 1e-12  # A gradient larger than this is never put down to rounding.
 # The rounding of float32 columns may take up this share of the gap that `tol` allows.
 cdef double ROUNDING_SHARE = 0.4
@@ -44,6 +46,8 @@ cdef enum:
     SWEEPS_PER_DEAR_STEP = 25
     SHUFFLE_INTERVAL = 12  # One random order lasts this many sweeps, as extrapolation needs it to.
     POLISH_SWEEPS = 100
+    CORRECTED_SWEEPS = 15  # With ridge corrections, an alpha usually takes this many sweeps.
+    CORRECTED_ALPHAS = 10  # After this many alphas with them, sweeps are tried alone again.
 
 
 cdef class CoordinateDescent:
@@ -58,13 +62,13 @@ cdef class CoordinateDescent:
         self.allowance = allowance
         self.step = CheapestStep(working)
         self.extrapolation = AndersonExtrapolation(working)
+        self.correction = RidgeCorrection(working)
         self.line = PathLine(working)
         self.choice = MethodChoice(working, allowance)
         self.random_state = 0 if seed is None else 2 * seed + 1
         self.dear_step = cost.DEAR_STEP
         self.may_round = (
             tol >= LEAST_ROUNDED_TOL and allowance > 0 and self.working.columns is not None
-            and not self.working.penalty.is_grouped
         )
 
     @property
@@ -75,9 +79,13 @@ cdef class CoordinateDescent:
         self.working.try_start(coef, alpha)
 
     def counts(self):
-        jumps = self.extrapolation.n_jumps
-        counts = {"sweeps": self.total_sweeps, "extrapolations": jumps}
-        return counts | {"rounded panels": int(self.working.rounding() > 0)} | self.step.counts()
+        return {
+            "sweeps": self.total_sweeps,
+            "extrapolations": self.extrapolation.n_jumps,
+            "ridge corrections": self.correction.n_taken,
+            "rounded panels": int(self.working.rounding() > 0),
+            **self.step.counts(),
+        }
 
     def admit(self, slots, features):
         if self.may_round and len(slots):
@@ -268,6 +276,8 @@ cdef class CoordinateDescent:
         self.next_review = FIRST_REVIEW
         self.reviewed_distance = INFINITY
         self.certify_below = self.last_movement = INFINITY
+        self.n_corrected = max(self.n_corrected - 1, 0)
+        self.correction.is_stale = True
         self.extrapolation.reset()
         self.restore_if_coarse()
         return self.step.examine()
@@ -324,6 +334,8 @@ cdef class CoordinateDescent:
             &self.entering[0] if only_entering else &self.order[0], count, movement,
             &self.working.meter,
         )
+        if self.n_corrected and self.n_sweeps and not self.is_slow:
+            self.correction.take()
         if is_remembered:
             self.extrapolation.after_sweep()
         self.last_movement = movement.largest
@@ -340,15 +352,17 @@ cdef class CoordinateDescent:
             self.working.restart()
         cdef double started = self.working.meter.total
         self.is_exact = self.step.take(STEP_ACCURACY * self.tol)
+        cdef double work = self.working.meter.total - started
         cdef int charge
-        cdef double relative_cost = min((self.working.meter.total - started) / self.dear_step, 1.0)
         if not self.is_exact:
-            charge = <int> (SWEEPS_PER_DEAR_STEP * relative_cost)
+            charge = <int> (SWEEPS_PER_DEAR_STEP * min(work / self.dear_step, 1.0))
             self.sweeps_left[0] -= min(charge, self.sweeps_left[0])
         self.credit = 0.0
         self.has_stepped = True
         self.has_jumped = False
         self.is_slow |= not self.step.is_separable  # for several tasks, a step only begins the job
+        if not self.is_exact and work > OVERRUN * self.step.expected_work:
+            self.is_slow = False
         self.extrapolation.reset()
         return 0
 
@@ -429,8 +443,30 @@ cdef class CoordinateDescent:
         cdef double multiple = log(now) / log(before / now) / 2 if now < before else 8
         cdef double needed = multiple * self.n_sweeps
         cdef double by_steps = self.step.work() + self.choice.work_by_steps()
-        self.is_slow |= needed * self.working.sweep_work() > 2 * by_steps
+        cdef double sweep_work = self.working.sweep_work()
+        self.correction.is_stale = True
+        if self.n_corrected:
+            sweep_work += self.correction.work()
+        elif self.correction_pays(needed):
+            self.n_corrected = CORRECTED_ALPHAS
+            self.reviewed_distance = INFINITY
+            self.extrapolation.reset()
+            return
+        self.is_slow |= needed * sweep_work > 2 * by_steps
         self.is_slow |= self.n_sweeps >= LATE_REVIEW and 2 * needed > self.sweeps_left[0]
+
+    cdef bint correction_pays(self, double n_sweeps) noexcept nogil:
+        """Whether ridge corrections would beat both so many plain sweeps and Newton's steps."""
+        if self.step.is_separable or self.step.n_negligible or self.is_slow:
+            return False
+        cdef double sweep_work = self.working.sweep_work()
+        cdef double work = self.correction.factor_work() + CORRECTED_SWEEPS * (
+            sweep_work + self.correction.work()
+        )
+        # A first forecast is not trusted until the sweeps have cost half as much.
+        if not self.correction.n_taken and self.n_sweeps * sweep_work < work / 2:
+            return False
+        return work < min(n_sweeps * sweep_work, NEWTON_STEPS * self.step.work())
 
     cdef void shuffle(self) noexcept nogil:
         """Draw a new random order of the features, if a seed was given."""
