@@ -101,12 +101,15 @@ compiled = {
     'cholesky_loops', 'jacobi', 'lines_blas', 'squares', 'subset_factor', 'updated_cholesky',
   ],
   'fastreg/_loss': [
-    'binomial_loops', 'loops', 'multinomial_loops', 'poisson_loops', 'softmax_loops',
+    'binomial_loops', 'cox_loops', 'loops', 'multinomial_loops', 'offset_loops', 'poisson_loops',
+    'softmax_loops', 'tweedie_loops',
   ],
+  'fastreg/_selection': ['concordance_loops'],
   'fastreg/_native': ['products', 'runtime'],
   'fastreg/_path': ['units'],
   'fastreg/_penalty': ['block', 'group', 'large_block', 'penalty'],
   'fastreg/_ridge': ['block_descent', 'leverage_loops', 'normal_operator'],
+  'fastreg/_robust': ['barrier', 'huber_loops', 'normal_loops'],
   'fastreg/_solver': ['batch', 'stack', 'working_set'],
   'fastreg/_solver/proximal_newton': [
     'continuation', 'convergence', 'descent_solver', 'line_search', 'loss_on_rows', 'matrices',

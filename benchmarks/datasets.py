@@ -76,6 +76,25 @@ def as_counts(load):
     return X, np.random.default_rng(1).poisson(np.exp(0.7 * (y - y.mean()) / y.std()))
 
 
+def as_costs(load):
+    X, y = load()
+    return X, np.random.default_rng(1).gamma(2, np.exp(0.7 * (y - y.mean()) / y.std()))
+
+
+def as_lifetimes(load):
+    """About a third of the rows are censored."""
+    X, y = load()
+    rng = np.random.default_rng(1)
+    failure, dropout = rng.exponential(np.exp(-y / y.std())), rng.exponential(2, len(y))
+    return X, np.column_stack([np.minimum(failure, dropout), failure < dropout])
+
+
+def with_categories(load):
+    """Ten columns are rounded, so that each has a few levels."""
+    X, y = load()
+    return np.column_stack([X[:, :10].round(), X[:, 10:20]]), y
+
+
 def diabetes():
     return load_diabetes(return_X_y=True)
 

@@ -7,7 +7,7 @@ import numpy as np
 import fastreg
 
 from .contenders import estimator
-from .datasets import as_classes, as_counts
+from .datasets import as_classes, as_costs, as_counts, as_lifetimes, with_categories
 from .problem import Problem, best_time
 from .suite_common import unit
 from .workloads import Workload, few_sensors, medium, tall, wide
@@ -61,6 +61,37 @@ SELECTIONS = {
         {"C": 0.1, "l1_ratio": 0.5},
     ),
     "Poisson search": (partial(as_counts, medium), "PoissonRegressorCV", {"l1_ratio": 1}),
+    "Poisson path": (partial(as_counts, medium), "PoissonRegressorPath", {"eps": 0.1}),
+    "relaxed Poisson search": (
+        partial(as_counts, medium),
+        "PoissonRegressorCV",
+        {"l1_ratio": 1, "relax": True, "max_features": 50},
+    ),
+    "logistic path": (partial(as_classes, medium), "LogisticRegressionPath", {"eps": 0.1}),
+    "grouped logistic": (
+        partial(as_classes, wide),
+        "LogisticRegression",
+        {"alpha": 20, "l1_ratio": 1, "groups": 5},
+    ),
+    "bounded logistic": (partial(as_classes, tall), "LogisticRegression", {"bounds": (-0.1, 0.1)}),
+    "Gamma": (partial(as_costs, tall), "GammaRegressor", {"alpha": 1e-3}),
+    "Tweedie": (partial(as_costs, tall), "TweedieRegressor", {"alpha": 1e-3, "power": 1.5}),
+    "Tweedie search": (
+        partial(as_costs, medium),
+        "TweedieRegressorCV",
+        {"l1_ratio": 1, "power": 2},
+    ),
+    "Tweedie path": (partial(as_costs, medium), "TweedieRegressorPath", {"eps": 0.1, "power": 2}),
+    "Cox": (partial(as_lifetimes, tall), "CoxRegression", {"alpha": 1e-3}),
+    "Cox search": (partial(as_lifetimes, medium), "CoxRegressionCV", {"l1_ratio": 1}),
+    "Cox path": (partial(as_lifetimes, medium), "CoxRegressionPath", {"eps": 0.1}),
+    "Huber": (tall, "HuberRegressor", {}),
+    "quantile": (tall, "QuantileRegressor", {"alpha": 0.01}),
+    "categories": (partial(with_categories, tall), "Ridge", {"categorical_features": range(10)}),
+    "bounded ridge": (tall, "Ridge", {"bounds": (-0.1, 0.1)}),
+    "ridge, alphas=auto": (tall, "RidgeCV", {"alphas": "auto", "alpha_rule": "1se"}),
+    "store_predictions": (tall, "LassoCV", {"store_predictions": True}),
+    "factors by fold": (medium, "LassoCV", {"penalty_factor": lambda X, y: 1 / np.abs(y @ X)}),
 }
 
 
@@ -75,3 +106,14 @@ class Selection:
 
     def time_fit(self, option):
         self.model.fit(*self.data)
+
+
+class Offset:
+    rounds = 1
+
+    def setup(self):
+        self.X, self.y = as_counts(tall)
+        self.offset = np.linspace(-1, 1, len(self.y))
+
+    def time_poisson(self):
+        fastreg.PoissonRegressor(alpha=1e-3).fit(self.X, self.y, offset=self.offset)

@@ -22,6 +22,7 @@ if not _is_starting_runner():
     from fastreg._data.moments import Moments
     from fastreg._data.plink import read_bed
     from fastreg._estimators.conversion import to_sklearn
+    from fastreg._estimators.cox import CoxRegression, CoxRegressionCV, CoxRegressionPath
     from fastreg._estimators.elastic_net import (
         ElasticNet,
         Lasso,
@@ -39,23 +40,40 @@ if not _is_starting_runner():
     from fastreg._estimators.least_squares import LinearRegression
     from fastreg._estimators.logistic import LogisticRegression
     from fastreg._estimators.logistic_cv import LogisticRegressionCV
+    from fastreg._estimators.logistic_path import LogisticRegressionPath
     from fastreg._estimators.path_functions import enet_path, group_lasso_path, lasso_path
     from fastreg._estimators.path_models import ElasticNetPath, LassoPath
-    from fastreg._estimators.poisson import PoissonRegressor, PoissonRegressorCV
+    from fastreg._estimators.poisson import (
+        PoissonRegressor,
+        PoissonRegressorCV,
+        PoissonRegressorPath,
+    )
     from fastreg._estimators.polynomial_features import PolynomialFeatures
     from fastreg._estimators.ridge import Ridge
     from fastreg._estimators.ridge_classifier import RidgeClassifier, RidgeClassifierCV
     from fastreg._estimators.ridge_cv import RidgeCV
     from fastreg._estimators.ridge_function import ridge_regression
+    from fastreg._estimators.robust import HuberRegressor, QuantileRegressor
     from fastreg._estimators.signatures import shorten_signatures as _shorten_signatures
+    from fastreg._estimators.tweedie import (
+        GammaRegressor,
+        TweedieRegressor,
+        TweedieRegressorCV,
+        TweedieRegressorPath,
+    )
 
 __all__ = [
+    "CoxRegression",
+    "CoxRegressionCV",
+    "CoxRegressionPath",
     "ElasticNet",
     "ElasticNetCV",
     "ElasticNetPath",
+    "GammaRegressor",
     "GradientDescentRegressor",
     "GroupLasso",
     "GroupLassoCV",
+    "HuberRegressor",
     "Lasso",
     "LassoCV",
     "LassoPath",
@@ -63,6 +81,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "LogisticRegressionPath",
     "Moments",
     "MultiTaskElasticNet",
     "MultiTaskElasticNetCV",
@@ -70,11 +89,16 @@ __all__ = [
     "MultiTaskLassoCV",
     "PoissonRegressor",
     "PoissonRegressorCV",
+    "PoissonRegressorPath",
     "PolynomialFeatures",
+    "QuantileRegressor",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
     "RidgeClassifierCV",
+    "TweedieRegressor",
+    "TweedieRegressorCV",
+    "TweedieRegressorPath",
     "enet_path",
     "group_lasso_path",
     "hstack",

@@ -24,6 +24,9 @@ class Splitter(Protocol):
 Data: TypeAlias = Any
 Metadata: TypeAlias = Mapping[str, Any]
 PerFeature: TypeAlias = ArrayLike | Mapping[str, float | None] | None
+# Penalty factors may be a function of X and y, which each fold calls on its own rows.
+Factors: TypeAlias = PerFeature | Callable[[Data, Data], PerFeature]
+Matrix: TypeAlias = Any  # A float64 array or a CSR array, which share `@`, `.T` and indexing.
 Bounds: TypeAlias = tuple[PerFeature, PerFeature] | None
 Seed: TypeAlias = int | np.random.RandomState | None
 CrossValidation: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None

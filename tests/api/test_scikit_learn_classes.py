@@ -25,6 +25,10 @@ NAMES = [name for name in fastreg.__all__ if hasattr(getattr(fastreg, name), "pr
 def data_for(name):
     X, y = regression(tasks=2 * name.startswith("Multi"))
     y = (y > y.mean()) * 1 if name.startswith(("Logistic", "Poisson", "RidgeClass")) else y
+    if name.startswith("Gamma"):
+        y = np.abs(y)
+    if name.startswith("Cox"):
+        y = np.column_stack([np.abs(y), np.ones(len(y))])
     return pd.DataFrame(X).add_prefix("x"), y
 
 
@@ -33,17 +37,17 @@ def test_is_an_instance_of_its_namesake(name):
     assert isinstance(getattr(fastreg, name)(), getattr(linear_model, name))
 
 
-@each("name", NAMES)
+@each("name", [name for name in NAMES if not name.startswith("Cox")])
 def test_subclass_keeps_its_attributes_and_may_hold_parameters_in_properties(name):
     class Custom(getattr(fastreg, name)):
         fit_intercept = property(lambda self: self._on, lambda self, on: setattr(self, "_on", on))
 
         def fit(self, X, y):
-            self.scale_ = 2.0
+            self.own_ = 2.0
             return super().fit(X, y)
 
     model = Custom(fit_intercept=False).fit(*data_for(name))
-    assert (model.scale_, model.intercept_) == (2.0, 0.0)
+    assert (model.own_, model.intercept_) == (2.0, 0.0)
     with pytest.raises(ValueError, match="fit_intercept"):
         Custom(fit_intercept="no").fit(*data_for(name))
 

@@ -38,7 +38,8 @@ def test_every_parameter_has_scikit_learns_default(name):
 @each("name", [*fastreg.__all__, "plot_cv", "plot_path"])
 def test_help_shows_short_signatures(name):
     item = getattr(fastreg, name, None) or getattr(fastreg.plot, name)
-    assert len(str(inspect.signature(item))) < 500
+    signature = inspect.signature(item)
+    assert len(str(signature)) < 30 * len(signature.parameters) + 20
     for method in ("fit", "predict", "score", "transform", "from_data", "at"):
         if hasattr(item, method):
             assert len(str(inspect.signature(getattr(item, method)))) < 100

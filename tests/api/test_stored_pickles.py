@@ -79,6 +79,12 @@ def test_classifiers_give_the_stored_probabilities():
         clone(plain).fit(stored["X"], stored["outcomes"]["LogisticRegression"])
 
 
+def test_offsets_categories_and_survival_curves_are_stored():
+    stored = pickle.loads((FOLDER / "0.3.0-every-loss.pickle").read_bytes())
+    for model, method, arguments, options, expected in stored["calls"]:
+        assert_allclose(getattr(model, method)(*arguments, **options), expected)
+
+
 def test_every_estimator_is_stored():
     models = [model for path in STORED for model, _ in pickle.loads(path.read_bytes())["models"]]
     public = {getattr(fastreg, name) for name in fastreg.__all__}

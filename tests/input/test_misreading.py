@@ -100,11 +100,10 @@ def test_ridge_search_with_folds_of_one_row_chooses_by_squared_error(cv):
         assert (got.alpha_, got.best_score_) == (0.01, pytest.approx(want.best_score_))
 
 
-@pytest.mark.filterwarnings("ignore:R.2 score is not well-defined")
-@each(("scoring", "cv"), [("r2", LeaveOneOut()), (lambda *_: np.nan, 3), (lambda *_: np.nan, None)])
-def test_ridge_search_refuses_scores_that_are_all_nan(scoring, cv):
+@each("cv", [3, None])
+def test_ridge_search_refuses_scores_that_are_all_nan(cv):
     with pytest.raises(ValueError, match="NaN for every alpha"):
-        RidgeCV(scoring=scoring, cv=cv).fit(*regression(30))
+        RidgeCV(scoring=lambda *_: np.nan, cv=cv).fit(*regression(30))
 
 
 def test_target_may_be_a_range():

@@ -82,8 +82,8 @@ def test_leave_one_out():
     X, y = regression(n=25, noise=1)
     model = LassoCV(alphas=ALPHAS, cv=LeaveOneOut(), scoring="neg_mean_absolute_error").fit(X, y)
     assert_allclose(model.score_path_, by_refits(Lasso, model.scoring, X, y, [], model.cv), 1e-6)
-    with pytest.warns(match="not well-defined"), pytest.raises(ValueError, match="NaN for every"):
-        model.set_params(scoring="r2").fit(X, y)
+    pooled = model.set_params(scoring="r2").fit(X, y).score_path_[:, 0]
+    assert_allclose(pooled, 1 - model.mse_path_.mean(axis=1) / y.var())
 
 
 def test_dask_takes_only_scores_that_need_no_rows():

@@ -15,7 +15,10 @@ import fastreg
 
 HERE = Path(__file__).parent
 SKLEARN = Path(sklearn.__file__).parent
-NAMES = ("base", "common", "coordinate_descent", "logistic", "ridge", "sparse_coordinate_descent")
+NAMES = [
+    *("base", "common", "coordinate_descent", "huber", "logistic", "quantile", "ridge"),
+    "sparse_coordinate_descent",
+]
 FILES = [*(f"tests/test_{name}.py" for name in NAMES), "_glm/tests/test_glm.py"]
 OURS = {name: getattr(fastreg, name) for name in fastreg.__all__ if name in linear_model.__all__}
 EXCLUDED = tomllib.loads((HERE / "excluded.toml").read_text())

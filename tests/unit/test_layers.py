@@ -8,6 +8,7 @@ SOURCE = Path(__file__).parents[2] / "src" / "fastreg"
 LAYERS = [  # from the top
     *("__main__", "__init__", "plot", "_plot", "_config", "_estimators", "_selection", "_path"),
     *(
+        "_robust",
         "_ridge",
         "_solver",
         "_penalty",

@@ -4,7 +4,7 @@ Dates and durations count their unit of time. A category, if the model takes tho
 sparse dummy for each level.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from fastreg._data.frames import Frame, is_frame
 from fastreg._data.levels import UNKNOWN, learn_levels, match_levels, name_of
 from fastreg._design.finite import require_finite
 from fastreg._design.schema import Encoding, FrameColumns, Level, TimeUnit
-from fastreg._types import Floats, Indices, Names
+from fastreg._types import Flags, Floats, Indices, Names
 
 LONG_IN_FLOAT32 = 2**24  # from here on, several integers round to the same float32
 
@@ -49,16 +49,19 @@ class EncodedFrame(NamedTuple):
         return dummy_names(encoding, len(labels), names) if encoding.levels else names
 
 
-def read_frame(X: Any, takes_categories: bool = False) -> EncodedFrame | None:
-    """Learn the encoding of a frame in memory, and apply it. Any other X gives None."""
+def read_frame(X: Any, categories: Collection[int] = ()) -> EncodedFrame | None:
+    """Learn the encoding of a frame in memory, and apply it. Any other X gives None.
+
+    The columns at the positions `categories` become dummies.
+    """
     if isinstance(X, EncodedFrame):
         return X
     if not is_frame(X):
         return None
     frame = Frame(X)
-    values = _read_whole(frame)
+    values = None if categories else _read_whole(frame)
     if values is None:
-        values, encoding = _learn_by_column(frame, takes_categories)
+        values, encoding = _learn_by_column(frame, categories)
     else:
         encoding = Encoding(frame.library, {}, {})
     return EncodedFrame(values, FrameColumns(frame.labels, frame.names, encoding))
@@ -78,7 +81,7 @@ def encode(frame: Frame, encoding: Encoding) -> Floats | sparse.sparray:
             values[:, j], _ = _read_codes(column, label, encoding.levels[j])
         else:
             values[:, j] = _read_in_unit(column, label, j, encoding.time_units)
-    return _with_dummies(values, encoding, frame.labels)
+    return with_dummies(values, encoding, frame.labels)
 
 
 def widths_of(encoding: Encoding, n_columns: int) -> Indices:
@@ -114,7 +117,7 @@ def refuse_categories(X: Any, taker: str) -> None:
     if labels:
         raise ValueError(
             f"Column {labels[0]!r} is categorical or text. {taker} must hold numbers: encode it "
-            "first, or give a frame in memory to GroupLasso or GroupLassoCV."
+            "first, or give a frame in memory to an estimator, with categorical_features."
         )
 
 
@@ -137,17 +140,17 @@ def _empty_values(frame: Frame) -> Floats:
 
 
 def _learn_by_column(
-    frame: Frame, takes_categories: bool
+    frame: Frame, categories: Collection[int]
 ) -> tuple[Floats | sparse.sparray, Encoding]:
     values = _empty_values(frame)
     columns = frame.columns()
     time_units: dict[int, TimeUnit] = {}
     levels: dict[int, list[Level]] = {}
     for j, (column, label) in enumerate(zip(columns, frame.labels, strict=True)):
-        if is_time(column):
-            values[:, j], time_units[j] = read_times(column)
-        elif takes_categories and is_category(column):
+        if j in categories:
             values[:, j], levels[j] = _read_codes(column, label)
+        elif is_time(column):
+            values[:, j], time_units[j] = read_times(column)
         else:
             values[:, j] = read_numbers(column, label)
     if frame.library == "pandas" and 0 < len(time_units) < len(columns):
@@ -157,7 +160,7 @@ def _learn_by_column(
             "numbers, or drop it."
         )
     encoding = Encoding(frame.library, time_units, levels)
-    return _with_dummies(values, encoding, frame.labels), encoding
+    return with_dummies(values, encoding, frame.labels), encoding
 
 
 def _read_in_unit(
@@ -174,31 +177,35 @@ def _read_in_unit(
 def _read_codes(
     column: Column, label: Hashable, levels: list[Level] | None = None
 ) -> tuple[Indices, list[Level]]:
-    """Return each row's position among the levels, and those levels, which are learnt
-    unless given.
-    """
     is_missing, present = read_values(column)
-    if is_missing.any():
-        present.append(None)
-    try:
-        distinct = list(dict.fromkeys(present))
-    except TypeError as error:
-        raise ColumnError(f"Column {label!r} cannot be a category: {error}.") from None
-    if levels is None:
-        levels = learn_levels(distinct)
-    elif column.dtype == nw.Float32 and any(abs(v or 0) >= LONG_IN_FLOAT32 for v in distinct):
+    is_narrow = levels is not None and column.dtype == nw.Float32
+    if is_narrow and any(abs(value or 0) >= LONG_IN_FLOAT32 for value in set(present)):
         raise ColumnError(
             f"Column {label!r} holds float32, which has too few digits for its codes. Read it as "
             "integers, such as Int64, or as text."
         )
+    return to_codes(is_missing, present, label, levels)
+
+
+def to_codes(
+    is_missing: Flags, present: list[Any], label: Hashable, levels: list[Level] | None
+) -> tuple[Indices, list[Level]]:
+    """Return each row's position among the levels, and the levels, learnt if not given."""
+    try:
+        distinct = list(dict.fromkeys(present))
+    except TypeError as error:
+        raise ColumnError(f"Column {label!r} cannot be a category: {error}.") from None
+    if is_missing.any() and None not in distinct:
+        distinct.append(None)
+    if levels is None:
+        levels = learn_levels(distinct)
     code_of = dict(zip(distinct, match_levels(distinct, levels, label), strict=True))
     codes = np.full(len(is_missing), code_of.get(None, UNKNOWN))
-    n_present = len(is_missing) - np.count_nonzero(is_missing)
-    codes[~is_missing] = np.fromiter(map(code_of.__getitem__, present), np.intp, n_present)
+    codes[~is_missing] = np.fromiter(map(code_of.__getitem__, present), np.intp, len(present))
     return codes, levels
 
 
-def _with_dummies(
+def with_dummies(
     values: Floats, encoding: Encoding, labels: Sequence[Hashable]
 ) -> Floats | sparse.sparray:
     """Expand the columns that hold the codes of categories. An unknown level has no dummy."""

@@ -52,11 +52,15 @@ def read_numbers(column: Column, label: Hashable) -> Floats:
     try:
         values[~is_missing] = np.fromiter(map(float, present), float, len(present))
     except (TypeError, ValueError) as error:
-        raise ColumnError(
-            f"Column {label!r} does not hold numbers: {error}. Encode it first, or drop it. "
-            "GroupLasso and GroupLassoCV take categories as they are."
-        ) from None
+        raise not_numbers(label, error) from None
     return values
+
+
+def not_numbers(label: Hashable, error: Exception) -> ColumnError:
+    return ColumnError(
+        f"Column {label!r} does not hold numbers: {error}. Encode it first, drop it, or make it "
+        "one of the categorical_features."
+    )
 
 
 def read_values(column: Column) -> tuple[Flags, list[Any]]:

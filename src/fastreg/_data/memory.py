@@ -61,6 +61,8 @@ class RowSource(Source):
             X = self.data.storage.as_array()
             y = np.asarray(y)
             y = y.ravel() if self.schema.n_targets == 1 else y
+            if self.data.follow_up is not None:  # A splitter may stratify by the events.
+                y = self.data.follow_up.event
         count = splitter.get_n_splits(X, y, metadata.get("groups"))
         is_unshuffled = type(splitter) is KFold and not vars(splitter)["shuffle"]
         in_turn = type(splitter) is LeaveOneOut or (
@@ -108,6 +110,10 @@ class RowFolds(Folds):
         assert isinstance(whole, RowSource)
         return type(self)(whole, self.pairs, self.count)
 
+    def test_sets(self) -> Iterator[Dataset]:
+        self.pairs = list(self.pairs)
+        return (self.whole.data.subset(test) for _, test in self._splits())
+
     def summarised(self) -> Folds:
         self.whole.data.require_finite_unweighted_rows()
         return CellFolds(cut_into_cells(self.whole.data, self._splits()), self.count)
@@ -134,6 +140,10 @@ class RemainderFolds(RowFolds):
 
 class LeaveOneOutFolds(RowFolds):
     """Each row with weight is held out in turn, which a search can use without seeing a split."""
+
+    def test_sets(self) -> Iterator[Dataset]:
+        data = self.whole.data
+        return (data.subset(np.arange(data.sample.n_rows) == row) for row in data.sample.rows)
 
     def holding_out(self, rows: Indices) -> Folds:
         """Return only the folds that hold out these rows."""

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from fastreg._data.categories import ARRAYS, as_table, encode_table, is_table
 from fastreg._data.encoding import encode, widths_of
 from fastreg._data.frames import Frame
 from fastreg._design.finite import require_finite
@@ -39,11 +40,20 @@ def encode_as_fitted(model: BaseEstimator, frame: Frame) -> Floats | sparse.spar
 
 
 def read_dummies(model: BaseEstimator, X: Any) -> sparse.sparray:
-    """Besides a frame, a model with categories takes its sparse dummies, which scorers get."""
-    n_dummies = widths_of(encoding_of(model), model.n_features_in_).sum()
-    if not sparse.issparse(X) or X.shape[1:] != (n_dummies,):
-        raise TypeError(
-            "This model was fitted to a frame with categories, and needs a frame in memory here "
-            f"too. Got {type(X).__module__}.{type(X).__name__}."
-        )
-    return check_array(X, accept_sparse=("csr", "csc", "coo"), input_name="X")
+    """Return the dummies of an X that is no frame.
+
+    It may be an array if that of the fit was, or else the sparse dummies, which scorers get.
+    """
+    encoding = encoding_of(model)
+    n_dummies = widths_of(encoding, model.n_features_in_).sum()
+    if sparse.issparse(X) and X.shape[1:] == (n_dummies,):
+        return check_array(X, accept_sparse=("csr", "csc", "coo"), input_name="X")
+    if encoding.library == ARRAYS and is_table(X):
+        table = as_table(X)
+        validate_data(model, table, reset=False, skip_check_array=True)
+        return encode_table(table, encoding)
+    kind = "an array" if encoding.library == ARRAYS else "a frame"
+    raise TypeError(
+        f"This model was fitted to {kind} with categories, and needs {kind} in memory here too. "
+        f"Got {type(X).__module__}.{type(X).__name__}."
+    )

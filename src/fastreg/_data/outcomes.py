@@ -1,4 +1,4 @@
-"""Labels and counts, as the targets and weights that a likelihood takes."""
+"""Labels and amounts, as the targets and weights that a likelihood takes."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple, TypeAlias
@@ -91,15 +91,14 @@ def class_totals(y: np.ndarray, labels: np.ndarray, given: Data | None) -> Float
     return np.bincount(labels.searchsorted(y), read_weights(given, len(y)), len(labels)) * 1.0
 
 
-def read_counts(y: Data | None, weights: Data | None = None) -> tuple[Floats, Data | None]:
+def read_amounts(
+    check: Callable[[Floats], None], y: Data | None, weights: Data | None = None
+) -> tuple[Floats, Data | None]:
+    """Read a y of numbers. `check` raises an error if the loss cannot take them."""
     y = in_memory(y)
     if y is None or len(y := y if hasattr(y, "__len__") else np.asarray(y)):
-        counts = read_target(y, 0 if y is None else len(y))
-        counts = counts if counts.ndim == 1 else column_or_1d(counts, warn=True)
-        if counts.min() < 0:
-            raise ValueError(
-                "Some value(s) of y are out of the valid range of the loss 'HalfPoissonLoss'. "
-                f"Counts cannot be negative, but one is {counts.min():g}."
-            )
-        return counts, weights
+        amounts = read_target(y, 0 if y is None else len(y))
+        amounts = amounts if amounts.ndim == 1 else column_or_1d(amounts, warn=True)
+        check(amounts)
+        return amounts, weights
     return np.empty(0), weights

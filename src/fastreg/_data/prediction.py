@@ -12,6 +12,7 @@ from fastreg._data.frames import Frame, is_frame
 from fastreg._data.hstack import as_lazy
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.new_frames import encode_as_fitted, encoding_of, read_dummies
+from fastreg._data.offsets import offset_for_prediction, read_offset
 from fastreg._data.reading import paired_in_memory
 from fastreg._data.validation import (
     dense_coef,
@@ -35,15 +36,21 @@ def _unchanged(predictors: Floats) -> Floats:
     return predictors
 
 
-def predict_linear(model: Any, X: Data, respond: Response = _unchanged) -> Any:
-    """Return `respond(X @ coef_.T + intercept_)`, which is lazy if X is a Dask collection."""
+def predict_linear(
+    model: Any, X: Data, respond: Response = _unchanged, offset: Data | None = None
+) -> Any:
+    """Return `respond(X @ coef_.T + intercept_ + offset)`, which is lazy if X is on Dask."""
     if not hasattr(model, "coef_"):
         check_is_fitted(model)
+    offset = offset_for_prediction(model, X, offset)
     if is_dask(X) and not encoding_of(model).levels:
         from fastreg._data.dask.prediction import predict_lazily
 
         return predict_lazily(model, X, respond)
     products = _products(model, X)
+    if offset is not None:
+        n_outputs = products.size // len(products)
+        products = products + read_offset(offset, len(products), n_outputs).reshape(products.shape)
     if getattr(model.intercept_, "dtype", None) == np.float64:  # NumPy 1 would round it.
         products = products.astype(float, copy=False)
     if products.size > PREDICTED_VALUES:  # Fresh memory would cost more than the sum.
@@ -53,16 +60,22 @@ def predict_linear(model: Any, X: Data, respond: Response = _unchanged) -> Any:
 
 
 def mean_terms(
-    model: Any, X: Data, y: Data, weights: Data | None, terms: Callable[[Floats, Any], Floats]
+    model: Any,
+    X: Data,
+    y: Data,
+    weights: Data | None,
+    terms: Callable[[Floats, Any], Floats],
+    offset: Data | None = None,
 ) -> Floats:
     """Return the weighted mean of each row of `terms(predictors, y)`."""
     if is_dask(X):
         from fastreg._data.dask import prediction
 
         check_is_fitted(model)
+        offset_for_prediction(model, X, offset)
         return prediction.mean_terms(model, X, y, weights, terms)
     y, weights = paired_in_memory(X, y, weights)
-    predictors = predict_linear(model, X)
+    predictors = predict_linear(model, X, offset=offset)
     refuse_masked(y=y)
     y = np.asarray(y)
     if len(y) != len(predictors):

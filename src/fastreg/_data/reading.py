@@ -4,8 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from fastreg._data.encoding import read_frame, refuse_categories
-from fastreg._data.frames import count_values, is_frame
+from fastreg._data.frames import count_values
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.memory import RowSource, read_dataset
 from fastreg._data.outcomes import Encode
@@ -37,15 +36,6 @@ def read_source(
 
         return DaskSource(X, y, sample_weight, allow_empty)
     return read_rows(X, *paired_in_memory(X, y, sample_weight))
-
-
-def read_with_categories(X: Data, y: Data, sample_weight: Data | None) -> Source:
-    """Each category of a frame in memory becomes a set of dummies."""
-    if not is_frame(X):
-        refuse_categories(X, "A Dask frame")
-        return read_source(X, y, sample_weight, may_sieve=True)
-    y, sample_weight = paired_in_memory(X, y, sample_weight)  # X still has its index here.
-    return read_rows(read_frame(X, takes_categories=True), y, sample_weight)
 
 
 def read_encoded(

@@ -69,6 +69,10 @@ class Folds(ABC):
     def __iter__(self) -> Iterator[Fold]:
         """Yield the folds that have weight on both sides. This can be done only once."""
 
+    def test_sets(self) -> Iterator[Dataset]:
+        """Yield the test rows of each fold if they are in memory, without using up the folds."""
+        return iter(())
+
     def on(self, whole: Source) -> "Folds":
         """Return the same splits, of a source with the same rows."""
         assert whole is self.whole

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.utils import assert_all_finite
 
+from fastreg._design.follow_up import FollowUp
 from fastreg._design.precision import PROBED_ROWS, Precision
 from fastreg._design.sample import Sample
 from fastreg._design.schema import Schema
@@ -35,6 +36,10 @@ class Dataset:
     # If `storage` holds only the candidates of a sieve, this is all of X, in the user's units.
     sieved: Storage | None = None
     is_flat: Flags | None = None  # The features that count as constant, once that has been decided.
+    offset: Floats | None = None  # A known part of the linear predictors, shaped as the targets.
+    # Whether the targets are y less the offset, so that a solver has no more to do with it.
+    is_offset_subtracted: bool = False
+    follow_up: FollowUp | None = None  # The times and events, if y is survival.
 
     @property
     def has_indicators(self) -> bool:
@@ -62,9 +67,12 @@ class Dataset:
         x_unit = self.x_unit[features]
         return replace(self, schema=schema, storage=storage, x_unit=x_unit, is_flat=is_flat)
 
-    def unflattened(self) -> "Dataset":
-        """Return the same data, with no column treated as constant because of rounding."""
-        return replace(self, is_flat=np.zeros(len(self.x_unit), bool))
+    def outcomes(self, rows: Indices) -> Floats:
+        """Return the user's y in these rows, with a column for each target."""
+        y = self.targets[rows] * self.y_unit
+        if self.offset is not None and self.is_offset_subtracted:
+            return y + self.offset[rows]
+        return y
 
     def thinned(self, n_rows: int) -> "Dataset":
         """Return a view of about this many evenly spaced rows, if X is longer and a

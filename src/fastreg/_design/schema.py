@@ -53,6 +53,7 @@ class Schema:
     frame: FrameColumns | None = None  # This is set if X was a frame.
     classes: np.ndarray | None = None  # This is set if the targets are signs for these classes.
     is_multilabel: bool = False  # Whether a row may be in any number of those.
+    has_offset: bool = False
 
     def with_classes(self, classes: np.ndarray, is_multilabel: bool) -> "Schema":
         return replace(self, classes=classes, is_multilabel=is_multilabel)
@@ -74,33 +75,6 @@ class Schema:
         if self.frame is not None and self.has_categories:
             return len(self.frame.labels), self.frame.names
         return self.n_features, self.feature_names
-
-    @property
-    def message_labels(self) -> Sequence[Hashable] | Names | None:
-        """What an error message calls each feature."""
-        if self.frame is not None and len(self.frame.labels) == self.n_features:
-            return self.frame.labels
-        return self.feature_names
-
-
-def common_frame(schemas: Sequence[Schema]) -> FrameColumns | None:
-    """Return the columns of the chunks that were frames, which must count time in the
-    same units.
-    """
-    frames = [schema.frame for schema in schemas if schema.frame is not None]
-    if not frames:
-        return None
-    ours = frames[0].encoding.time_units or {}
-    for frame in frames[1:]:
-        theirs = frame.encoding.time_units or {}
-        for j in sorted(ours.keys() | theirs.keys()):
-            if ours.get(j) != theirs.get(j):
-                raise ValueError(
-                    f"Cannot add Moments whose types differ: column {frame.labels[j]!r} holds "
-                    f"{describe_unit(ours.get(j))} in one and {describe_unit(theirs.get(j))} in "
-                    "the other. Cast it to one type in every chunk."
-                )
-    return frames[0]
 
 
 def describe_unit(unit: TimeUnit | None) -> str:

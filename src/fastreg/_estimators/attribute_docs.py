@@ -13,6 +13,8 @@ nonzero_coef_ : dict
     The non-zero coefficients, by feature name.
 standardized_coef_ : ndarray shaped as `coef_`
     `coef_` times the standard deviation of each column.
+coef_names_ : ndarray of str
+    The name of each column of `coef_`, with one for each level of a category.
 n_features_in_ : int
 feature_names_in_ : ndarray of shape (n_features,)
     Set if X has string column names."""
@@ -33,6 +35,9 @@ gamma_ : float
     With `relax`. The paths are those of this gamma.
 n_nonzero_path_ : ndarray shaped as `mse_path_`
     The number of features in each of those fits.
+cv_predictions_ : ndarray with a row for each sample
+    With `store_predictions`. It is the mean linear predictor of the folds that hold a row out,
+    through the link, and NaN if none does or it has no weight.
 coef_path_ : ndarray of shape ([n_targets,] n_features, n_alphas)
     With `store_path`: the fits to all the data, for the chosen `l1_ratio`.
 intercept_path_ : ndarray of shape ([n_targets,] n_alphas)
@@ -72,15 +77,19 @@ NEWTON_FIT = """\
 dual_gap_ : float
     A bound on how far the mean loss with its penalty is above its minimum. It is an estimate if
     some features have no penalty.
+selected_groups_ : list
+    With `groups`: the names or labels of those with a non-zero coefficient.
 nonzero_coef_ : dict
     The non-zero coefficients, by feature name.
 standardized_coef_ : ndarray shaped as `coef_`
     `coef_` times the standard deviation of each column.
+coef_names_ : ndarray of str
+    The name of each column of `coef_`, with one for each level of a category.
 n_features_in_ : int
 feature_names_in_ : ndarray of shape (n_features,)
     Set if X has string column names."""
 
-POISSON = f"""\
+GLM = f"""\
 Attributes
 ----------
 coef_ : ndarray of shape (n_features,)
@@ -89,8 +98,8 @@ n_iter_ : int
     The number of Newton steps.
 {NEWTON_FIT}"""
 
-POISSON_SEARCH = f"""\
-{POISSON}
+GLM_SEARCH = f"""\
+{GLM}
 alpha_, alpha_min_, alpha_1se_, l1_ratio_ : float
     As for `ElasticNetCV`.
 alphas_ : ndarray of shape (n_alphas,), or (n_l1_ratios, n_alphas) for automatic grids
@@ -98,8 +107,29 @@ deviance_path_ : ndarray of shape (n_l1_ratios, n_alphas, n_folds), less axes of
     The held-out mean deviances.
 score_path_, n_nonzero_path_ : ndarray shaped as `deviance_path_`
     The scores, with `scoring`, and the number of features in each of those fits.
+gamma_ : float
+    With `relax`.
+cv_predictions_ : ndarray with a row for each sample
+    With `store_predictions`. It is the mean linear predictor of the folds that hold a row out,
+    through the link, and NaN if none does.
 coef_path_, intercept_path_, dual_gap_path_ : ndarray
     With `store_path`: the fits to all the data, with the alphas on the last axis."""
+
+LIKELIHOOD_PATH = f"""\
+Attributes
+----------
+coef_, intercept_
+    The fit at `alpha_`, shaped as in the plain estimator.
+alpha_ : float
+    The alpha with the least criterion.
+alphas_, criterion_, deviance_path_, degrees_of_freedom_ : ndarray of shape (n_alphas,)
+    The deviances are means. The degrees of freedom count each feature by how little an L2 term
+    shrinks it, and leave out the intercept.
+coef_path_, intercept_path_, dual_gap_path_ : ndarray
+    The fits, with the alphas on the last axis.
+n_iter_ : int
+    The Newton steps of the whole path.
+{NEWTON_FIT}"""
 
 CLASSES = f"""\
 Attributes
@@ -129,6 +159,11 @@ scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas)
 coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas, n_outputs, n_features + 1)
     The coefficients on each fold, with any intercept as the last feature. A dict by class in the
     legacy layout. Not set for lazy input.
+gamma_ : float
+    With `relax`.
+cv_predictions_ : ndarray with a row for each sample
+    With `store_predictions`. It is the mean linear predictor of the folds that hold a row out,
+    through the link, and NaN if none does.
 coef_path_, intercept_path_, dual_gap_path_ : ndarray
     With `store_path`: the fits to all the data, with `alphas_` on the last axis."""
 
@@ -139,8 +174,9 @@ SECTIONS = {
     "path_attributes": PATH_ATTRIBUTES,
     "group_attributes": GROUP_ATTRIBUTES,
     "path_returns": PATH_RETURNS,
-    "poisson_attributes": POISSON,
-    "poisson_search_attributes": POISSON_SEARCH,
+    "glm_attributes": GLM,
+    "glm_search_attributes": GLM_SEARCH,
+    "likelihood_path_attributes": LIKELIHOOD_PATH,
     "logistic_attributes": LOGISTIC,
     "logistic_search_attributes": LOGISTIC_SEARCH,
 }

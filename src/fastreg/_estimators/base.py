@@ -2,31 +2,42 @@
 
 import inspect
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastreg._data.categories import Categories, with_categories
+from fastreg._data.encoding import dummy_names
 from fastreg._data.moments import Moments, read_moments
+from fastreg._data.new_frames import encoding_of
+from fastreg._data.offsets import refuse_offset_on_dask, with_offset
 from fastreg._data.prediction import predict_linear
-from fastreg._data.reading import read_source, threads_for
+from fastreg._data.reading import paired_in_memory, read_source, threads_for
 from fastreg._data.source import Source
 from fastreg._data.validation import dense_coef
 from fastreg._design.schema import Schema
-from fastreg._estimators.feature_options import FeatureOptions, read_penalty
+from fastreg._estimators.categories import column_transformer
+from fastreg._estimators.feature_options import FeatureOptions, factors_on, read_penalty
+from fastreg._estimators.group_penalties import grouping_of, with_groups
+from fastreg._estimators.grouping import Groups, GroupWeights
 from fastreg._estimators.parameter_rules import Rule
 from fastreg._estimators.solver_options import Selection, read_solver_options, read_start
 from fastreg._loss.loss import Loss
 from fastreg._loss.squared import Squared
 from fastreg._native.threads import own_threads
+from fastreg._path.fit import fit_path
+from fastreg._path.grid import GivenGrid
 from fastreg._path.model import Model
 from fastreg._path.solutions import Solutions, Start, scatter
 from fastreg._penalty.spec import ElasticNetSpec, PenaltySpec
 from fastreg._selection.model_scores import r2_of
 from fastreg._solver.results import SolverOptions
-from fastreg._types import Bounds, Data, Floats, Indices, Names, PerFeature, Seed
+from fastreg._types import Bounds, Data, Factors, Floats, Indices, Names, PerFeature, Seed
 
 # Only some fits set these attributes, so a refit removes them. Any other may be a subclass's own.
 OPTIONAL_ATTRIBUTES = frozenset(
@@ -34,8 +45,10 @@ OPTIONAL_ATTRIBUTES = frozenset(
         *("feature_names_in_", "rank_", "singular_", "cv_results_", "score_path_", "gamma_"),
         *("coef_path_", "intercept_path_", "dual_gap_path_", "coefs_paths_", "dual_gap_"),
         *("_used_names", "_encoding", "_column_blocks", "_deviations", "_cv_result"),
+        *("_has_offset", "_group_of", "_group_names", "cv_predictions_", "_baseline"),
     ]
 )
+SQUARED = Squared()
 
 
 class LinearModel(BaseEstimator):
@@ -43,16 +56,16 @@ class LinearModel(BaseEstimator):
 
     # The `declared` decorator gives each class the rules of its own parameters.
     _rules: ClassVar[dict[str, Rule]] = {}
-    _loss: ClassVar[Loss] = Squared()
     _penalty_type: ClassVar[type[PenaltySpec]] = ElasticNetSpec
-    # Whether a fit needs only a few of the columns at once, and so can sieve a wide Dask array.
-    _may_sieve: ClassVar[bool] = True
 
     fit_intercept: bool
     tol: float
     max_iter: Any
     # A class that lacks one of these parameters behaves as if it had this value.
-    penalty_factor: PerFeature = None
+    penalty_factor: Factors = None
+    categorical_features: Categories = None
+    groups: Groups = None
+    group_weights: GroupWeights = None
     standardize: Any = False
     bounds: Bounds = None
     positive: bool = False
@@ -68,8 +81,12 @@ class LinearModel(BaseEstimator):
     n_features_in_: int
     # The features that the fit or its path uses, and their standard deviations.
     _deviations: tuple[Indices, Floats]
+    _group_of: Indices  # The number of each coefficient's group, if the penalty has groups.
+    _group_names: list[Hashable]
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, offset: Data | None = None
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -77,6 +94,8 @@ class LinearModel(BaseEstimator):
         X : {array-like, sparse matrix, LazyMatrix, Dask collection}
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : float or array-like of shape (n_samples,), default=None
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
 
         Returns
         -------
@@ -84,7 +103,7 @@ class LinearModel(BaseEstimator):
         """
         self._check_parameters()
         with threads_for(X, y, self.n_jobs):
-            return self._fit(self._read(X, y, sample_weight))
+            return self._fit(self._source(X, y, sample_weight, offset))
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the model to the rows that these `Moments` summarise, and return it."""
@@ -92,21 +111,25 @@ class LinearModel(BaseEstimator):
         with own_threads(self.n_jobs):
             return self._fit(read_moments(moments))
 
-    def predict(self, X: Data) -> Floats:
+    def predict(self, X: Data, *, offset: Data | None = None) -> Floats:
         """Predict with the linear model.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, LazyMatrix, Dask collection}
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
 
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_targets)
             Lazy if X is: a Dask array for an array, and a Dask Series or frame for a frame.
         """
-        return predict_linear(self, X)
+        return predict_linear(self, X, offset=offset)
 
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+    def score(
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, offset: Data | None = None
+    ) -> float:
         """Return the R² of the predictions, averaged over targets.
 
         Parameters
@@ -114,12 +137,14 @@ class LinearModel(BaseEstimator):
         X : {array-like, sparse matrix, LazyMatrix, Dask collection}
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), optional
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
 
         Returns
         -------
         float
         """
-        return r2_of(self, X, y, sample_weight)
+        return r2_of(self, X, y, sample_weight, offset)
 
     @property
     def nonzero_coef_(self) -> dict[str, float | Floats]:
@@ -145,6 +170,31 @@ class LinearModel(BaseEstimator):
             coef[..., features] * self._deviations_of(features), features, coef.shape[-1]
         )
 
+    @property
+    def coef_names_(self) -> Names:
+        """The name of each column of `coef_`. A level of a category is named as "town_Leeds"."""
+        check_is_fitted(self)
+        return np.array(self._names_of(np.arange(self.coef_.shape[-1])), object)
+
+    @property
+    def selected_groups_(self) -> list[Hashable]:
+        """The groups that have a non-zero coefficient, in the order of their first columns."""
+        check_is_fitted(self)
+        if not hasattr(self, "_group_of"):
+            raise AttributeError(f"This {type(self).__name__} was fitted without groups.")
+        used = dict.fromkeys(self._group_of[self._support()].tolist())
+        return [self._group_names[group] for group in used]
+
+    @property
+    def encoder_(self) -> ColumnTransformer | None:
+        """A transformer from X to the columns of `coef_`, if X had categories."""
+        check_is_fitted(self)
+        encoding = encoding_of(self)
+        if not encoding.levels:
+            return None
+        names = getattr(self, "feature_names_in_", None)
+        return column_transformer(encoding, self.n_features_in_, names)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -168,16 +218,71 @@ class LinearModel(BaseEstimator):
             if not rule.accepts(value):  # This test spares small fits a call for each parameter.
                 rule.require(type(self).__name__, name, value)
 
+    @property
+    def _loss(self) -> Loss:
+        return SQUARED
+
+    @property
+    def _may_sieve(self) -> bool:
+        """Whether a fit needs few of the columns at once, and so can sieve a wide Dask array."""
+        return True
+
+    @property
+    def _is_grouped(self) -> bool:
+        return self.groups is not None
+
+    def _source(self, X: Data, y: Data, sample_weight: Data | None, offset: Data | None) -> Source:
+        refuse_offset_on_dask(X, offset)
+        source = self._read(*self._with_dummies(X, y, sample_weight))
+        return with_offset(source, offset, is_subtracted=self._loss.is_quadratic)
+
+    def _with_dummies(
+        self, X: Data, y: Data, sample_weight: Data | None
+    ) -> tuple[Data, Data, Data | None]:
+        """Encode the categories of X. Its index is then lost, so y is paired with it first."""
+        if self.categorical_features is None:
+            return X, y, sample_weight
+        encoded = with_categories(X, self.categorical_features)
+        if encoded is not X:
+            y, sample_weight = paired_in_memory(X, y, sample_weight)
+        return encoded, y, sample_weight
+
     def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
         return read_source(X, y, sample_weight, may_sieve=self._may_sieve)
 
     def _fit(self, source: Source) -> Self:
         raise NotImplementedError
 
-    def _model(self, schema: Schema, l1_ratio: float) -> Model:
-        options = FeatureOptions(self.penalty_factor, self.bounds, self.positive)
-        penalty = read_penalty(self._penalty_type, schema, options, l1_ratio)
+    def _model(self, source: Source, l1_ratio: float) -> Model:
+        penalty = self._penalty(source.schema, factors_on(self.penalty_factor, source), l1_ratio)
         return Model(self._loss, penalty, bool(self.fit_intercept), bool(self.standardize))
+
+    def _solve_at(self, source: Source, model: Model, alpha: float) -> dict[str, Any]:
+        """Return the attributes of the fit at one alpha."""
+        schema = source.schema
+        grid = GivenGrid.of_one(alpha)
+        solution = fit_path(source, model, grid, self._solver_options(), self._start(schema))
+        return self._fit_attributes(schema, solution)
+
+    def _model_at(self, source: Source, alpha: float, l1_ratio: float) -> Model:
+        """With no penalty there is no L1 term to screen by, which lets a quicker solver run."""
+        return self._model(source, l1_ratio if alpha > 0 or self._is_grouped else 0.0)
+
+    def _penalty(self, schema: Schema, factors: PerFeature, l1_ratio: float) -> PenaltySpec:
+        options = FeatureOptions(factors, self.bounds, self.positive)
+        penalty = read_penalty(self._penalty_type, schema, options, l1_ratio)
+        if self.groups is None:
+            if self.group_weights is not None:
+                raise ValueError("group_weights needs groups.")
+            return penalty
+        if l1_ratio == 0:
+            raise ValueError(
+                "groups need an l1_ratio above 0, since their norms stand in the place of the L1 "
+                "term. l1_ratio=1 is the pure group lasso."
+            )
+        if self.bounds is not None:
+            raise ValueError("bounds cannot be combined with groups. positive=True can.")
+        return with_groups(penalty, schema, self.groups, self.group_weights)
 
     def _solver_options(self) -> SolverOptions:
         options = read_solver_options(
@@ -221,6 +326,12 @@ class LinearModel(BaseEstimator):
             attributes["feature_names_in_"] = names
         if schema.frame is not None:
             attributes["_encoding"] = schema.frame.encoding._asdict()
+        if schema.has_offset:
+            attributes["_has_offset"] = True
+        if self._is_grouped:
+            attributes["_group_of"], attributes["_group_names"], _ = grouping_of(
+                self.groups, schema
+            )
         if schema.column_blocks is not None:
             attributes["_column_blocks"] = schema.column_blocks
         if schema.namer is not None and "_deviations" in attributes:
@@ -262,8 +373,10 @@ class LinearModel(BaseEstimator):
         ]
 
     def _coef_names(self) -> Names | None:
-        """Return a name for each coefficient, if X had names."""
-        return getattr(self, "feature_names_in_", None)
+        """Return a name for each coefficient, if X had names or categories."""
+        names = getattr(self, "feature_names_in_", None)
+        encoding = encoding_of(self)
+        return dummy_names(encoding, self.n_features_in_, names) if encoding.levels else names
 
 
 def without_moments(reason: str) -> Any:

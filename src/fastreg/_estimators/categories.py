@@ -17,10 +17,13 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
+from fastreg._data.categories import ARRAYS
 from fastreg._data.frame_columns import DURATIONS, TIMES_OF_DAY
 from fastreg._data.levels import MISSING, name_of, parsed
 from fastreg._design.schema import Encoding, Level, TimeUnit
 from fastreg._types import Names
+
+TO_LIST = {"pyarrow": "to_pylist", ARRAYS: "tolist"}  # Other libraries say "to_list".
 
 
 def column_transformer(
@@ -87,7 +90,7 @@ def _level_steps(levels: list[Level], library: str) -> Pipeline:
     if library == "pandas":  # as objects first, or a missing value would round long integers
         as_values = [methodcaller("astype", object), methodcaller("to_numpy", na_value=None)]
     else:
-        as_values = [methodcaller("to_pylist" if library == "pyarrow" else "to_list")]
+        as_values = [methodcaller(TO_LIST.get(library, "to_list"))]
     return _chain(
         *as_values,
         partial(map, _names_by_value(levels, library).get),
@@ -131,6 +134,8 @@ def _pandas_intervals(opening: str, left: Level, right: Level, closing: str) -> 
 
 
 def _one_row(values: list[object], names: Names | None, library: str) -> Any:
+    if library == ARRAYS:
+        return np.array([values], dtype=object)
     labels = [f"x{j}" for j in range(len(values))] if names is None else names.tolist()
     columns = {label: [value] for label, value in zip(labels, values, strict=True)}
     frame = nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from fastreg._data.outcomes import labels_for
 from fastreg._data.source import Source
+from fastreg._design.dataset import Dataset
 from fastreg._estimators.class_scorer import (
     FixedPredictors,
     counts_second_as_positive,
@@ -44,13 +45,26 @@ class ClassScoring(Scoring):
     def _follows_from_squared_errors(self) -> bool:
         return False
 
-    def _metric(self, y: Floats, params: Metadata) -> Metric:
-        codes = y.argmax(axis=1) if len(self._classes) > 2 else (y[:, 0] > 0).astype(np.intp)
+    def is_too_small(self, data: Dataset, rows: Indices) -> bool:
+        """A score of the order of the rows needs every class, or two if it compares pairs."""
+        name = str(self.name)
+        if not name.startswith(("roc_auc", "average_precision")):
+            return super().is_too_small(data, rows)
+        n_needed = 2 if name.startswith("roc_auc_ovo") else len(self._classes)
+        return len(np.unique(self._codes(data.outcomes(rows)))) < n_needed
+
+    def _codes(self, y: Floats) -> Indices:
+        return y.argmax(axis=1) if len(self._classes) > 2 else (y[:, 0] > 0).astype(np.intp)
+
+    def metric(self, data: Dataset, rows: Indices, targets: slice) -> Metric:
+        y = data.outcomes(rows)
+        codes = self._codes(y)
+        params = self._params_for(data, rows)
         if self.name == "accuracy":
             return partial(_accuracy, codes, row_shares(params, len(y)))
         if self.name == "neg_log_loss":
-            rows = self._loss.bind(np.ascontiguousarray(y.T), row_shares(params, len(y)))
-            return lambda predictors: -rows.at(_clipped(predictors)).value
+            loss = self._loss.bind(np.ascontiguousarray(y.T), row_shares(params, len(y)))
+            return lambda predictors: -loss.at(_clipped(predictors)).value
         return partial(self._score_by_name, codes, params)
 
     def _score_by_name(self, codes: Indices, params: Metadata, predictors: Floats) -> float:

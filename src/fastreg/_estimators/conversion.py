@@ -11,13 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.declaration import public
-from fastreg._estimators.equivalents import logistic_parameters, poisson_parameters
+from fastreg._estimators.equivalents import family_parameters, logistic_parameters
+from fastreg._estimators.families import FamilyMixin
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.path_models import CriterionPath
-from fastreg._estimators.poisson import CountsMixin
 from fastreg._estimators.polynomial_features import PolynomialFeatures
 from fastreg._estimators.ridge_classifier import SignClassifier
 from fastreg._estimators.sklearn_version import reveal_stored_attributes
+
+LINK = {"power", "link"}  # These parameters decide the link of a Tweedie model.
 
 
 @public
@@ -36,9 +38,10 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     -------
     estimator
         It has the fitted attributes, but none of the options that scikit-learn lacks. So a refit
-        of the copy ignores `standardize`, `penalty_factor` and the like. A path class or
-        `PoissonRegressorCV` becomes the plain estimator at its alpha, and any other that
-        scikit-learn lacks a `LinearRegression`, behind its encoder if it has one.
+        of the copy ignores `standardize`, `penalty_factor` and the like. A path class, or a
+        Poisson or Tweedie search, becomes the plain estimator at its alpha, and any other that
+        scikit-learn lacks a `LinearRegression`. A model with categories gets its encoder before it.
+        One that was fitted with an offset is refused.
         `PolynomialFeatures` that were fitted to float32 get a step before them that casts X to
         float64, in which ours compute.
 
@@ -72,6 +75,11 @@ def _convert_model(model: LinearModel) -> None:
             f"{type(model).__name__} is a subclass of one of fastreg's estimators, and may predict "
             "in its own way. to_sklearn converts only fastreg's own classes."
         )
+    if hasattr(model, "_has_offset"):
+        raise ValueError(
+            f"This {type(model).__name__} was fitted with an offset, which no model of "
+            "scikit-learn can take. Use its coef_ and intercept_ directly."
+        )
     if isinstance(model, CriterionPath):
         _become(
             model,
@@ -86,10 +94,11 @@ def _convert_model(model: LinearModel) -> None:
         if name not in parameters and not name.startswith("_") and name != "encoder_"
     }
     plain = getattr(linear_model, type(model).__name__, linear_model.LinearRegression)()
-    if isinstance(model, CountsMixin):
-        parameters |= poisson_parameters(model)
-        plain = linear_model.PoissonRegressor()
+    if isinstance(model, FamilyMixin):
+        parameters |= family_parameters(model)
+        plain = getattr(linear_model, type(model).__name__.removesuffix("CV"))()
         if fitted:  # scikit-learn's class learns its link only in a fit
+            plain.set_params(**{name: parameters[name] for name in parameters.keys() & LINK})
             plain.fit([[0.0]], [1.0])
     elif isinstance(model, LogisticRegression):
         parameters |= logistic_parameters(model)
@@ -102,7 +111,7 @@ def _convert_model(model: LinearModel) -> None:
     reveal_stored_attributes(plain)
     encoder = getattr(model, "encoder_", None)
     if encoder is not None:
-        plain.n_features_in_ = len(plain.coef_)
+        plain.n_features_in_ = plain.coef_.shape[-1]
         vars(plain).pop("feature_names_in_", None)
         plain = make_pipeline(encoder, plain)
     _become(model, plain)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config, linear_model
 
+from fastreg._data.categories import Categories
 from fastreg._data.reading import threads_for
 from fastreg._data.source import Source
 from fastreg._design.schema import Schema
@@ -18,7 +19,7 @@ from fastreg._path.fit import fit_path
 from fastreg._path.grid import GivenGrid
 from fastreg._path.solutions import Solutions
 from fastreg._penalty.spec import MultiTaskSpec
-from fastreg._types import Bounds, Data, PerFeature, Seed
+from fastreg._types import Bounds, Data, Factors, Seed
 
 
 @declared(parameters.SINGLE_FIT)
@@ -56,9 +57,10 @@ class ElasticNet(LinearModel, linear_model.ElasticNet):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
@@ -74,9 +76,16 @@ class ElasticNet(LinearModel, linear_model.ElasticNet):
         self.penalty_factor = penalty_factor
         self.standardize = standardize
         self.bounds = bounds
+        self.categorical_features = categorical_features
 
     def fit(
-        self, X: Data, y: Data, sample_weight: Data | None = None, check_input: bool = True
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        check_input: bool = True,
+        *,
+        offset: Data | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -88,10 +97,12 @@ class ElasticNet(LinearModel, linear_model.ElasticNet):
             Only their proportions matter.
         check_input : bool, default=True
             If False, a Gram matrix that does not belong to X is ignored and is not an error.
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
         """
         self._check_parameters()
         with threads_for(X, y):
-            return self._fit(self._read(X, y, sample_weight), check_input)
+            return self._fit(self._source(X, y, sample_weight, offset), check_input)
 
     @property
     def sparse_coef_(self) -> sparse.csr_array | sparse.csr_matrix:
@@ -105,7 +116,7 @@ class ElasticNet(LinearModel, linear_model.ElasticNet):
         self._check_target(schema)
         solution = fit_path(
             source,
-            self._model(schema, self.l1_ratio),
+            self._model(source, self.l1_ratio),
             GivenGrid.of_one(self.alpha),
             self._solver_options(),
             self._start(schema),
@@ -158,9 +169,10 @@ class Lasso(ElasticNet, linear_model.Lasso):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -176,6 +188,7 @@ class Lasso(ElasticNet, linear_model.Lasso):
         self.standardize = standardize
         self.bounds = bounds
         self.l1_ratio = 1.0
+        self.categorical_features = categorical_features
 
 
 @declared(parameters.SINGLE_FIT)
@@ -213,8 +226,9 @@ class MultiTaskElasticNet(ElasticNet, linear_model.MultiTaskElasticNet):
         warm_start: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
@@ -227,6 +241,7 @@ class MultiTaskElasticNet(ElasticNet, linear_model.MultiTaskElasticNet):
         self.selection = selection
         self.penalty_factor = penalty_factor
         self.standardize = standardize
+        self.categorical_features = categorical_features
 
     fit = LinearModel.fit  # type: ignore[assignment]
 
@@ -269,8 +284,9 @@ class MultiTaskLasso(MultiTaskElasticNet, linear_model.MultiTaskLasso):
         warm_start: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -283,3 +299,4 @@ class MultiTaskLasso(MultiTaskElasticNet, linear_model.MultiTaskLasso):
         self.penalty_factor = penalty_factor
         self.standardize = standardize
         self.l1_ratio = 1.0
+        self.categorical_features = categorical_features

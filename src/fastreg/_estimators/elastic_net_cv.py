@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 from sklearn import linear_model
 
+from fastreg._data.categories import Categories
 from fastreg._estimators import parameters
 from fastreg._estimators.declaration import declared
 from fastreg._estimators.elastic_net import ElasticNet, Lasso, MultiTaskElasticNet, MultiTaskLasso
@@ -11,7 +12,7 @@ from fastreg._estimators.search import Search
 from fastreg._estimators.solver_options import Eps, Precompute, Selection
 from fastreg._penalty.spec import MultiTaskSpec
 from fastreg._selection.rules import AlphaRule
-from fastreg._types import Bounds, CrossValidation, PerFeature, Scorer, Seed
+from fastreg._types import Bounds, CrossValidation, Factors, Scorer, Seed
 
 
 @declared(parameters.SEARCH)
@@ -55,7 +56,7 @@ class LassoCV(Search, linear_model.LassoCV):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         bounds: Bounds = None,
         alpha_rule: AlphaRule = "min",
@@ -64,6 +65,8 @@ class LassoCV(Search, linear_model.LassoCV):
         max_features: int | None = None,
         relax: bool | ArrayLike = False,
         alpha_per_target: bool = False,
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.eps = eps
         self.alphas = alphas
@@ -87,6 +90,8 @@ class LassoCV(Search, linear_model.LassoCV):
         self.max_features = max_features
         self.relax = relax
         self.alpha_per_target = alpha_per_target
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features
 
 
 @declared(parameters.SEARCH)
@@ -131,7 +136,7 @@ class ElasticNetCV(Search, linear_model.ElasticNetCV):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         bounds: Bounds = None,
         alpha_rule: AlphaRule = "min",
@@ -140,6 +145,8 @@ class ElasticNetCV(Search, linear_model.ElasticNetCV):
         max_features: int | None = None,
         relax: bool | ArrayLike = False,
         alpha_per_target: bool = False,
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.l1_ratio = l1_ratio
         self.eps = eps
@@ -164,6 +171,8 @@ class ElasticNetCV(Search, linear_model.ElasticNetCV):
         self.max_features = max_features
         self.relax = relax
         self.alpha_per_target = alpha_per_target
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features
 
 
 @declared(parameters.SEARCH)
@@ -206,12 +215,14 @@ class MultiTaskLassoCV(Search, linear_model.MultiTaskLassoCV):
         n_jobs: int | None = None,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         alpha_rule: AlphaRule = "min",
         store_path: bool = False,
         scoring: str | Scorer | None = None,
         max_features: int | None = None,
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.eps = eps
         self.alphas = alphas
@@ -230,6 +241,8 @@ class MultiTaskLassoCV(Search, linear_model.MultiTaskLassoCV):
         self.store_path = store_path
         self.scoring = scoring
         self.max_features = max_features
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features
 
 
 @declared(parameters.SEARCH)
@@ -273,12 +286,14 @@ class MultiTaskElasticNetCV(Search, linear_model.MultiTaskElasticNetCV):
         n_jobs: int | None = None,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         alpha_rule: AlphaRule = "min",
         store_path: bool = False,
         scoring: str | Scorer | None = None,
         max_features: int | None = None,
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.l1_ratio = l1_ratio
         self.eps = eps
@@ -298,3 +313,5 @@ class MultiTaskElasticNetCV(Search, linear_model.MultiTaskElasticNetCV):
         self.store_path = store_path
         self.scoring = scoring
         self.max_features = max_features
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features

@@ -1,15 +1,15 @@
-"""Parameters with which the installed scikit-learn refits a logistic or Poisson model of ours."""
+"""Parameters with which the installed scikit-learn refits a generalised linear model of ours."""
 
 from typing import Any
 
 import numpy as np
 
+from fastreg._estimators.families import FamilyMixin
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.logistic_cv import LogisticRegressionCV
 from fastreg._estimators.logistic_grid import has_default_ratios, has_given_ratios
 from fastreg._estimators.logistic_parameters import Cs_of
 from fastreg._estimators.parameter_rules import is_unset
-from fastreg._estimators.poisson import CountsMixin
 from fastreg._estimators.sklearn_version import HAS_ALPHA, NEEDS_PENALTY
 from fastreg._estimators.solver_names import COORDINATE_SOLVERS
 from fastreg._types import Floats
@@ -17,7 +17,7 @@ from fastreg._types import Floats
 Parameters = dict[str, Any]
 
 
-def poisson_parameters(model: CountsMixin) -> Parameters:
+def family_parameters(model: FamilyMixin) -> Parameters:
     """A fitted search gives the parameters that it chose."""
     state = vars(model)
     l1_ratio = float(np.ravel(state.get("l1_ratio_", state["l1_ratio"]))[0])

@@ -4,10 +4,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import indexable
 
+from fastreg._data.encoding import widths_of
+from fastreg._data.source import Source
+from fastreg._data.validation import take_rows
 from fastreg._design.schema import Schema
 from fastreg._penalty.spec import PenaltySpec
-from fastreg._types import Bounds, Flags, Floats, PerFeature
+from fastreg._types import Bounds, Factors, Flags, Floats, Indices, PerFeature
 
 
 class FeatureOptions(NamedTuple):
@@ -16,19 +20,47 @@ class FeatureOptions(NamedTuple):
     positive: bool
 
 
+def factors_on(given: Factors, source: Source, rows: Indices | None = None) -> PerFeature:
+    """Return the factors. A function of X and y is called on these of the rows, or on all."""
+    if not callable(given):
+        return given
+    if source.given is None or source.rows is None:
+        raise ValueError(
+            "A penalty_factor that is a function needs the rows in memory. With Moments or Dask, "
+            "give its values."
+        )
+    if rows is None:  # The function gets copies here too, so that it cannot change the fit's data.
+        rows = np.arange(source.rows.sample.n_rows)
+    factors = given(*(take_rows(values, rows) for values in indexable(*source.given)))
+    if factors is None:
+        raise ValueError("The penalty_factor function returned None, and not the factors.")
+    return factors
+
+
+def read_factors(given: PerFeature, schema: Schema) -> Floats:
+    """Return a factor for each feature, or one for them all. Infinity excludes a feature."""
+    factors = _per_feature(given, 1.0, "penalty_factor", schema)
+    if given is not None and not (factors >= 0).all():
+        j = int(np.argmin(factors >= 0))
+        raise ValueError(
+            f"penalty_factor must be 0 or more, but is {factors[j]} for {_label(schema, j)}."
+        )
+    return factors
+
+
 def read_penalty(
     penalty_type: type[PenaltySpec], schema: Schema, options: FeatureOptions, l1_ratio: float
 ) -> PenaltySpec:
     given_factors, bounds, positive = options
     given_lower, given_upper = (None, None) if bounds is None else bounds
-    factors = _per_feature(given_factors, 1.0, "penalty_factor", schema)
+    factors = read_factors(given_factors, schema)
     lower = _per_feature(given_lower, -np.inf, "The lower bound", schema)
     upper = _per_feature(given_upper, np.inf, "The upper bound", schema)
 
     def refuse(is_wrong: Flags, problem: str) -> None:
         if is_wrong.any():
             j = int(is_wrong.argmax())
-            named = {"factor": factors, "lower": lower, "upper": upper}
+            named = {"lower": lower, "upper": upper}
             details = {name: values[j % len(values)] for name, values in named.items()}
             raise ValueError(problem.format(feature=_label(schema, j), **details))
 
@@ -41,7 +73,6 @@ def read_penalty(
         refuse(upper < 0, "positive=True contradicts the upper bound {upper} of {feature}.")
         lower = np.maximum(lower, 0.0)
     if given_factors is not None:
-        refuse(~(factors >= 0), "penalty_factor must be 0 or more, but is {factor} for {feature}.")
         excluded = factors == np.inf
         refuse(
             excluded & ((lower > 0) | (upper < 0)),
@@ -64,6 +95,8 @@ def _per_feature(given: PerFeature, default: float, option: str, schema: Schema)
     values = _numbers(given, option)
     if values.ndim == 0:
         return values.reshape(1)
+    if schema.frame is not None and values.shape == (len(schema.frame.labels),):
+        return values.repeat(widths_of(schema.frame.encoding, len(values)))
     if values.shape != (n_features,):
         size = f"{len(values)} entries" if values.ndim == 1 else f"shape {values.shape}"
         raise ValueError(
@@ -110,7 +143,7 @@ def _is_by_name(given: Any, schema: Schema) -> bool:
 def _by_name(given: Any, default: float, option: str, schema: Schema) -> Floats:
     locate: Callable[[str], list[int] | None] | None = schema.locate
     if schema.feature_names is not None:
-        locate = positions_by_name(schema.feature_names).get
+        locate = (positions_by_name(schema.feature_names) | _dummies_by_column(schema)).get
     if locate is None:
         raise ValueError(
             f"{option} is a dict by column name, but X has no column names. "
@@ -124,6 +157,14 @@ def _by_name(given: Any, default: float, option: str, schema: Schema) -> Floats:
         if value is not None:
             values[positions] = _numbers(value, f"{option} for {name!r}")
     return values
+
+
+def _dummies_by_column(schema: Schema) -> dict[Hashable, list[int]]:
+    """Return the features of each column of a frame that has categories, by the column's name."""
+    if schema.frame is None or schema.frame.names is None or not schema.has_categories:
+        return {}
+    names = schema.frame.names
+    return positions_by_name(names.repeat(widths_of(schema.frame.encoding, len(names))))
 
 
 def _numbers(given: object, option: str) -> Floats:

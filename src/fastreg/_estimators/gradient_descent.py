@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
+from fastreg._data.categories import Categories
 from fastreg._data.reading import read_in_memory
 from fastreg._data.source import Source
 from fastreg._estimators import parameters
@@ -54,12 +55,14 @@ class GradientDescentRegressor(LinearModel, RegressorMixin, BaseEstimator):
         fit_intercept: bool = True,
         max_iter: int = 50_000,
         tol: float = 1e-8,
+        categorical_features: Categories = None,
     ) -> None:
         self.learning_rate = learning_rate
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.max_iter = max_iter
         self.tol = tol
+        self.categorical_features = categorical_features
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

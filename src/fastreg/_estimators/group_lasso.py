@@ -1,21 +1,60 @@
 """`GroupLasso` and `GroupLassoCV`."""
 
-from typing import Self
+from typing import Any, Literal, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
 
+from fastreg._data.categories import Categories
 from fastreg._data.source import Source
+from fastreg._design.schema import Schema
 from fastreg._estimators import parameters
+from fastreg._estimators.base import LinearModel
+from fastreg._estimators.categories import encoding_from
 from fastreg._estimators.declaration import declared
+from fastreg._estimators.group_penalties import read_group_penalty
 from fastreg._estimators.grouping import Groups, GroupWeights
-from fastreg._estimators.groups_mixin import GroupsMixin, Standardize
 from fastreg._estimators.search import Search
-from fastreg._estimators.solver_options import Eps, Selection
-from fastreg._path.fit import fit_path
-from fastreg._path.grid import GivenGrid
+from fastreg._estimators.solver_options import Eps, Selection, warn_of_column_y
+from fastreg._path.model import Model
 from fastreg._selection.rules import AlphaRule
 from fastreg._types import CrossValidation, Scorer, Seed
+
+Standardize: TypeAlias = bool | Literal["auto"]
+
+
+class GroupsMixin(LinearModel):
+    """The sparse-group penalty, under which each column or category is a group by default."""
+
+    _is_grouped = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Release 0.2.0 stored the encoder itself."""
+        encoder = state.pop("encoder_", None)
+        library = state.pop("_library", "")
+        state.pop("_dummy_names", None)
+        if encoder is not None:
+            state["_encoding"] = encoding_from(encoder, library)._asdict()
+        return super()._migrated(state)
+
+    def _check_target(self, schema: Schema) -> None:
+        """Several targets are refused as the penalty is read."""
+        if schema.y_ndim == 2 and schema.n_targets == 1:
+            warn_of_column_y()
+
+    def _model(self, source: Source, l1_ratio: float) -> Model:
+        schema = source.schema
+        standardize = schema.has_categories if self.standardize == "auto" else self.standardize
+        penalty = read_group_penalty(
+            schema, self.groups, self.group_weights, self.positive, l1_ratio
+        )
+        return Model(self._loss, penalty, bool(self.fit_intercept), bool(standardize))
 
 
 @declared(parameters.GROUPS)
@@ -58,6 +97,7 @@ class GroupLasso(GroupsMixin, RegressorMixin, BaseEstimator):
         selection: Selection = "cyclic",
         standardize: Standardize = "auto",
         warm_start: bool = False,
+        categorical_features: Categories = "from_dtype",
     ) -> None:
         self.alpha = alpha
         self.warm_start = warm_start
@@ -71,14 +111,13 @@ class GroupLasso(GroupsMixin, RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.selection = selection
         self.standardize = standardize
+        self.categorical_features = categorical_features
 
     def _fit(self, source: Source) -> Self:
         schema = source.schema
         self._check_target(schema)
-        model = self._model(schema, self.l1_ratio)
-        grid = GivenGrid.of_one(self.alpha)
-        solution = fit_path(source, model, grid, self._solver_options(), self._start(schema))
-        return self._store(schema, **self._fit_attributes(schema, solution))
+        model = self._model(source, self.l1_ratio)
+        return self._store(schema, **self._solve_at(source, model, self.alpha))
 
 
 @declared(parameters.GROUP_SEARCH)
@@ -128,6 +167,8 @@ class GroupLassoCV(GroupsMixin, Search, RegressorMixin, BaseEstimator):
         scoring: str | Scorer | None = None,
         max_features: int | None = None,
         relax: bool | ArrayLike = False,
+        store_predictions: bool = False,
+        categorical_features: Categories = "from_dtype",
     ) -> None:
         self.groups = groups
         self.l1_ratio = l1_ratio
@@ -149,3 +190,5 @@ class GroupLassoCV(GroupsMixin, Search, RegressorMixin, BaseEstimator):
         self.scoring = scoring
         self.max_features = max_features
         self.relax = relax
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features

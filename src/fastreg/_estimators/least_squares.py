@@ -6,16 +6,24 @@ import numpy as np
 from sklearn import linear_model
 from sklearn.utils import Tags
 
+from fastreg._data.categories import Categories
 from fastreg._data.source import Source
 from fastreg._estimators import parameters
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.declaration import declared
-from fastreg._estimators.ridge_results import ridge_attributes, solve_system
+from fastreg._estimators.ridge_results import (
+    fit_by_descent,
+    needs_descent,
+    ridge_attributes,
+    scaling_of,
+    solve_system,
+)
 from fastreg._ridge.forms import RidgeOptions
 from fastreg._ridge.system import DirectSystem
+from fastreg._types import Bounds, Factors
 
 
-@declared(parameters.RIDGE)
+@declared(parameters.LEAST_SQUARES)
 class LinearRegression(LinearModel, linear_model.LinearRegression):
     """Least squares, whatever the units of the columns.
 
@@ -30,7 +38,8 @@ class LinearRegression(LinearModel, linear_model.LinearRegression):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     intercept_ : float or ndarray of shape (n_targets,)
     rank_ : int
-        The rank of the centred, weighted X. Not set for sparse X or with `positive`.
+        The rank of the centred, weighted X. Not set for sparse X, or with `positive`, `bounds`
+        or `penalty_factor`.
     singular_ : ndarray of shape (min(n_samples, n_features),)
         Its singular values, likewise.
     n_features_in_ : int
@@ -54,12 +63,18 @@ class LinearRegression(LinearModel, linear_model.LinearRegression):
         tol: float = 1e-6,
         n_jobs: int | None = None,
         positive: bool = False,
+        penalty_factor: Factors = None,
+        bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
         self.tol = tol
         self.n_jobs = n_jobs
         self.positive = positive
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.categorical_features = categorical_features
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -73,16 +88,21 @@ class LinearRegression(LinearModel, linear_model.LinearRegression):
                 "Sparse data was passed for X, but dense data is required when positive=True. "
                 "Use '.toarray()', or Ridge(alpha=0, positive=True)."
             )
+        scaling = scaling_of(self, source)
+        if needs_descent(self, scaling):
+            attributes = fit_by_descent(self, source, scaling, 0.0, flattens_column_y=False)
+            return self._store(schema, **attributes)
         options = RidgeOptions(
             self.fit_intercept,
             positive=self.positive,
             tol=self.tol,
+            scaling=scaling,
             is_for_one_fit=source.is_sparse,
         )
         system = options.system(source)
-        fit = solve_system(system, np.zeros(schema.n_targets))
+        fit = solve_system(system, np.zeros(schema.n_targets), scaling)
         attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=False)
-        if self.positive or source.is_sparse:
+        if self.positive or source.is_sparse or scaling.factors is not None:
             return self._store(schema, **attributes)
         assert isinstance(system, DirectSystem)
         rank, values = system.rank_and_singular_values()

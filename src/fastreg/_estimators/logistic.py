@@ -10,7 +10,9 @@ from sklearn import linear_model
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastreg._data.categories import Categories
 from fastreg._data.labelled import read_labelled
+from fastreg._data.offsets import refuse_offset_on_dask, with_offset
 from fastreg._data.outcomes import Classes, ClassWeight, labels_for
 from fastreg._data.prediction import predict_linear
 from fastreg._data.reading import threads_for
@@ -19,6 +21,7 @@ from fastreg._design.schema import Schema
 from fastreg._estimators import parameters, pickles, responses
 from fastreg._estimators.base import LOSS_NEEDS_ROWS, LinearModel
 from fastreg._estimators.declaration import declared
+from fastreg._estimators.grouping import Groups, GroupWeights
 from fastreg._estimators.liblinear import (
     one_against_rest,
     penalise_intercept,
@@ -43,7 +46,7 @@ from fastreg._path.grid import GivenGrid
 from fastreg._path.model import Model
 from fastreg._path.solutions import Solutions
 from fastreg._selection.model_scores import accuracy_of
-from fastreg._types import Data, Floats, PerFeature, Seed
+from fastreg._types import Bounds, Data, Factors, Floats, Seed
 
 
 @declared(parameters.LOGISTIC)
@@ -67,6 +70,7 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
     """
 
     fit_moments = LOSS_NEEDS_ROWS
+    _loss = Binomial()  # With more than two classes, `_model` has the multinomial loss.
 
     classes_: np.ndarray
     # Whether each of three or more classes has a binary model of its own.
@@ -90,8 +94,13 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         verbose: bool | int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
+        bounds: Bounds = None,
+        positive: bool = False,
+        groups: Groups = None,
+        group_weights: GroupWeights = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.penalty = penalty
@@ -110,8 +119,21 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         self.n_jobs = n_jobs
         self.penalty_factor = penalty_factor
         self.standardize = standardize
+        self.bounds = bounds
+        self.positive = positive
+        self.groups = groups
+        self.group_weights = group_weights
+        self.categorical_features = categorical_features
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        *,
+        offset: Data | None = None,
+        **params: object,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -121,6 +143,8 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
             Labels of any type.
         sample_weight : float or array-like of shape (n_samples,), default=None
             A weight of 2 is a row given twice, so their scale matters as that of `alpha` does.
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
         **params : dict
             For callbacks. They need metadata routing, and scikit-learn 1.10.
         """
@@ -129,35 +153,37 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         warn_of_retired_parameters(self)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
-        fit = partial(self._fit_labels, X, y, sample_weight)
+        fit = partial(self._fit_labels, X, y, sample_weight, offset)
         fit_between_callbacks(self, fit, X, y, metadata_for_callbacks(self, params))
         return self
 
-    def decision_function(self, X: Data) -> Floats:
+    def decision_function(self, X: Data, *, offset: Data | None = None) -> Floats:
         """Return `X @ coef_.T + intercept_`: for two classes, the log odds of the second."""
-        return predict_linear(self, X, responses.decisions)
+        return predict_linear(self, X, responses.decisions, offset)
 
-    def predict(self, X: Data) -> np.ndarray:
+    def predict(self, X: Data, *, offset: Data | None = None) -> np.ndarray:
         """Return the most probable labels. Like all predictions, they are lazy if X is Dask's."""
         if not hasattr(self, "classes_"):
             check_is_fitted(self)
-        return predict_linear(self, X, partial(labels_for, self.classes_))
+        return predict_linear(self, X, partial(labels_for, self.classes_), offset)
 
-    def predict_proba(self, X: Data) -> Floats:
+    def predict_proba(self, X: Data, *, offset: Data | None = None) -> Floats:
         """Return the probabilities, with a column for each of `classes_`."""
         if self._is_one_vs_rest:
-            return predict_linear(self, X, responses.one_vs_rest_probabilities)
-        return predict_linear(self, X, responses.to_probabilities)
+            return predict_linear(self, X, responses.one_vs_rest_probabilities, offset)
+        return predict_linear(self, X, responses.to_probabilities, offset)
 
-    def predict_log_proba(self, X: Data) -> Floats:
+    def predict_log_proba(self, X: Data, *, offset: Data | None = None) -> Floats:
         """Return the logarithms of the probabilities, which stay finite where those underflow."""
         if self._is_one_vs_rest:
-            return predict_linear(self, X, responses.one_vs_rest_log_probabilities)
-        return predict_linear(self, X, responses.log_probabilities)
+            return predict_linear(self, X, responses.one_vs_rest_log_probabilities, offset)
+        return predict_linear(self, X, responses.log_probabilities, offset)
 
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+    def score(
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, offset: Data | None = None
+    ) -> float:
         """Return the share of the labels that are predicted rightly."""
-        return accuracy_of(self, X, y, sample_weight)
+        return accuracy_of(self, X, y, sample_weight, offset)
 
     def set_callbacks(self, *callbacks: object) -> Self:
         """Set scikit-learn callbacks, to be called when a fit begins and when it ends."""
@@ -176,15 +202,21 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         super()._check_parameters()
         if self.dual and not is_unset(self.dual) and self.solver != "liblinear":
             raise ValueError(f"Solver {self.solver} supports only dual=False, got dual=True")
+        if self.groups is not None and self.solver == "liblinear":
+            raise ValueError("solver='liblinear' has no groups. Use solver='auto'.")
 
-    def _fit_labels(self, X: Data, y: Data, sample_weight: Data | None) -> None:
+    def _fit_labels(
+        self, X: Data, y: Data, sample_weight: Data | None, offset: Data | None
+    ) -> None:
+        refuse_offset_on_dask(X, offset)
         alpha, l1_ratio = self._alpha_and_ratio()
         with threads_for(X, y), ExitStack() as stack:
+            X, y, sample_weight = self._with_dummies(X, y, sample_weight)
             labelled = read_labelled(X, y, sample_weight, self.class_weight, alpha * l1_ratio > 0)
             classes = labelled.classes
             if len(classes.labels) > 2:  # Their Hessian may be large, though X is tiny.
                 stack.enter_context(own_threads())
-            if self._fits_one_vs_rest(classes):
+            if self._fits_one_vs_rest(classes, offset):
                 fits = []
                 for problem in one_against_rest(classes, weighs_rest=False):
                     source = labelled.source(problem.encode)
@@ -192,7 +224,7 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
                 n_iter = np.concatenate([fit["n_iter_"] for fit in fits])
                 attributes = stack_classes(fits) | {"n_iter_": n_iter}
             else:
-                source = labelled.source(classes.encode)
+                source = with_offset(labelled.source(classes.encode), offset, is_subtracted=False)
                 attributes = self._solve(source)
         self._store(source.schema, classes_=classes.labels, **attributes)
 
@@ -201,7 +233,7 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         alpha, l1_ratio = self._alpha_and_ratio()
         solver = reported_solver(self.solver, alpha * l1_ratio > 0, source.is_wide)
         start = None if self.solver == "liblinear" else self._start(schema)
-        model = self._model(schema, l1_ratio if alpha > 0 else 0.0)
+        model = self._model_at(source, alpha, l1_ratio)
         if alpha > 0:
             source, model = self._as_solved(source, model)
         solution = fit_path(source, model, GivenGrid.of_one(alpha), self._solver_options(), start)
@@ -214,9 +246,9 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
         alpha = float(self.alpha if is_unset(self.C) else alphas_of(float(self.C)))
         return alpha, RATIOS.get(self.penalty, self.l1_ratio or 0.0)
 
-    def _model(self, schema: Schema, l1_ratio: float) -> Model:
-        loss = Binomial() if schema.n_targets == 1 else Multinomial()
-        return super()._model(schema, l1_ratio)._replace(loss=loss, sums_loss=True)
+    def _model(self, source: Source, l1_ratio: float) -> Model:
+        loss = self._loss if source.schema.n_targets == 1 else Multinomial()
+        return super()._model(source, l1_ratio)._replace(loss=loss, sums_loss=True)
 
     @property
     def _outputs(self) -> slice:
@@ -241,8 +273,11 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
     def _intercept_scaling(self) -> float:
         return 1.0 if is_unset(self.intercept_scaling) else float(self.intercept_scaling)
 
-    def _fits_one_vs_rest(self, classes: Classes) -> bool:
-        return self.solver == "liblinear" and len(classes.labels) > 2
+    def _fits_one_vs_rest(self, classes: Classes, offset: Data | None) -> bool:
+        is_one_vs_rest = self.solver == "liblinear" and len(classes.labels) > 2
+        if is_one_vs_rest and offset is not None:
+            raise ValueError("solver='liblinear' takes no offset for three or more classes.")
+        return is_one_vs_rest
 
     def _as_solved(self, source: Source, model: Model) -> tuple[Source, Model]:
         """Return the problem that the solver is given. Only liblinear's differs from the user's."""

@@ -1,5 +1,6 @@
 """`LogisticRegressionCV`. The search itself runs over alpha = 1 / C."""
 
+from copy import copy
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -10,7 +11,10 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routing
 
+from fastreg._data.categories import Categories
+from fastreg._data.encoding import EncodedFrame
 from fastreg._data.labelled import LabelledRows
+from fastreg._data.offsets import refuse_offset_on_dask, with_offset
 from fastreg._data.outcomes import Classes, ClassWeight
 from fastreg._data.reading import paired_for_scoring, read_rows
 from fastreg._data.source import Source
@@ -20,6 +24,7 @@ from fastreg._estimators import parameters, pickles, stored_path
 from fastreg._estimators.base import LOSS_NEEDS_ROWS, LinearModel
 from fastreg._estimators.class_scoring import ClassScoring
 from fastreg._estimators.declaration import declared
+from fastreg._estimators.grouping import Groups, GroupWeights
 from fastreg._estimators.liblinear import one_against_rest, stack_classes
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.logistic_grid import (
@@ -42,8 +47,9 @@ from fastreg._estimators.logistic_layout import (
 from fastreg._estimators.logistic_parameters import Cs_of, alphas_of
 from fastreg._estimators.parameter_rules import POSITIVE, is_unset, real
 from fastreg._estimators.path_layout import reordered
+from fastreg._estimators.responses import probabilities
 from fastreg._estimators.routing import Routed, check_metadata, is_routing_enabled, route, router_of
-from fastreg._estimators.search import Search
+from fastreg._estimators.search import Search, keeps_predictions
 from fastreg._estimators.sklearn_version import StoredAttribute, fit_between_callbacks
 from fastreg._estimators.solver_names import reported_solver
 from fastreg._native.threads import own_threads
@@ -53,7 +59,7 @@ from fastreg._selection.model_scores import accuracy_of
 from fastreg._selection.options import CVOptions
 from fastreg._selection.result import CVResult
 from fastreg._selection.rules import AlphaRule, first_best
-from fastreg._types import CrossValidation, Data, Floats, Metadata, PerFeature, Scorer, Seed
+from fastreg._types import Bounds, CrossValidation, Data, Factors, Floats, Metadata, Scorer, Seed
 
 # A class with no weight gets this much, so that its rows are still scored.
 LEAST_CLASS_WEIGHT = 1e-100
@@ -107,11 +113,18 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         intercept_scaling: float | Literal["deprecated"] = "deprecated",
         random_state: Seed = None,
         use_legacy_attributes: bool | Literal["deprecated", "warn"] = "deprecated",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         alpha_rule: AlphaRule = "min",
         store_path: bool = False,
         max_features: int | None = None,
+        bounds: Bounds = None,
+        positive: bool = False,
+        groups: Groups = None,
+        group_weights: GroupWeights = None,
+        relax: bool | ArrayLike = False,
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.alphas = alphas
         self.Cs = Cs
@@ -136,8 +149,23 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         self.alpha_rule = alpha_rule
         self.store_path = store_path
         self.max_features = max_features
+        self.bounds = bounds
+        self.positive = positive
+        self.groups = groups
+        self.group_weights = group_weights
+        self.relax = relax
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        *,
+        offset: Data | None = None,
+        **params: object,
+    ) -> Self:
         """Choose alpha by cross-validation, and fit the model to all the data with it.
 
         Parameters
@@ -146,6 +174,8 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         y : array-like of shape (n_samples,)
         sample_weight : float or array-like of shape (n_samples,), default=None
             They weigh the fits and the scores. Class weights weigh only the fits.
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
         **params : dict
             For the splitter, such as `groups`, or the scorer. They need metadata routing.
         """
@@ -155,10 +185,24 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         self._check_newton_search(X)
         if not self.refit and (self.alpha_rule == "1se" or self.max_features is not None):
             raise ValueError('alpha_rule="1se" and max_features govern the refit. Set refit=True.')
-        fit_between_callbacks(self, partial(self._fit_search, X, y, sample_weight, params), X, y)
+        if not self.refit and self._is_relaxed:
+            raise ValueError("relax governs the refit. Set refit=True.")
+        if callable(self.penalty_factor) and self.solver == "liblinear":
+            raise ValueError("solver='liblinear' takes no function as the penalty_factor.")
+        refuse_offset_on_dask(X, offset)
+        search = partial(self._fit_search, X, y, sample_weight, offset, params)
+        fit_between_callbacks(self, search, X, y)
         return self
 
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None, **params: Any) -> float:
+    def score(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        *,
+        offset: Data | None = None,
+        **params: Any,
+    ) -> float:
         """Return the score that `scoring` names, or else the accuracy."""
         check_metadata(self, X, params, "score")
         y, sample_weight = paired_for_scoring(X, y, sample_weight)
@@ -167,8 +211,12 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         if is_routing_enabled():
             params = process_routing(self, "score", **params).scorer.score
         if self._scoring == "accuracy":
-            return accuracy_of(self, X, y, params.get("sample_weight"))
-        return float(get_scorer(self._scoring)(self, X, y, **params))
+            return accuracy_of(self, X, y, params.get("sample_weight"), offset)
+        model: Any = self
+        if offset is not None:  # A scorer calls `predict(X)`, and cannot pass the offset on.
+            model = copy(self)
+            model._test_offset = offset
+        return float(get_scorer(self._scoring)(model, X, y, **params))
 
     def at(  # type: ignore[override]
         self,
@@ -237,18 +285,30 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
             return LogisticRegression(alpha=alpha, l1_ratio=l1_ratio, **values)
         return LogisticRegression(C=float(Cs_of(alpha)), l1_ratio=l1_ratio, **values)
 
-    def _fit_search(self, X: Data, y: Data, sample_weight: Data | None, params: Metadata) -> None:
+    def _fit_search(
+        self, X: Data, y: Data, sample_weight: Data | None, offset: Data | None, params: Metadata
+    ) -> None:
         grid = LogisticGrid.of(self)
         with own_threads(self.n_jobs):
+            X, y, sample_weight = self._with_dummies(X, y, sample_weight)
             rows = LabelledRows(X, y, sample_weight, self.class_weight)
             classes = self._with_positive_weights(rows.classes)
             weights = read_weights(rows.sample_weight, len(rows.y))
             routed = route(self, params, weights, needs_request=True)
             splitter = check_cv(self.cv, rows.y, classifier=True)
-            if self._fits_one_vs_rest(classes):
+            source: Source
+            if self._fits_one_vs_rest(classes, offset):
                 problems = one_against_rest(classes, weighs_rest=True)
                 self._refuse_options_of_one_path(grid)
-                splitter = check_cv(list(splitter.split(X, rows.y, **routed.for_splitter)))
+                splitter = check_cv(
+                    list(
+                        splitter.split(
+                            X.values if isinstance(X, EncodedFrame) else X,
+                            rows.y,
+                            **routed.for_splitter,
+                        )
+                    )
+                )
                 searches = []
                 for problem in problems:
                     targets, weights = problem.encode(rows.y, rows.sample_weight)
@@ -261,7 +321,7 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
                     searches, classes.labels, has_given_ratios(self)
                 )
             else:
-                source = rows.source(classes.encode)
+                source = with_offset(rows.source(classes.encode), offset, is_subtracted=False)
                 attributes = self._search_classes(source, classes.labels, grid, splitter, routed)
                 if has_legacy_layout(self):
                     attributes = legacy_layout(attributes, classes.labels, has_given_ratios(self))
@@ -274,13 +334,16 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         schema = source.schema
         l1_ratios = self._l1_ratios()
         folds = source.folds(splitter, routed.for_splitter, validated=True)
-        model = self._model(schema, l1_ratios.min())
+        model = self._model(source, l1_ratios.min())
         scorer = check_scoring(self, self._scoring)
         options = CVOptions(
             self.alpha_rule,
             ClassScoring(self._scoring, scorer, routed.for_scorer, source, model.loss, labels),
             as_estimator=partial(self._as_classifier, schema, labels),
+            gammas=self._gammas(),
             keeps_path=self.store_path,
+            keeps_predictors=keeps_predictions(self, source),
+            penalty_for=self._penalty_by_fold(source),
             keeps_fold_fits=True,
             tie_order=grid.places,
             open_grid_option=grid.open_grid_option,
@@ -308,7 +371,7 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         """The attributes list the alphas in the user's order, and the result in falling
         order.
         """
-        refit, path, fold_fits = result.fits[0]
+        refit, path, fold_fits, predictors = result.fits[0]
         assert fold_fits is not None
         assert result.scores is not None
         schema = self._result_schema(schema)
@@ -317,7 +380,7 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
             [result.best_index, result.one_se_index, result.chosen_index]
         ]
         fold_fits = np.moveaxis(fold_fits[:, places], 2, 0)
-        scores = np.moveaxis(result.scores[:, 0][:, places], 2, 0)
+        scores = np.moveaxis(result.scores[:, result.gamma_index][:, places], 2, 0)
         attributes = self._fit_attributes(schema, refit) | {
             "alphas_": alphas,
             "alpha_": float(alphas[chosen]),
@@ -333,6 +396,10 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
             "n_iter_": fold_steps(fold_fits),
             "_cv_result": result.as_plain_data(),
         }
+        if self._is_relaxed:
+            attributes["gamma_"] = result.gamma
+        if predictors is not None:
+            attributes["cv_predictions_"] = probabilities(predictors)
         if not schema.is_lazy:
             attributes["coefs_paths_"] = fold_coefs(fold_fits, schema, self.fit_intercept)
         if path is not None:
@@ -363,11 +430,12 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
         return fits
 
     def _refuse_options_of_one_path(self, grid: LogisticGrid) -> None:
-        if self.store_path or self.max_features is not None or grid.grid.is_open:
+        keeps_more = self.store_path or self.store_predictions
+        if keeps_more or self._is_relaxed or self.max_features is not None or grid.grid.is_open:
             raise ValueError(
                 "solver='liblinear' searches for each of three or more classes apart, so they "
-                "share no path for store_path, max_features or an 'auto' grid. Use solver='auto', "
-                "or wrap this search in a OneVsRestClassifier."
+                "share no path for store_path, store_predictions, relax, max_features or an 'auto' "
+                "grid. Use solver='auto', or wrap this search in a OneVsRestClassifier."
             )
 
     def _with_positive_weights(self, classes: Classes) -> Classes:

@@ -91,7 +91,16 @@ SCORING = either(
 A_DICT = Rule("a dict", lambda value: isinstance(value, Mapping))
 PAIR = Rule("a pair (lower, upper)", lambda value: ARRAY.accepts(value) and len(value) == 2)
 BY_COLUMN = Rule("a dict by column name", lambda value: isinstance(value, Mapping | Real))
+FUNCTION = Rule("a callable", callable)
 L1_RATIO = real(0, 1)
+OPEN_SHARE = Rule(
+    "a float in the range (0.0, 1.0)",
+    lambda value: isinstance(value, Real) and 0 < float(value) < 1,
+)
+FINITE = Rule(
+    "a float in the range (-inf, inf)",
+    lambda value: isinstance(value, Real) and abs(float(value)) < inf,
+)
 POSITIVE = Rule(
     "a float in the range (0.0, inf]", lambda value: isinstance(value, Real) and float(value) > 0
 )

@@ -13,9 +13,12 @@ from fastreg._estimators.parameter_rules import (
     BOOLEAN,
     BY_COLUMN,
     DEPRECATED,
+    FINITE,
+    FUNCTION,
     L1_RATIO,
     N_JOBS,
     NONE,
+    OPEN_SHARE,
     PAIR,
     POSITIVE,
     RANDOM_STATE,
@@ -107,10 +110,23 @@ COMMON: Table = {
         "`tol`, `max_iter`, `selection`, `random_state` and `sample_weight`.",
     ),
     "penalty_factor": Parameter(
-        either(NONE, ARRAY, BY_COLUMN),
-        "array-like of shape (n_features,) or dict by column name",
+        either(NONE, ARRAY, BY_COLUMN, FUNCTION),
+        "array-like of shape (n_features,), dict by column name, or callable",
         "Multiplies each feature's L1 and L2 terms. 0 leaves it unpenalised, and infinity "
-        "excludes it. Columns that a dict leaves out get 1.",
+        "excludes it. Columns that a dict leaves out get 1. A function of X and y gives the "
+        "factors, and is called again on the training rows of each fold.",
+    ),
+    "categorical_features": Parameter(
+        either(NONE, one_of("from_dtype"), ARRAY),
+        "'from_dtype', or array-like of names, positions or booleans",
+        "The columns that become one dummy for each level. 'from_dtype' means a frame's "
+        "categorical and string columns. `coef_names_` names the coefficients.",
+    ),
+    "store_predictions": Parameter(
+        BOOLEAN,
+        "bool",
+        "Whether to keep `cv_predictions_`: what the folds predict for their test rows, at the "
+        "chosen alpha.",
     ),
     "standardize": Parameter(
         BOOLEAN,
@@ -146,7 +162,7 @@ COMMON: Table = {
         either(BOOLEAN, ARRAY),
         "bool or array-like",
         "Gammas to choose from; True means 0, 0.25, 0.5, 0.75 and 1. Coefficients are gamma "
-        "times the penalised fit, plus 1 - gamma times least squares on its support.",
+        "times the penalised fit, plus 1 - gamma times the unpenalised fit on its support.",
     ),
     "alpha_per_target": Parameter(
         BOOLEAN,
@@ -229,8 +245,63 @@ COUNTS: Table = COMMON | {
         "no optimality condition is off by more than `tol`, with columns and y scaled to norm "
         "one. Where that is cheap, the fit is then made exact.",
     ),
+    "groups": COMMON["groups"]._replace(
+        text=f"{COMMON['groups'].text} The norms of the groups then stand in the place of the L1 "
+        "term, so that an l1_ratio of 1 is the pure group lasso."
+    ),
 }
 COUNT_SEARCH: Table = COUNTS | _SEARCHED
+
+TWEEDIE: Table = COUNTS | {
+    "power": Parameter(
+        FINITE,
+        "float",
+        "The variance is this power of the mean: 0 is normal, 1 Poisson, 2 Gamma and 3 inverse "
+        "Gaussian. Between 1 and 2, y is positive or exactly zero.",
+    ),
+    "link": Parameter(
+        one_of("auto", "identity", "log"),
+        "{'auto', 'identity', 'log'}",
+        "'auto' is the logarithm for a positive power, and otherwise the identity.",
+    ),
+}
+TWEEDIE_SEARCH: Table = TWEEDIE | _SEARCHED
+
+COX: Table = COUNTS | {
+    "ties": Parameter(
+        one_of("efron", "breslow"), "{'efron', 'breslow'}", "How events at one time are counted."
+    ),
+    "scoring": Parameter(
+        either(NONE, one_of("concordance"), FUNCTION),
+        "'concordance' or callable",
+        "What to choose by. None means the cross-validated partial likelihood.",
+    ),
+}
+COX_SEARCH: Table = COX | _SEARCHED
+
+HUBER: Table = COMMON | {
+    "epsilon": Parameter(
+        real(1), "float", "Residuals over this many times the scale count as outliers."
+    ),
+    "max_iter": Parameter(integer(0), "int", "The most Newton or interior-point steps."),
+    "tol": Parameter(
+        real(),
+        "float",
+        "A fit ends with a step that moves the predictions by less than this share of the scale.",
+    ),
+}
+
+QUANTILE: Table = COMMON | {
+    "quantile": Parameter(OPEN_SHARE, "float", "The quantile to predict. 0.5 is the median."),
+    "solver": Parameter(
+        one_of("highs-ds", "highs-ipm", "highs", "interior-point", "revised simplex"),
+        "str",
+        "Any of scikit-learn's names. fastreg chooses the method itself.",
+    ),
+    "solver_options": Parameter(
+        either(NONE, A_DICT), "dict", "Only 'maxiter' has an effect: it limits the steps."
+    ),
+}
 
 LOGISTIC: Table = COUNTS | {
     "max_iter": COUNTS["max_iter"]._replace(rule=integer(0)),
@@ -307,9 +378,10 @@ RIDGE: Table = COMMON | {
         "The strength of the penalty.",
     ),
     "alphas": Parameter(
-        either(real(), ARRAY),
-        "float or array-like of shape (n_alphas,)",
-        "The alphas to try. Zero is allowed only if `cv` is set. The first best one wins.",
+        either(real(), ARRAY, one_of("auto")),
+        "float, array-like of shape (n_alphas,) or 'auto'",
+        "The alphas to try. Zero is allowed only if `cv` is set. The first best one wins. 'auto' "
+        "spans all that matter in the units of X, with five to a decade.",
     ),
     "max_iter": Parameter(either(integer(), NONE), "int", "The limit for iterative solvers."),
     "tol": Parameter(
@@ -336,6 +408,13 @@ RIDGE: Table = COMMON | {
     "alpha_per_target": Parameter(
         BOOLEAN, "bool", "Whether to choose an alpha for each target. This needs leave-one-out."
     ),
+}
+
+LEAST_SQUARES: Table = RIDGE | {
+    "penalty_factor": COMMON["penalty_factor"]._replace(
+        text="Infinity excludes a column. Other values only weigh the norm that chooses among "
+        "equally good fits."
+    )
 }
 
 GRADIENT_DESCENT: Table = COMMON | {

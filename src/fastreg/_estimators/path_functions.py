@@ -11,8 +11,8 @@ from fastreg._data.reading import read_in_memory, threads_for
 from fastreg._estimators import parameters
 from fastreg._estimators.declaration import check_arguments, declared
 from fastreg._estimators.feature_options import FeatureOptions, read_penalty
+from fastreg._estimators.group_penalties import read_group_penalty
 from fastreg._estimators.grouping import Groups, GroupWeights
-from fastreg._estimators.groups_mixin import read_group_penalty
 from fastreg._estimators.path_layout import laid_out
 from fastreg._estimators.solver_options import (
     Precompute,

@@ -1,10 +1,12 @@
 """`LassoPath` and `ElasticNetPath`: a whole path with an intercept, and no folds."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from fastreg._data.categories import Categories
+from fastreg._data.reading import refuse_search_in_chunks
 from fastreg._data.source import Source
 from fastreg._design.schema import Schema
 from fastreg._estimators import parameters, pickles, stored_path
@@ -12,11 +14,18 @@ from fastreg._estimators.base import LinearModel
 from fastreg._estimators.declaration import declared
 from fastreg._estimators.elastic_net import ElasticNet, Lasso
 from fastreg._estimators.solver_options import Selection, read_grid, warn_of_column_y
+from fastreg._path.grid import Grid
+from fastreg._path.model import Model
 from fastreg._selection.criteria import Criterion, CriterionOptions, choose_by_criterion
-from fastreg._types import Bounds, PerFeature, Seed
+from fastreg._selection.likelihood_criteria import choose_by_deviance
+from fastreg._selection.result import CVResult
+from fastreg._types import Bounds, Data, Factors, Seed
+
+# This is the alpha that a criterion chose, and the attributes that explain why.
+Choice: TypeAlias = tuple[CVResult, dict[str, Any]]
 
 
-class CriterionPath(LinearModel, RegressorMixin, BaseEstimator):
+class CriterionPath(LinearModel):
     # The estimator that fits one alpha of this model.
     _plain_type: ClassVar[type[LinearModel]]
 
@@ -33,24 +42,42 @@ class CriterionPath(LinearModel, RegressorMixin, BaseEstimator):
         schema = source.schema
         grid = read_grid(self.alphas, self.eps)
         self._check_target(schema)
-        model = self._model(schema, getattr(self, "l1_ratio", 1.0))
-        settings = CriterionOptions(self.criterion, self.noise_variance, self.frequency_weights)
-        choice = choose_by_criterion(source, model, grid, self._solver_options(), settings)
-        result = choice.result
-        chosen, path, _ = result.fits[0]
+        model = self._model(source, getattr(self, "l1_ratio", 1.0))
+        choose = self._choose_by_errors if model.loss.is_quadratic else self._choose_by_deviance
+        result, attributes = choose(source, model, grid)
+        chosen, path, *_ = result.fits[0]
         assert path is not None
         assert result.errors is not None
         return self._store(
             schema,
             **self._fit_attributes(schema, chosen) | {"n_iter_": int(path.n_iter.sum())},
-            **stored_path.path_attributes(schema, path, len(path.alphas), outputs=0),
+            **stored_path.path_attributes(schema, path, len(path.alphas), self._outputs),
+            **attributes,
             alphas_=path.alphas,
             alpha_=result.alpha,
             criterion_=result.errors.ravel(),
-            degrees_of_freedom_=choice.degrees_of_freedom,
-            noise_variance_=choice.noise_variance,
             _cv_result=result.as_plain_data(),
         )
+
+    def _choose_by_errors(self, source: Source, model: Model, grid: Grid) -> Choice:
+        settings = CriterionOptions(self.criterion, self.noise_variance, self.frequency_weights)
+        choice = choose_by_criterion(source, model, grid, self._solver_options(), settings)
+        return choice.result, {
+            "degrees_of_freedom_": choice.degrees_of_freedom,
+            "noise_variance_": choice.noise_variance,
+        }
+
+    def _choose_by_deviance(self, source: Source, model: Model, grid: Grid) -> Choice:
+        result, deviances, degrees_of_freedom = choose_by_deviance(
+            source, model, grid, self._solver_options(), self.criterion
+        )
+        return result, {"degrees_of_freedom_": degrees_of_freedom, "deviance_path_": deviances}
+
+    def _source(self, X: Data, y: Data, sample_weight: Data | None, offset: Data | None) -> Source:
+        if not self._loss.is_quadratic:
+            has_l1_term = getattr(self, "l1_ratio", 1.0) > 0
+            refuse_search_in_chunks(X, has_l1_term, type(self).__name__, self._plain_type.__name__)
+        return super()._source(X, y, sample_weight, offset)
 
     def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
         return pickles.with_criterion_result(state)
@@ -66,7 +93,7 @@ class CriterionPath(LinearModel, RegressorMixin, BaseEstimator):
 
 
 @declared(parameters.COMMON)
-class LassoPath(CriterionPath):
+class LassoPath(CriterionPath, RegressorMixin, BaseEstimator):
     """The lasso at every alpha of a grid, with one chosen by an information criterion.
 
     Each fit minimises::
@@ -104,9 +131,10 @@ class LassoPath(CriterionPath):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.eps = eps
         self.alphas = alphas
@@ -124,10 +152,11 @@ class LassoPath(CriterionPath):
         self.penalty_factor = penalty_factor
         self.standardize = standardize
         self.bounds = bounds
+        self.categorical_features = categorical_features
 
 
 @declared(parameters.COMMON)
-class ElasticNetPath(CriterionPath):
+class ElasticNetPath(CriterionPath, RegressorMixin, BaseEstimator):
     """The elastic net at every alpha of a grid, with one chosen by an information criterion.
 
     Each fit minimises::
@@ -166,9 +195,10 @@ class ElasticNetPath(CriterionPath):
         positive: bool = False,
         random_state: Seed = None,
         selection: Selection = "cyclic",
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.eps = eps
         self.alphas = alphas
@@ -187,3 +217,4 @@ class ElasticNetPath(CriterionPath):
         self.standardize = standardize
         self.bounds = bounds
         self.l1_ratio = l1_ratio
+        self.categorical_features = categorical_features

@@ -1,64 +1,39 @@
-"""`PoissonRegressor` and `PoissonRegressorCV`."""
+"""`PoissonRegressor`, its search and its path."""
 
-from typing import Any, Self
+from typing import Any
 
 from numpy.typing import ArrayLike
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags
 
-from fastreg._data.outcomes import read_counts
-from fastreg._data.prediction import predict_linear
-from fastreg._data.reading import read_encoded
-from fastreg._data.source import Source
+from fastreg._data.categories import Categories
 from fastreg._estimators import parameters, pickles
-from fastreg._estimators.base import LOSS_NEEDS_ROWS, LinearModel
 from fastreg._estimators.declaration import declared
+from fastreg._estimators.families import FamilyMixin, FamilyRegressor
+from fastreg._estimators.grouping import Groups, GroupWeights
+from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.search import Search
-from fastreg._estimators.solver_names import reported_solver
 from fastreg._estimators.solver_options import Eps
 from fastreg._loss.poisson import Poisson
-from fastreg._path.fit import fit_path
-from fastreg._path.grid import GivenGrid
-from fastreg._selection.model_scores import poisson_d2_of
+from fastreg._selection.criteria import Criterion
 from fastreg._selection.rules import AlphaRule
-from fastreg._types import CrossValidation, Data, Floats, PerFeature, Scorer
-
-
-class CountsMixin(LinearModel):
-    """What the predictions and the score of a model of counts mean."""
-
-    _loss = Poisson()
-    fit_moments = LOSS_NEEDS_ROWS
-
-    def predict(self, X: Data) -> Floats:
-        """Return the expected counts, `exp(X @ coef_ + intercept_)`. They are lazy if X is."""
-        return predict_linear(self, X, self._loss.mean)
-
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
-        """Return D², the share of the deviance of a constant that the model explains."""
-        return poisson_d2_of(self, X, y, sample_weight)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
+from fastreg._types import Bounds, CrossValidation, Factors, Scorer
 
 
 @declared(parameters.COUNTS)
-class PoissonRegressor(CountsMixin, linear_model.PoissonRegressor):
+class PoissonRegressor(FamilyRegressor, linear_model.PoissonRegressor):
     """Regression of counts or rates, with a log link and an elastic-net penalty.
 
     With `mu = exp(Xw + c)`, it minimises::
 
         mean(mu - y log(mu)) + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2)
 
-    y is zero or more, and need not be whole numbers. For an exposure, fit `counts / exposure`
-    with `sample_weight=exposure`.
+    y is zero or more, and need not be whole numbers. For an exposure, pass `offset=log(exposure)`,
+    or fit `counts / exposure` with `sample_weight=exposure`.
 
     {parameters}
 
-    {poisson_attributes}
+    {glm_attributes}
 
     Examples
     --------
@@ -66,6 +41,8 @@ class PoissonRegressor(CountsMixin, linear_model.PoissonRegressor):
     >>> PoissonRegressor(alpha=0).fit([[0], [1]], [2, 6]).predict([[2]]).round(6).tolist()
     [18.0]
     """
+
+    _loss = Poisson()
 
     def __init__(
         self,
@@ -78,8 +55,13 @@ class PoissonRegressor(CountsMixin, linear_model.PoissonRegressor):
         tol: float = 1e-4,
         warm_start: bool = False,
         verbose: bool | int = 0,
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
+        bounds: Bounds = None,
+        positive: bool = False,
+        groups: Groups = None,
+        group_weights: GroupWeights = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
@@ -91,30 +73,23 @@ class PoissonRegressor(CountsMixin, linear_model.PoissonRegressor):
         self.verbose = verbose
         self.penalty_factor = penalty_factor
         self.standardize = standardize
-
-    def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
-        may_sieve = self.alpha * self.l1_ratio > 0
-        return read_encoded(X, y, sample_weight, read_counts, may_sieve)
-
-    def _fit(self, source: Source) -> Self:
-        schema = source.schema
-        model = self._model(schema, self.l1_ratio if self.alpha > 0 else 0.0)
-        grid = GivenGrid.of_one(self.alpha)
-        solution = fit_path(source, model, grid, self._solver_options(), self._start(schema))
-        solver = reported_solver(self.solver, model.penalty.l1_ratio > 0, source.is_wide)
-        return self._store(schema, **self._fit_attributes(schema, solution), solver_=solver)
+        self.bounds = bounds
+        self.positive = positive
+        self.groups = groups
+        self.group_weights = group_weights
+        self.categorical_features = categorical_features
 
     def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
         return pickles.with_solver(state)
 
 
 @declared(parameters.COUNT_SEARCH)
-class PoissonRegressorCV(CountsMixin, Search, RegressorMixin, BaseEstimator):
+class PoissonRegressorCV(FamilyMixin, Search, RegressorMixin, BaseEstimator):
     """`PoissonRegressor`, with alpha and `l1_ratio` chosen by the held-out deviance.
 
     {parameters}
 
-    {poisson_search_attributes}
+    {glm_search_attributes}
 
     Examples
     --------
@@ -127,6 +102,7 @@ class PoissonRegressorCV(CountsMixin, Search, RegressorMixin, BaseEstimator):
     ['x3']
     """
 
+    _loss = Poisson()
     _plain_type = PoissonRegressor
     _errors_attribute = "deviance_path_"
 
@@ -143,11 +119,18 @@ class PoissonRegressorCV(CountsMixin, Search, RegressorMixin, BaseEstimator):
         tol: float = 1e-4,
         verbose: bool | int = 0,
         n_jobs: int | None = None,
-        penalty_factor: PerFeature = None,
+        penalty_factor: Factors = None,
         standardize: bool = False,
         alpha_rule: AlphaRule = "min",
         store_path: bool = False,
         max_features: int | None = None,
+        bounds: Bounds = None,
+        positive: bool = False,
+        groups: Groups = None,
+        group_weights: GroupWeights = None,
+        relax: bool | ArrayLike = False,
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.l1_ratio = l1_ratio
         self.eps = eps
@@ -164,7 +147,70 @@ class PoissonRegressorCV(CountsMixin, Search, RegressorMixin, BaseEstimator):
         self.alpha_rule = alpha_rule
         self.store_path = store_path
         self.max_features = max_features
+        self.bounds = bounds
+        self.positive = positive
+        self.groups = groups
+        self.group_weights = group_weights
+        self.relax = relax
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features
 
-    def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
-        self._check_newton_search(X)
-        return read_encoded(X, y, sample_weight, read_counts, may_sieve=True)
+
+@declared(parameters.COUNTS)
+class PoissonRegressorPath(FamilyMixin, CriterionPath, RegressorMixin, BaseEstimator):
+    """`PoissonRegressor` at every alpha of a grid, with one chosen by an information criterion.
+
+    {parameters}
+
+    {likelihood_path_attributes}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastreg import PoissonRegressorPath
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((500, 20))
+    >>> y = rng.poisson(np.exp(X[:, 3]))
+    >>> list(PoissonRegressorPath(max_features=1).fit(X, y).nonzero_coef_)
+    ['x3']
+    """
+
+    _loss = Poisson()
+    _plain_type = PoissonRegressor
+
+    def __init__(
+        self,
+        *,
+        l1_ratio: float = 1.0,
+        eps: float = 1e-2,
+        alphas: int | ArrayLike = 100,
+        max_features: int | None = None,
+        criterion: Criterion = "bic",
+        fit_intercept: bool = True,
+        max_iter: int = 100,
+        tol: float = 1e-4,
+        verbose: bool | int = 0,
+        penalty_factor: Factors = None,
+        standardize: bool = False,
+        bounds: Bounds = None,
+        positive: bool = False,
+        groups: Groups = None,
+        group_weights: GroupWeights = None,
+        categorical_features: Categories = None,
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.eps = eps
+        self.alphas = alphas
+        self.max_features = max_features
+        self.criterion = criterion
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.bounds = bounds
+        self.positive = positive
+        self.groups = groups
+        self.group_weights = group_weights
+        self.categorical_features = categorical_features

@@ -7,26 +7,23 @@ from numpy.typing import ArrayLike
 from sklearn import linear_model
 from sklearn.utils import Tags
 
+from fastreg._data.categories import Categories
 from fastreg._data.source import Source
 from fastreg._data.validation import as_matrix
 from fastreg._design.schema import Schema
 from fastreg._estimators import parameters
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.declaration import declared
-from fastreg._estimators.ridge_results import ridge_attributes, shaped_like_y, solve_system
+from fastreg._estimators.ridge_results import (
+    fit_by_descent,
+    needs_descent,
+    ridge_attributes,
+    scaling_of,
+    solve_system,
+)
 from fastreg._estimators.solver_names import SKLEARN_RIDGE_SOLVERS
-from fastreg._loss.squared import Squared
-from fastreg._path.fit import fit_path
-from fastreg._path.grid import GivenGrid
-from fastreg._path.model import Model
-from fastreg._path.solutions import scatter
-from fastreg._penalty.spec import ElasticNetSpec
 from fastreg._ridge.forms import RidgeOptions
-from fastreg._solver.results import SolverOptions
-from fastreg._types import Floats, Seed
-
-# Ridge is exact whatever its `tol`, so coordinate descent goes on until the gap is rounding.
-EXACT_DESCENT = SolverOptions(tol=1e-14, max_iter=15_000)
+from fastreg._types import Bounds, Factors, Floats, Seed
 
 
 class RidgeModel(LinearModel):
@@ -45,6 +42,7 @@ class RidgeModel(LinearModel):
         # scikit-learn needs the original X and y. Without them, our own solver stands in.
         if self.solver in SKLEARN_RIDGE_SOLVERS and source.given:
             return self._fit_with_sklearn(source)
+        scaling = scaling_of(self, source)
         least_alpha = min(alphas.tolist())
         largest_alpha = max(alphas.tolist())
         options = RidgeOptions(
@@ -54,30 +52,23 @@ class RidgeModel(LinearModel):
             self.solver,
             self.tol,
             self.max_iter,
-            self.standardize,
+            scaling,
             is_for_one_fit=least_alpha == largest_alpha,
         )
-        if least_alpha == largest_alpha and options.suits_coordinate_descent(source):
-            return self._fit_as_elastic_net(source, alphas[0])
+        is_constrained = needs_descent(self, scaling)
+        if is_constrained and least_alpha < largest_alpha:
+            raise ValueError(
+                "bounds, and a penalty_factor of 0 or infinity, need one alpha for all targets."
+            )
+        if is_constrained or (
+            least_alpha == largest_alpha and options.suits_coordinate_descent(source)
+        ):
+            attributes = fit_by_descent(self, source, scaling, alphas[0], flattens_column_y=True)
+            return self._store(schema, **attributes, n_iter_=None, solver_="lbfgs")
         system = options.system(source)
-        fit = solve_system(system, alphas)
+        fit = solve_system(system, alphas, scaling)
         attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
         return self._store(schema, **attributes, n_iter_=None, solver_=system.method)
-
-    def _fit_as_elastic_net(self, source: Source, alpha: float) -> Self:
-        """Non-negative ridge is an elastic net with a lower bound and no L1 term."""
-        schema = source.schema
-        penalty = ElasticNetSpec(l1_ratio=0.0, lower=np.zeros(1))
-        model = Model(Squared(), penalty, self.fit_intercept, self.standardize, sums_loss=True)
-        options = EXACT_DESCENT._replace(max_iter=self.max_iter or EXACT_DESCENT.max_iter)
-        solution = fit_path(source, model, GivenGrid.of_one(alpha), options)
-        coefs, intercepts = solution.fit.rounded(schema.dtype)
-        coef = scatter(coefs[0], solution.features, schema.n_features)
-        attributes = shaped_like_y(schema, coef, intercepts.ravel(), self.fit_intercept, True)
-        deviations = (solution.features, solution.deviations)
-        return self._store(
-            schema, **attributes, _deviations=deviations, n_iter_=None, solver_="lbfgs"
-        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -100,11 +91,13 @@ class RidgeModel(LinearModel):
         super()._check_parameters()
         if self.solver == "lbfgs" and not self.positive:
             raise ValueError("'lbfgs' solver can be used only when positive=True.")
-        if self.standardize and self.solver in SKLEARN_RIDGE_SOLVERS:
-            raise ValueError(
-                f"solver={self.solver!r} is run by scikit-learn, which has no standardize. Use "
-                "solver='auto'."
-            )
+        if self.solver in SKLEARN_RIDGE_SOLVERS:
+            for name in ("standardize", "penalty_factor", "bounds"):
+                if getattr(self, name) is not getattr(LinearModel, name):
+                    raise ValueError(
+                        f"solver={self.solver!r} is run by scikit-learn, which has no {name}. Use "
+                        "solver='auto'."
+                    )
         if self.positive and self.solver not in ("auto", "lbfgs"):
             raise ValueError(
                 f"solver={self.solver!r} does not support positive fitting. Use 'auto' or 'lbfgs'."
@@ -127,11 +120,13 @@ class RidgeModel(LinearModel):
         assert data is not None
         assert source.given is not None
         data.require_finite(data.storage.column_sums(data.sample, data.sample.weights).second)
-        shared = Ridge._rules.keys() - {"standardize", "copy_X"}
+        shared = linear_model.Ridge().get_params().keys() & Ridge._rules.keys() - {"copy_X"}
         theirs = linear_model.Ridge(**{name: getattr(self, name) for name in shared})
         X, y = source.given
         if source.schema.classes is not None:
             y = data.targets
+        elif data.offset is not None:
+            y = (data.targets * data.y_unit).reshape(np.shape(y))
         theirs.fit(as_matrix(X), y, data.weights)
         return self._store(
             source.schema,
@@ -180,6 +175,9 @@ class Ridge(RidgeModel, linear_model.Ridge):
         positive: bool = False,
         random_state: Seed = None,
         standardize: bool = False,
+        penalty_factor: Factors = None,
+        bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -190,3 +188,6 @@ class Ridge(RidgeModel, linear_model.Ridge):
         self.positive = positive
         self.random_state = random_state
         self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.categorical_features = categorical_features

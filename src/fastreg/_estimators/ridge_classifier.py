@@ -1,7 +1,7 @@
 """`RidgeClassifier` and `RidgeClassifierCV`: ridge regression on a sign for each class."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import is_multilabel
 from sklearn.utils.validation import check_is_fitted
 
+from fastreg._data.categories import Categories
 from fastreg._data.outcomes import ClassWeight, labels_for, read_labels
 from fastreg._data.prediction import predict_linear
 from fastreg._data.reading import paired_in_memory, read_rows
@@ -27,8 +28,10 @@ from fastreg._estimators.ridge import RidgeModel
 from fastreg._estimators.ridge_cv import RidgeSearchModel
 from fastreg._estimators.ridge_results import ridge_attributes
 from fastreg._estimators.sklearn_version import StoredAttribute
+from fastreg._selection.model_scores import predictions_of
+from fastreg._selection.rules import AlphaRule
 from fastreg._selection.scoring import Scoring
-from fastreg._types import CrossValidation, Data, Floats, Metadata, Scorer, Seed
+from fastreg._types import Bounds, CrossValidation, Data, Factors, Floats, Metadata, Scorer, Seed
 
 NEEDS_LABELS = without_moments("Moments keep no labels. Use Ridge on moments of y = 1 or -1.")
 
@@ -41,21 +44,25 @@ class SignClassifier(LinearModel):
     # Whether a row may have any number of classes, each marked in a column of y.
     _is_multilabel: bool
 
-    def decision_function(self, X: Data) -> Floats:
+    def decision_function(self, X: Data, *, offset: Data | None = None) -> Floats:
         """Return `X @ coef_.T + intercept_`. For two classes, above 0 means the second."""
-        return predict_linear(self, X)
+        return predict_linear(self, X, offset=offset)
 
-    def predict(self, X: Data) -> np.ndarray:
+    def predict(self, X: Data, *, offset: Data | None = None) -> np.ndarray:
         """Return the class with the highest score, or each class above 0 if y was multilabel."""
         if not hasattr(self, "classes_"):
             check_is_fitted(self)
         if self._is_multilabel:
-            return predict_linear(self, X, _marks)
-        return predict_linear(self, X, partial(_labels, self.classes_))
+            return predict_linear(self, X, _marks, offset)
+        return predict_linear(self, X, partial(_labels, self.classes_), offset)
 
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+    def score(
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, offset: Data | None = None
+    ) -> float:
         """Return the share of the rows whose labels are all predicted rightly."""
-        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        return float(
+            accuracy_score(y, predictions_of(self, X, offset), sample_weight=sample_weight)
+        )
 
     @property
     def _has_several_outputs(self) -> bool:
@@ -145,6 +152,9 @@ class RidgeClassifier(SignClassifier, RidgeModel, linear_model.RidgeClassifier):
         positive: bool = False,
         random_state: Seed = None,
         standardize: bool = False,
+        penalty_factor: Factors = None,
+        bounds: Bounds = None,
+        categorical_features: Categories = None,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -156,6 +166,9 @@ class RidgeClassifier(SignClassifier, RidgeModel, linear_model.RidgeClassifier):
         self.positive = positive
         self.random_state = random_state
         self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.categorical_features = categorical_features
 
 
 @declared(parameters.RIDGE_CLASSIFIER)
@@ -173,6 +186,8 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
     alphas_ : ndarray of shape (n_alphas,)
     score_path_ : ndarray of shape (n_alphas, n_folds), or (n_alphas,) for leave-one-out
         NaN for an alpha that was skipped as unable to win, which happens with many classes.
+    cv_predictions_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        With `store_predictions`: each row's value at `alpha_`, from a fit without that row.
     cv_results_ : ndarray of shape (n_samples, n_targets, n_alphas)
         Weighted squared leave-one-out errors, or the predictions if `scoring` is set.
     n_features_in_ : int
@@ -191,7 +206,7 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
 
     def __init__(
         self,
-        alphas: float | ArrayLike = (0.1, 1.0, 10.0),
+        alphas: float | ArrayLike | Literal["auto"] = (0.1, 1.0, 10.0),
         *,
         fit_intercept: bool = True,
         scoring: str | Scorer | None = None,
@@ -199,6 +214,10 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
         class_weight: ClassWeight = None,
         store_cv_results: bool = False,
         standardize: bool = False,
+        penalty_factor: Factors = None,
+        alpha_rule: AlphaRule = "min",
+        store_predictions: bool = False,
+        categorical_features: Categories = None,
     ) -> None:
         self.alphas = alphas
         self.fit_intercept = fit_intercept
@@ -207,6 +226,10 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
         self.class_weight = class_weight
         self.store_cv_results = store_cv_results
         self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.alpha_rule = alpha_rule
+        self.store_predictions = store_predictions
+        self.categorical_features = categorical_features
 
     def _scoring_on(self, source: Source, params: Metadata) -> Scoring | None:
         if self.scoring is None and self.cv is None:

@@ -1,6 +1,6 @@
 """`Search`, the base of the models that choose a point of a path on folds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -14,18 +14,22 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from fastreg._data.moments import Moments, read_folds
 from fastreg._data.reading import refuse_search_in_chunks
-from fastreg._data.source import Folds
+from fastreg._data.source import Folds, Source
+from fastreg._design.dataset import Dataset
 from fastreg._design.schema import Schema
 from fastreg._estimators import stored_path
 from fastreg._estimators.base import LinearModel
+from fastreg._estimators.feature_options import factors_on
 from fastreg._estimators.parameter_rules import ARRAY, L1_RATIO
 from fastreg._estimators.pickles import with_search_result
 from fastreg._estimators.routing import check_metadata, route, router_of
 from fastreg._estimators.solver_options import Eps, read_grid, warn_of_column_y
 from fastreg._native.threads import own_threads
 from fastreg._path.solutions import Solutions
+from fastreg._penalty.spec import PenaltySpec
 from fastreg._selection.cross_validation import cross_validate
 from fastreg._selection.options import CVOptions
+from fastreg._selection.out_of_fold import listed_rows
 from fastreg._selection.result import CVResult
 from fastreg._selection.rules import AlphaRule
 from fastreg._selection.scoring import Scoring
@@ -54,6 +58,15 @@ def fit_folds_of_moments(self: Any, folds: Iterable[Moments]) -> Any:
         return self._search(read_folds(folds, self.cv), {})
 
 
+def keeps_predictions(search: Any, source: Source) -> bool:
+    """Read `store_predictions`, which needs the rows."""
+    if search.store_predictions and source.rows is None:
+        raise ValueError(
+            "store_predictions=True needs the rows in memory, and not Moments or a Dask collection."
+        )
+    return bool(search.store_predictions)
+
+
 class Search(LinearModel):
     # The estimator that fits one alpha of this model.
     _plain_type: ClassVar[type[LinearModel]]
@@ -65,12 +78,21 @@ class Search(LinearModel):
     cv: CrossValidation
     alpha_rule: AlphaRule
     store_path: bool
+    store_predictions: bool
     scoring: str | Scorer | None
     # A class that lacks one of these parameters behaves as if it had this value.
     relax: bool | ArrayLike = False
     alpha_per_target: bool = False
 
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, **params: object) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        *,
+        offset: Data | None = None,
+        **params: object,
+    ) -> Self:
         """Choose alpha by cross-validation, and fit the model to all the data with it.
 
         Parameters
@@ -80,13 +102,17 @@ class Search(LinearModel):
             The latter for the multi-task classes, or with `alpha_per_target`.
         sample_weight : float or array-like of shape (n_samples,), default=None
             They weigh the fits and the held-out errors. Only their proportions matter.
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
         **params : dict
             For the splitter, such as `groups`, or the scorer. They need metadata routing.
         """
         self._check_parameters()
         check_metadata(self, X, params)
         with own_threads(self.n_jobs):
-            source = self._read(X, y, sample_weight)
+            if not self._loss.is_quadratic:
+                self._check_newton_search(X)
+            source = self._source(X, y, sample_weight, offset)
             routed = route(self, params, source.weights, needs_request=False)
             folds = source.folds(check_cv(self.cv), routed.for_splitter, validated=True)
             return self._search(folds, routed.for_scorer)
@@ -97,8 +123,7 @@ class Search(LinearModel):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Take `sample_weight`, and pass on to the splitter and the scorer what they ask for."""
-        scorer = None if self.scoring is None else check_scoring(self, self.scoring)
-        return router_of(self, check_cv(self.cv), scorer)
+        return router_of(self, check_cv(self.cv), self._scorer())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,19 +140,17 @@ class Search(LinearModel):
         gammas = self._gammas()
         grid = read_grid(self.alphas, self.eps)
         self._check_target(schema)
-        scoring = None
-        if self.scoring is not None:
-            scorer = check_scoring(self, self.scoring)
-            scoring = Scoring(self.scoring, scorer, scorer_params, folds.whole, self._loss)
         options = CVOptions(
             self.alpha_rule,
-            scoring,
+            self._scoring_on(folds.whole, scorer_params),
             as_estimator=partial(self._as_estimator, schema),
             gammas=gammas,
             keeps_path=self.store_path,
             open_grid_option='eps="auto"' if grid.given is None else None,
+            keeps_predictors=keeps_predictions(self, folds.whole),
+            penalty_for=self._penalty_by_fold(folds.whole),
         )
-        model = self._model(schema, l1_ratios.min())
+        model = self._model(folds.whole, l1_ratios.min())
         models = [model.with_l1_ratio(float(ratio)) for ratio in l1_ratios]
         result = cross_validate(folds, models, grid, self._solver_options(), options)
 
@@ -140,6 +163,26 @@ class Search(LinearModel):
         attributes["_deviations"] = stored_path.deviations_of(result.fits_to_all_rows())
         return self._store(schema, **attributes, _cv_result=result.as_plain_data())
 
+    def _scorer(self) -> Scorer | None:
+        return None if self.scoring is None else check_scoring(self, self.scoring)
+
+    def _scoring_on(self, source: Source, params: Metadata) -> Scoring | None:
+        scorer = self._scorer()
+        if self.scoring is None or scorer is None:
+            return None
+        return Scoring(self.scoring, scorer, params, source, self._loss)
+
+    def _penalty_by_fold(self, whole: Source) -> Callable[[Dataset], PenaltySpec] | None:
+        """Factors that depend on y would leak it into the test rows, so each fold has its own."""
+        if not callable(self.penalty_factor):
+            return None
+
+        def penalty_for(train: Dataset) -> PenaltySpec:
+            factors = factors_on(self.penalty_factor, whole, listed_rows(train))
+            return self._penalty(whole.schema, factors, l1_ratio=1.0)
+
+        return penalty_for
+
     def _as_estimator(self, schema: Schema, solution: Solutions, l1_ratio: float) -> LinearModel:
         model = self._plain(float(solution.alphas[0]), l1_ratio)
         return model._store(schema, **model._fit_attributes(schema, solution))
@@ -148,7 +191,7 @@ class Search(LinearModel):
         self, schema: Schema, result: CVResult, shares_grid: bool
     ) -> dict[str, Any]:
         """Return the attributes of the search of one target, or of all targets together."""
-        refit, path, _ = result.fits[0]
+        refit, path, _, predictors = result.fits[0]
         alphas = result.alphas[result.ratio_index]
         attributes = self._fit_attributes(schema, refit) | {
             "alpha_": alphas[result.chosen_index],
@@ -170,6 +213,8 @@ class Search(LinearModel):
             attributes["l1_ratio_"] = result.l1_ratios[result.ratio_index]
         if self._is_relaxed:
             attributes["gamma_"] = result.gamma
+        if predictors is not None:
+            attributes["cv_predictions_"] = self._loss.mean(predictors)[:, self._outputs]
         if path is not None:
             attributes |= stored_path.path_attributes(schema, path, len(alphas), self._outputs)
         return attributes
@@ -186,7 +231,7 @@ class Search(LinearModel):
         if not self._is_relaxed:
             return np.ones(1)
         gammas = self._shares("relax", self.relax if ARRAY.accepts(self.relax) else USUAL_GAMMAS)
-        if self.positive or self.bounds is not None:
+        if self._loss.is_quadratic and (self.positive or self.bounds is not None):
             option = "positive=True" if self.positive else "bounds"
             raise ValueError(
                 f"relax cannot be combined with {option}: least squares on the support would not "
@@ -240,6 +285,8 @@ def _stacked(each: list[dict[str, Any]], fit_intercept: bool) -> dict[str, Any]:
     for name in each[0].keys() - {"_deviations"}:
         values = [one[name] for one in each]
         attributes[name] = values if sparse.issparse(values[0]) else np.array(values)
+    if "cv_predictions_" in attributes:  # They are shaped like y.
+        attributes["cv_predictions_"] = attributes["cv_predictions_"].T
     if not fit_intercept:
         attributes["intercept_"] = 0.0
     return attributes

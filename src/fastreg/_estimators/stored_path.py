@@ -19,7 +19,7 @@ SAME_ALPHA = 1e-6
 # A plain model takes these attributes, which describe the data, from the model of its path.
 DATA_ATTRIBUTES = (
     *("n_features_in_", "feature_names_in_", "classes_", "_deviations", "_used_names"),
-    *("_encoding", "_column_blocks", "_group_of", "_group_names"),
+    *("_encoding", "_column_blocks", "_group_of", "_group_names", "_has_offset"),
 )
 
 

@@ -29,7 +29,7 @@ class Multinomial(Loss):
     def bind(self, y: Floats, weights: Floats) -> RowLoss:
         return MultinomialRows(y, weights)
 
-    def loops(self, data: Dataset, weights: Floats) -> LossLoops:
+    def _loops_on(self, data: Dataset, weights: Floats) -> LossLoops:
         classes = data.targets.argmax(axis=1)[data.sample.rows]
         return MultinomialLoops(classes, weights, data.targets.shape[1])
 

@@ -3,22 +3,38 @@
 import numpy as np
 
 from fastreg._loss.loops import LossLoops
-from fastreg._loss.loss import CompiledRows, Evaluation, Loss, RowLoss, log_of_mean
+from fastreg._loss.loss import CompiledRows, Evaluation, Family, RowLoss, log_of_mean
 from fastreg._loss.margins import Margins, SignedMargins
 from fastreg._loss.poisson_loops import PoissonLoops
 from fastreg._types import Floats
 
 
-class Poisson(Loss):
+class Poisson(Family):
     may_lack_minimum = True
 
     def link(self, mean: Floats) -> Floats:
         return log_of_mean(mean)
 
     def mean(self, predictors: Floats) -> Floats:
-        """Return the expected counts, exp(predictors), capped below overflow."""
-        largest = np.floor(np.log(np.finfo(predictors.dtype).max))
-        return np.exp(np.minimum(predictors, largest))
+        return capped_exp(predictors)
+
+    def check_targets(self, y: Floats) -> None:
+        if y.min() < 0:
+            raise ValueError(
+                "Some value(s) of y are out of the valid range of the loss 'HalfPoissonLoss'. "
+                f"Counts cannot be negative, but one is {y.min():g}."
+            )
+
+    def half_deviances(self, y: Floats, predictors: Floats) -> Floats:
+        """This form does not cancel where mu is near y."""
+        excess = self.mean(predictors) - y
+        log_ratios = predictors - np.log(y, out=np.zeros(len(y)), where=y > 0)
+        is_close = np.abs(excess) < y / 2
+        log_ratios[is_close] = np.log1p(excess[is_close] / y[is_close])
+        return excess - y * log_ratios
+
+    def magnitude(self, mean: float) -> float:
+        return mean
 
     def bind(self, y: Floats, weights: Floats) -> RowLoss:
         return PoissonRows(y, weights)
@@ -36,3 +52,9 @@ class PoissonRows(CompiledRows):
         """No predictor may rise without end, and only that of a zero count may fall."""
         signs = np.vstack([np.full(self.y.shape, -1.0), np.sign(self.y)])
         return SignedMargins(signs, np.vstack([at.curvatures, self.y]))
+
+
+def capped_exp(predictors: Floats) -> Floats:
+    """Return exp(predictors), capped below overflow."""
+    largest = np.floor(np.log(np.finfo(predictors.dtype).max))
+    return np.exp(np.minimum(predictors, largest))

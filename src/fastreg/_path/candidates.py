@@ -101,7 +101,7 @@ def ratio_per_residual(problem: ScaledProblem) -> float:
     else:
         return np.inf
     penalty = problem.objective.full_penalty
-    factors = penalty.compact().factors
+    factors = penalty.compact().l1_factors
     least_factor = factors.min(where=factors > 0, initial=np.inf)
     least_term = problem.penalty.l1_share * problem.alpha_scale * least_factor
     if not 0 < least_term < np.inf:
@@ -124,7 +124,9 @@ def first_candidates(data: Dataset, objective: Objective, needs_entry_alpha: boo
     """
     n_features = data.schema.n_features
     penalty = objective.penalty.compact()
-    is_active = ((penalty.factors == 0) & (penalty.lower < penalty.upper)) | penalty.forbids_zero()
+    is_active = (
+        (penalty.l1_factors == 0) & (penalty.lower < penalty.upper)
+    ) | penalty.forbids_zero()
     if is_active.all():
         return np.arange(n_features)
     # The first column is added because a design needs one.

@@ -128,7 +128,9 @@ class AutomaticGrid(Grid):
 
 def entry_alpha(problem: ScaledProblem) -> float:
     """Return the alpha at which the first penalised feature enters."""
-    return problem.scaled_penalty.largest_alpha(np.ascontiguousarray(problem.null_gradient()))
+    unit = problem.gradient_unit
+    gradient = np.divide(problem.null_gradient(), unit, order="C")
+    return unit * problem.scaled_penalty.largest_alpha(gradient)
 
 
 def _ridge_alpha(problem: ScaledProblem) -> float:

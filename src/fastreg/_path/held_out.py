@@ -8,7 +8,7 @@ pass over X:
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from fastreg._data.source import Fold
 from fastreg._design.dataset import Dataset
+from fastreg._design.sample import Sample
 from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._loss.loss import Loss
 from fastreg._native import cost
@@ -29,7 +30,10 @@ class HeldOutFit(ABC):
 
     @abstractmethod
     def predictors(self) -> Iterator[Floats]:
-        """Yield the linear predictors by solution, target and row, a few solutions at a time."""
+        """Yield the linear predictors by solution, target and row, a few solutions at a time.
+
+        They leave out any offset.
+        """
 
     @abstractmethod
     def squared_errors(self) -> Floats:
@@ -152,9 +156,41 @@ class HeldOutPredictors(HeldOutFit):
     def squared_errors(self) -> Floats:
         test = self._test
         y = test.targets[test.sample.rows].T
-        errors = self._loss.mean(self._predictors) / test.y_unit - y
+        offset = 0.0 if test.offset is None else test.offset[test.sample.rows].T
+        errors = self._loss.mean(self._predictors + offset) / test.y_unit - y
         return errors**2 @ test.sample.weights
 
     def deviances(self) -> Floats:
         loss = self._loss.on(self._test)
         return np.array([loss.deviance(predictors) for predictors in self._predictors])
+
+
+class HeldOutCoupled(HeldOutPredictors):
+    """Fits of a loss whose rows depend on each other, so that a few test rows have no loss alone.
+
+    Their deviance is that of all the fold's rows, less that of its training rows (Verweij and van
+    Houwelingen, 1993).
+    """
+
+    def __init__(self, train: Sample, test: Dataset, loss: Loss, coefs: ScaledCoefs) -> None:
+        self._test = test
+        self._loss = loss
+        self._train = train
+        weights = [each.spread(each.weights * each.total_weight) for each in (train, test.sample)]
+        self._both = Sample.from_weights(weights[0] + weights[1])
+        # Such a loss has no use for an intercept, so the mean training row gets a predictor of 0.
+        intercepts = np.zeros(coefs.values.shape[:2])
+        on_both = HeldOutPredictors(replace(test, sample=self._both), loss, coefs, intercepts)
+        self._of_both = on_both._predictors
+        self._predictors = self._on(test.sample)
+
+    def deviances(self) -> Floats:
+        added = self._total_deviances(self._both) - self._total_deviances(self._train)
+        return added / self._test.sample.total_weight
+
+    def _total_deviances(self, sample: Sample) -> Floats:
+        loss = self._loss.on(replace(self._test, sample=sample))
+        return sample.total_weight * np.array([loss.deviance(each) for each in self._on(sample)])
+
+    def _on(self, sample: Sample) -> Floats:
+        return self._of_both.take(self._both.rows.searchsorted(sample.rows), axis=2)

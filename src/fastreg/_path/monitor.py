@@ -15,8 +15,9 @@ from fastreg._warnings import warn
 
 NO_MINIMUM = (
     "The classes are separable, wholly or in part, by features that have no penalty; for counts, "
-    "some zeros are. So there is no best fit: some coefficients would grow for ever, and their "
-    "sizes mean nothing. Use a penalty."
+    "some zeros are, and for survival, some events are from the rest of their risk sets. So there "
+    "is no best fit: some coefficients would grow for ever, and their sizes mean nothing. Use a "
+    "penalty."
 )
 
 

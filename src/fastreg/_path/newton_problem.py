@@ -9,23 +9,27 @@ from fastreg._data.memory import RowSource
 from fastreg._data.source import Fold, Folds, Source
 from fastreg._design.design import Design, MomentDesign, RowDesign, scan
 from fastreg._design.sparse_moments import SparseMomentDesign
-from fastreg._path.held_out import HeldOutFit, HeldOutPredictors
+from fastreg._path.held_out import HeldOutCoupled, HeldOutFit, HeldOutPredictors
 from fastreg._path.scaled_problem import ScaledProblem, Workload
-from fastreg._path.solutions import Solutions, Start
+from fastreg._path.solutions import Solutions, Start, scatter
+from fastreg._penalty.spec import ElasticNetSpec
 from fastreg._ridge.forms import RidgeOptions, is_factorable
+from fastreg._ridge.standardized import ColumnScaling
 from fastreg._solver.path_solver import PathSolver
 from fastreg._solver.proximal_newton.factory import NewtonSetup, newton_solver
 from fastreg._solver.proximal_newton.loss_on_rows import LossOnRows
 from fastreg._solver.results import AlphaSolver, Segment, SolverOptions
 from fastreg._solver.smooth.path_solver import SmoothPathSolver, rows_if_smooth
 from fastreg._solver.subproblem.interface import SubproblemFactory
-from fastreg._types import Flags, Floats
+from fastreg._types import Flags, Floats, Indices
 
 # The unpenalised features are fitted only approximately. So the first alpha is raised by this
 # factor, which keeps every penalised coefficient at zero.
 ENTRY_MARGIN = 1 + 1e-3
 # With less work than this in a pass for all classes, threads only contend for the GIL.
 LEAST_THREADED_WORK = 1e5
+# No gap certifies a fit with no penalty, so a relaxed refit has a tighter tol than the default.
+REFIT_OPTIONS = SolverOptions(tol=1e-6, max_iter=100)
 
 
 class NewtonProblem(ScaledProblem):
@@ -71,6 +75,10 @@ class NewtonProblem(ScaledProblem):
     def null_curvature(self) -> float:
         loss = self.model.loss
         mean = self.design.y_mean * self.design.y_unit
+        if isinstance(self.design, RowDesign):
+            rows = self._scaled_loss.row_loss
+            at = rows.at(self._scaled_loss.null_intercept[:, None] + np.zeros(rows.y.shape))
+            return float(rows.mean_hessian(at.curvatures).trace()) / len(mean) or 1.0
         predictors = loss.link(mean) if self.model.fit_intercept else np.zeros(len(mean))
         typical_row = loss.bind(loss.mean(predictors[:, None]), np.ones(1))
         hessian = typical_row.mean_hessian(typical_row.at(predictors[:, None]).curvatures)
@@ -90,6 +98,9 @@ class NewtonProblem(ScaledProblem):
         assert test is not None
         assert segment.intercepts is not None
         coefs = self._scaled_coefs(segment)
+        if self.model.loss.couples_rows:
+            train = self.rows.sample
+            return HeldOutCoupled(train, test, self.model.loss, coefs)
         return HeldOutPredictors(test, self.model.loss, coefs, segment.intercepts)
 
     def rough_degrees_of_freedom(self, is_used: Flags, alpha: float) -> float:
@@ -114,17 +125,40 @@ class NewtonProblem(ScaledProblem):
         fit = self.fit_unpenalised()
         return fit is None or not np.isinf(fit.gaps[0])
 
+    def deviances(self, segment: Segment) -> Floats:
+        """Return the mean deviance of each solution on the design's own rows."""
+        losses = np.array([loss for loss, _ in self._losses_and_residuals(segment)])
+        return 2 * losses * self.design.y_spread * self.design.y_spread
+
+    def fit_support(self, features: Indices, coef: Floats) -> Segment | None:
+        """Fit only these features with no penalty, from these coefficients.
+
+        Return None if there is no minimum.
+        """
+        table = np.zeros_like(self.scaled_penalty.table)
+        table[features, 2:] = self.scaled_penalty.table[features, 2:]
+        penalty = ElasticNetSpec(l1_ratio=1.0).in_solver_units(table, len(coef))
+        design = self._well_conditioned(np.inf)
+        start = scatter(coef, features, len(table))
+        subproblem = self._subproblem(design, np.inf)
+        (fit,) = PathSolver(design, penalty, subproblem, np.zeros(1), REFIT_OPTIONS, start).solve()
+        return fit if fit.is_converged[0] else None
+
     def of_least_norm(self, segment: Segment) -> Segment:
         """Least squares on the linear predictors gives it, wherever X can be factored."""
         design = self.design
         if not (isinstance(design, RowDesign) and is_factorable(design.data)):
             return segment
-        has_excluded = not self.penalty.upper.all()
-        if has_excluded or not segment.is_converged[0] or not len(segment.features):
+        has_bounds = not (np.isinf(self.penalty.lower) & np.isinf(self.penalty.upper)).all()
+        if has_bounds or not segment.is_converged[0] or not len(segment.features):
             return segment
         fitted = design.fitted(segment.features, segment.coefs[0]) / design.sample.roots
-        data = replace(design.data, targets=design.sample.spread(fitted).T, y_unit=design.y_spread)
-        options = RidgeOptions(self.model.fit_intercept, standardize=self.model.standardize)
+        data = replace(
+            design.data, targets=design.sample.spread(fitted).T, y_unit=design.y_spread, offset=None
+        )
+        options = RidgeOptions(
+            self.model.fit_intercept, scaling=ColumnScaling(self.model.standardize)
+        )
         system = options.system(RowSource(data))
         system.is_y_fitted = True
         coef = system.fit(np.zeros(len(fitted))).coef
@@ -137,7 +171,8 @@ class NewtonProblem(ScaledProblem):
         intercepts = segment.intercepts
         assert intercepts is not None
         if fit.coef.shape[1] > 1:  # What all classes share changes nothing, so it is taken out.
-            is_free = self.penalty.factors[segment.features] == 0
+            penalty = self.penalty.take(segment.features)
+            is_free = (penalty.factors == 0) & np.isinf(penalty.lower) & np.isinf(penalty.upper)
             fit.coef[...] -= is_free * fit.coef.mean(axis=1, keepdims=True)
             at_zero = intercepts - fit.coef @ fit.x_mean
             intercepts = intercepts - at_zero.mean(axis=1, keepdims=True)
@@ -148,7 +183,9 @@ class NewtonProblem(ScaledProblem):
     ) -> AlphaSolver:
         design = self.design
         table = self.scaled_penalty.table
-        if not isinstance(design, RowDesign) or self.penalty.l1_share > 0:
+        loss = self.model.loss
+        is_smooth = self.penalty.l1_share == 0 and loss.is_convex and not loss.couples_rows
+        if not (isinstance(design, RowDesign) and is_smooth):
             return self.solver(alphas, options, start, position)
         rows = rows_if_smooth(design, table, alphas, options)
         if rows is None:

@@ -40,6 +40,15 @@ class Objective(NamedTuple):
             full_penalty=self.full_penalty.with_l1_ratio(l1_ratio),
         )
 
+    def with_full_penalty(self, penalty: PenaltySpec) -> "Objective":
+        """Return this objective with other factors. Its l1_ratio and its columns stay."""
+        full = penalty.with_l1_ratio(self.penalty.l1_ratio)
+        full = full.for_features(len(self.full_penalty.factors))
+        other = self._replace(full_penalty=full)
+        return (
+            other.with_penalty(full) if self.features is None else other.on_features(self.features)
+        )
+
     def by_target(self, n_targets: int) -> list["Objective"]:
         """Return an objective for each target if the model separates them, or else just this."""
         if not self.model.separates_targets(n_targets):

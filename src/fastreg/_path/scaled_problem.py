@@ -128,6 +128,11 @@ class ScaledProblem(ABC):
         """A grid starts this many times above the alpha at which a feature enters."""
         return 1.0
 
+    @property
+    def gradient_unit(self) -> float:
+        """In this unit, rounding in the gradient has one size, whatever the loss and y's unit."""
+        return self.model.loss.residual_factor(self.design.y_mean * self.design.y_unit)
+
     def has_minimum(self) -> bool:
         """Whether the objective has a minimum at every positive alpha."""
         return True

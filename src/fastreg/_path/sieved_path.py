@@ -207,7 +207,7 @@ class SievedPath(Path):
         noise = GRADIENT_NOISE * (1 + np.abs(self._uncertified[-1].coefs[-1]).sum())
         with np.errstate(over="ignore"):
             excess = np.maximum(slopes - alphas * thresholds[0], -slopes - alphas * thresholds[-1])
-        return excess > noise
+        return excess > noise * problem.gradient_unit
 
     def _accept(self, count: int) -> list[SolvedSegment]:
         """Return so many of the solutions, and keep the next one to start from."""

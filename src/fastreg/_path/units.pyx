@@ -21,7 +21,7 @@ cdef class UnitConversion:
     def __init__(self, model, design, double strength=1.0):
         """The model's penalty has an entry for each column, and `strength` multiplies it."""
         spec = model.penalty
-        cdef const double[:] factors = spec.factors
+        cdef const double[:] factors = spec.factors, l1_factors = spec.l1_factors
         cdef const double[::1] unit = design.x.unit, inverse = design.x.factors
         cdef const double[::1] scale = design.x.scale, deviation = design.x.deviation
         cdef const double[::1] y_scales = np.array(design.y_scale, ndmin=1)
@@ -47,7 +47,7 @@ cdef class UnitConversion:
                     self.coef_units[i] = clip(y_scales[k] * size * y_unit, DBL_MIN, DBL_MAX)
                     if standardize and deviation[x] > 0.0:
                         size = deviation[x] / scale[x]
-                    term.l1 = min(l1_ratio * factors[j] * size * per_y * per_y_unit, DBL_MAX)
+                    term.l1 = min(l1_ratio * l1_factors[j] * size * per_y * per_y_unit, DBL_MAX)
                     term.l2 = min(l2_share * factors[j] * size * size, DBL_MAX)
                     term.lower = in_solver_units(self.lower[j], self.coef_units[i])
                     term.upper = in_solver_units(self.upper[j], self.coef_units[i])

@@ -21,7 +21,8 @@ cdef void solve_by_spectrum(
 ) noexcept nogil
 cdef void solve_by_descent(GroupProblem block, double noise) noexcept nogil
 cdef double secular_root(
-    Py_ssize_t size, const double* z, const double* spectrum, double threshold, double guess
+    Py_ssize_t size, const double* z, const double* spectrum, double shift, double threshold,
+    double guess,
 ) noexcept nogil
 cdef void leave_zero(GroupProblem block) noexcept nogil
 cdef double rescale(GroupProblem block, double* fitted) noexcept nogil
@@ -42,4 +43,4 @@ cdef inline double best_coordinate(
 ) noexcept nogil:
     """Return the minimum along one feature, with the group's term majorised by a ridge at `norm`.
     """
-    return thresholded(target, term, share) / (1.0 + (share * term.l1) ** 2 / norm)
+    return thresholded(target, term, share) / (1.0 + term.l2 + (share * term.l1) ** 2 / norm)

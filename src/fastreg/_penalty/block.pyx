@@ -73,36 +73,41 @@ cdef void solve_by_spectrum(
 ) noexcept nogil:
     """In u = D w, with D the terms over the `largest`, the penalty is largest * |u|.
 
-    `spectrum` has the eigenvalues of the Gram matrix in u, and then a row for each eigenvector.
+    `spectrum` has the eigenvalues of the Gram matrix in u, and then a row for each eigenvector. The
+    largest L2 term shifts them all. That majorises any smaller one, and is exact if all are alike.
     """
     cdef Py_ssize_t size = block.size, i
     cdef const double* vectors = spectrum + size
     cdef double* z = block.scratch
     cdef double* scales = block.scratch + size
-    cdef double squared_norm = 0.0, norm, part
+    cdef double squared_norm = 0.0, shift = 0.0, norm, part
     for i in range(size):
         scales[i] = largest / block.terms[i].l1
         block.coef[i] /= scales[i]
         block.gradient[i] *= scales[i]
         squared_norm += block.coef[i] ** 2
+        shift = max(shift, block.terms[i].l2 * scales[i] ** 2)
+    for i in range(size if shift else 0):
+        block.gradient[i] += (shift - block.terms[i].l2 * scales[i] ** 2) * block.coef[i]
     for i in range(size):
         z[i] = dot(size, vectors + i * size, block.gradient)
         z[i] += spectrum[i] * dot(size, vectors + i * size, block.coef)
     memset(block.coef, 0, 8 * size)
-    norm = secular_root(size, z, spectrum, largest, sqrt(squared_norm))
+    norm = secular_root(size, z, spectrum, shift, largest, sqrt(squared_norm))
     if not norm:
         return
     for i in range(size):
-        part = z[i] * norm / (spectrum[i] * norm + largest)
+        part = z[i] * norm / ((spectrum[i] + shift) * norm + largest)
         axpy(size, part, vectors + i * size, block.coef)
     for i in range(size):
         block.coef[i] *= scales[i]
 
 
 cdef double secular_root(
-    Py_ssize_t size, const double* z, const double* spectrum, double threshold, double guess
+    Py_ssize_t size, const double* z, const double* spectrum, double shift, double threshold,
+    double guess,
 ) noexcept nogil:
-    """The norm at which |z / (spectrum * norm + threshold)| is one, or 0 if |z| is too small.
+    """Return the norm at which |z / ((spectrum + shift) * norm + threshold)| is one, or else 0.
 
     One over that length is concave in the norm. So Newton's steps rise to the root, after at most
     one that falls from the guess.
@@ -111,7 +116,7 @@ cdef double secular_root(
     cdef Py_ssize_t i, _
     for i in range(size):
         squares += z[i] ** 2
-        top = max(top, spectrum[i])
+        top = max(top, spectrum[i] + shift)
     if not sqrt(squares) > threshold:
         return 0.0
     cdef double least = (sqrt(squares) - threshold) / top
@@ -119,9 +124,9 @@ cdef double secular_root(
     for _ in range(MOST_ITERATIONS):
         squares = slope = 0.0
         for i in range(size):
-            part = 1.0 / (spectrum[i] * norm + threshold)
+            part = 1.0 / ((spectrum[i] + shift) * norm + threshold)
             squares += (z[i] * part) ** 2
-            slope += (z[i] * part) ** 2 * part * spectrum[i]
+            slope += (z[i] * part) ** 2 * part * (spectrum[i] + shift)
         step = (sqrt(squares) - 1.0) * squares / slope
         norm = max(norm + step, least)
         if not fabs(step) > 1e-8 * norm:
@@ -178,13 +183,14 @@ cdef void multiply(GroupProblem block, double* out) noexcept nogil:
 
 cdef double rescale(GroupProblem block, double* fitted) noexcept nogil:
     """Move to the best multiple of the coefficients. Return the group's term there, or 0."""
-    cdef double squares = 0.0, gain = dot(block.size, block.gradient, block.coef), factor
+    cdef double squares = 0.0, gain = dot(block.size, block.gradient, block.coef)
+    cdef double factor = dot(block.size, fitted, block.coef)
     cdef Py_ssize_t j
     for j in range(block.size):
         squares += (block.terms[j].l1 * block.coef[j]) ** 2
+        factor += block.terms[j].l2 * block.coef[j] ** 2
         gain -= (1.0 - block.share) * block.terms[j].l1 * fabs(block.coef[j])
     gain -= block.share * sqrt(squares)
-    factor = dot(block.size, fitted, block.coef)
     factor = gain / factor if gain > 0.0 and factor > 0.0 else 0.0
     for j in range(block.size):
         block.coef[j] = factor * block.coef[j]

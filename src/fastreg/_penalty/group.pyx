@@ -4,11 +4,12 @@ The table has each feature's L1 term t as if it stood alone. A group shares out 
 
     s |t * w|_2 + (1 - s) sum t |w|.
 
-So columns keep their norm of one, whatever their units. A feature that is in no group, or has no
+So columns keep their norm of one, whatever their units. Each feature may have an L2 term too.
+A feature that is in no group, or has no
 penalty, is left to the elastic net's rules.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
 from fastreg._cd cimport Coordinates, Movement, Term, soft_threshold, update_value
@@ -29,9 +30,12 @@ import numpy as np
 
 from fastreg._linalg import decompositions
 from fastreg._native import cost
+from fastreg._penalty.penalty import ClasswisePenalty
 
 # If a group's least term is this share of its largest, eigenvalues keep eight digits.
 cdef double LIKE_TERMS = 1e-4
+# One shift of the eigenvalues serves for L2 terms that are within this factor of each other.
+cdef double LIKE_RIDGES = 2.0
 # An eigenvalue below this share of the largest is rounding, where columns are dependent.
 cdef double LEAST_EIGENVALUE = 1e-15
 cdef double MARGIN = 1 + 1e-10  # right at its alpha, a group only ever tends to zero
@@ -101,6 +105,7 @@ cdef class GroupPenalty(Penalty):
     """`labels` and `shares` have each feature's group, or -1, and its group's share."""
 
     cdef ElasticNetPenalty alone
+    cdef Penalty classwise
     cdef readonly object labels, shares
     cdef Layout features  # The groups of all the features. Only one path uses it at a time.
     cdef const double[::1] share_of
@@ -109,6 +114,7 @@ cdef class GroupPenalty(Penalty):
     def __init__(self, table, labels, shares):
         Penalty.__init__(self, table)
         self.alone = ElasticNetPenalty(table)
+        self.classwise = ClasswisePenalty(table)
         self.update = update_value
         self.is_grouped = True
         l1, _, lower, upper = table.T
@@ -141,20 +147,27 @@ cdef class GroupPenalty(Penalty):
     cdef Penalty for_working_set(self):
         return WorkingGroups(self)
 
-    cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil:
+    cdef const double* dual_norms(
+        self, Lines gradients, Py_ssize_t first, double* out
+    ) noexcept nogil:
+        """Each class has groups of its own, so the largest of the classes' ratios counts."""
         cdef const double* gradient = <const double*> gradients.first
         cdef const Py_ssize_t* places
-        cdef Py_ssize_t g, j
+        cdef Py_ssize_t g, j, k
         cdef double ratio
-        for j in range(self.size):
-            out[j] = gradient[j]
+        memcpy(out, gradient, 8 * self.size)
+        if gradients.count > 1:
+            self.classwise.dual_norms(gradients, 0, out)
         for g in range(self.features.count):
             places = self.features.places(g)
-            ratio = dual_ratio(
-                self.features.size(g), self.features.pack(g, gradient, 0),
-                self.features.pack_terms(g, self.terms), self.share_of[places[0]], 0.0,
-                &self.features.scratch[1, 0],
-            )
+            ratio = 0.0
+            for k in range(gradients.count):
+                ratio = max(ratio, dual_ratio(
+                    self.features.size(g),
+                    self.features.pack(g, gradient + k * gradients.stride, 0),
+                    self.features.pack_terms(g, self.terms), self.share_of[places[0]], 0.0,
+                    &self.features.scratch[1, 0],
+                ))
             for j in range(self.features.size(g)):
                 out[places[j]] = ratio * self.radii[places[0]]
         return out
@@ -311,8 +324,13 @@ cdef class WorkingGroups(Penalty):
         cdef double* matrix = <double*> self.matrices[slots[0]]
         cdef Py_ssize_t size = block.size, i, j
         cdef bint has_spectrum = block.share == 1.0 and block.terms[0].lower < 0.0
+        cdef double least_ridge = INFINITY, largest_ridge = 0.0, ridge
         for j in range(size):
             has_spectrum &= block.terms[j].l1 >= LIKE_TERMS * largest
+            ridge = block.terms[j].l2 * (largest / block.terms[j].l1) ** 2
+            least_ridge = min(least_ridge, ridge)
+            largest_ridge = max(largest_ridge, ridge)
+        has_spectrum &= largest_ridge <= LIKE_RIDGES * least_ridge
         for j in range(size):
             block.scratch[j] = largest / block.terms[j].l1 if has_spectrum else 1.0
         panel.lower_products(slots, 0, size, matrix, size)
@@ -373,6 +391,7 @@ cdef class WorkingGroups(Penalty):
         cdef const Py_ssize_t* slots
         cdef const Term* term
         cdef double ratio, share, norm, ridge, best, move, worst
+        cdef double* slopes
         cdef bint would_enter
         cdef Py_ssize_t g, j, slot
         for g in range(self.slots.count):
@@ -381,24 +400,26 @@ cdef class WorkingGroups(Penalty):
             worst = 0.0
             would_enter = False
             share = self.share_at[slots[0]]
-            ratio = dual_ratio(
-                self.slots.size(g), self.slots.pack(g, gradient, 0),
-                self.slots.pack_terms(g, at.terms), share, at.noise, &self.slots.scratch[1, 0],
-            )
+            slopes = self.slots.pack(g, gradient, 0)
             for j in range(self.slots.size(g)):
+                slopes[j] -= at.terms[slots[j]].l2 * at.coef[slots[j]]
                 norm += (at.terms[slots[j]].l1 * at.coef[slots[j]]) ** 2
+            ratio = dual_ratio(
+                self.slots.size(g), slopes, self.slots.pack_terms(g, at.terms), share, at.noise,
+                &self.slots.scratch[1, 0],
+            )
             for j in range(self.slots.size(g)):
                 slot, term = slots[j], &at.terms[slots[j]]
                 move = fabs(gradient[slot]) * (1.0 - 1.0 / ratio) if ratio > 1.0 else 0.0
                 # This is the violation of this coefficient alone, with the norm as a ridge.
                 if norm:
-                    ridge = share * term.l1 ** 2 / sqrt(norm)
+                    ridge = term.l2 + share * term.l1 ** 2 / sqrt(norm)
                     best = soft_threshold(at.coef[slot] + gradient[slot], (1.0 - share) * term.l1)
                     move = fabs(max(best / (1.0 + ridge), term.lower) - at.coef[slot])
                 worst = max(worst, move)
                 would_enter |= at.coef[slot] == 0.0 and move > at.noise
                 self.optimalities[slot] = SlotOptimality(
-                    0.0, ratio * term.l1 + at.noise, gradient[slot] * at.coef[slot], False
+                    0.0, ratio * term.l1 + at.noise, slopes[j] * at.coef[slot], False
                 )
             # A sweep visits the group at its first slot.
             self.optimalities[slots[0]].violation = worst

@@ -9,7 +9,7 @@ cdef int describe_dummies(
     GroupProblem block, Panel panel, const Py_ssize_t* slots, double largest, double* workspace
 ) except -1 nogil
 cdef void solve_dummies(
-    GroupProblem block, const double* workspace, double largest, double noise
+    GroupProblem block, double* workspace, double largest, double noise
 ) noexcept nogil
 cdef int solve_on_panel(
     GroupProblem block, Panel panel, const Py_ssize_t* slots, double* workspace, double noise,

@@ -41,7 +41,7 @@ cdef struct Dummies:  # the problem of `solve_dummies`, with m left open
     GroupProblem block  # its gradient is that at zero, for m = 0
     const double* offsets
     const double* scales  # the largest L1 term over each one's
-    const double* spectrum  # D * scales ** 2
+    const double* spectrum  # (D + l2) * scales ** 2
     double threshold
     double first_mean  # o'w where the move starts
     double norm  # The norm of the latest solution, from which the next search for a norm starts.
@@ -59,7 +59,7 @@ cdef int describe_dummies(
     cdef double* offsets = workspace
     cdef double* probe = block.scratch
     cdef double* moved_gradient = block.scratch + size
-    cdef double along, diagonal, expected, scale
+    cdef double along, diagonal, expected
     propose_offsets(panel, slots, size, offsets)
     for j in range(size):
         probe[j] = cos(<double> j * j) / sqrt(size)
@@ -75,9 +75,7 @@ cdef int describe_dummies(
         expected = block.gradient[j] + diagonal * probe[j] + offsets[j] * along
         if not fabs(moved_gradient[j] - expected) <= MISMATCH * diagonal:
             return False
-        scale = largest / block.terms[j].l1
-        workspace[size + j] = scale
-        workspace[2 * size + j] = diagonal * scale ** 2
+        workspace[size + j] = largest / block.terms[j].l1
     return True
 
 
@@ -102,16 +100,18 @@ cdef int propose_offsets(
 
 
 cdef void solve_dummies(
-    GroupProblem block, const double* workspace, double largest, double noise
+    GroupProblem block, double* workspace, double largest, double noise
 ) noexcept nogil:
     """Find the best m by secants until it is bracketed, and then by the Illinois method."""
     cdef Py_ssize_t size = block.size, j, _
     cdef Dummies dummies = Dummies(
         block, workspace, workspace + size, workspace + 2 * size, 0.0, 0.0, 0.0
     )
-    cdef double squared_norm = 0.0
+    cdef double squared_norm = 0.0, diagonal
     for j in range(size):
-        block.gradient[j] += (1.0 + dummies.offsets[j] ** 2) * block.coef[j]
+        diagonal = 1.0 + dummies.offsets[j] ** 2
+        workspace[2 * size + j] = (diagonal + block.terms[j].l2) * dummies.scales[j] ** 2
+        block.gradient[j] += diagonal * block.coef[j]
         squared_norm += (block.coef[j] / dummies.scales[j]) ** 2
     dummies.threshold = block.share * largest
     dummies.first_mean = kernels.dot(size, dummies.offsets, block.coef)
@@ -162,7 +162,7 @@ cdef double solve_diagonal(Dummies* dummies, double m) noexcept nogil:
     for j in range(block.size):
         target = block.gradient[j] + m * dummies.offsets[j]
         z[j] = thresholded(target, &block.terms[j], block.share) * dummies.scales[j]
-    norm = secular_root(block.size, z, dummies.spectrum, dummies.threshold, dummies.norm)
+    norm = secular_root(block.size, z, dummies.spectrum, 0.0, dummies.threshold, dummies.norm)
     for j in range(block.size):
         block.coef[j] = (
             dummies.scales[j] * z[j] * norm / (dummies.spectrum[j] * norm + dummies.threshold)

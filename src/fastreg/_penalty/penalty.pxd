@@ -34,7 +34,9 @@ cdef class Penalty:
     cdef void examine(self, Coordinates* at, const double* gradient) noexcept nogil
     cdef void measure(self, Coordinates* at, double* norms) noexcept nogil
     cdef void write_ridges(self, Coordinates* at, const double* norms, double* out) noexcept nogil
-    cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil
+    cdef const double* dual_norms(
+        self, Lines gradients, Py_ssize_t first, double* out
+    ) noexcept nogil
     cdef SlotOptimality optimality(
         self, Coordinates* at, const double* gradient, Py_ssize_t slot
     ) noexcept nogil
@@ -85,3 +87,7 @@ cdef inline bint is_always_active(const Term* term) noexcept nogil:
 cdef inline bint is_negligible(const Term* term, double alpha) noexcept nogil:
     """Whether the penalty is too near rounding to hold a coefficient in place."""
     return alpha * max(term.l1, term.l2) <= 1e-9 and term.lower < term.upper
+
+
+cdef class ClasswisePenalty(ElasticNetPenalty):
+    cdef bint has_bounds

@@ -52,9 +52,10 @@ cdef class Penalty:
     def slopes(self, const double[:, ::1] gradient):
         """Return what is compared with the `thresholds`, given a gradient for each task."""
         cdef double[::1] out = np.empty(self.size)
-        cdef const double* slopes = self.dual_norms(
-            Lines(&gradient[0, 0], self.size, gradient.shape[0], self.size, NULL, False), &out[0]
+        cdef Lines every = Lines(
+            &gradient[0, 0], self.size, gradient.shape[0], self.size, NULL, False
         )
+        cdef const double* slopes = self.dual_norms(every, 0, &out[0])
         memmove(&out[0], slopes, 8 * self.size)
         return out.base
 
@@ -125,8 +126,10 @@ cdef class Penalty:
         for slot in range(at.size):
             out[slot] = at.terms[slot].l1 / norms[slot] + at.terms[slot].l2 if norms[slot] else 0.0
 
-    cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil:
-        """Return what is compared with each feature's `thresholds`.
+    cdef const double* dual_norms(
+        self, Lines gradients, Py_ssize_t first, double* out
+    ) noexcept nogil:
+        """Return what is compared with each feature's `thresholds`, from the `first` feature on.
 
         The result may be written to `out`.
         """
@@ -157,7 +160,9 @@ cdef class ElasticNetPenalty(Penalty):
         for slot in range(at.size):
             norms[slot] = fabs(at.coef[slot])
 
-    cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil:
+    cdef const double* dual_norms(
+        self, Lines gradients, Py_ssize_t first, double* out
+    ) noexcept nogil:
         return <const double*> gradients.first
 
     cdef SlotOptimality optimality(
@@ -190,14 +195,26 @@ cdef class ElasticNetPenalty(Penalty):
 cdef class ClasswisePenalty(ElasticNetPenalty):
     """The elastic net on each class's own coefficient. Only screening joins the classes."""
 
-    cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil:
+    def __init__(self, table):
+        super().__init__(table)
+        self.has_bounds = np.isfinite(table[:, 2:]).any()
+
+    cdef const double* dual_norms(
+        self, Lines gradients, Py_ssize_t first, double* out
+    ) noexcept nogil:
+        """Return the steepest gradient of any class, among those that no bound at zero blocks."""
         cdef const double* row
         cdef Py_ssize_t task, j
         memset(out, 0, 8 * gradients.length)
         for task in range(gradients.count):
             row = <const double*> gradients.first + task * gradients.stride
-            for j in range(gradients.length):
-                out[j] = max(out[j], fabs(row[j]))
+            if self.has_bounds:
+                for j in range(gradients.length):
+                    if fabs(row[j]) > fabs(out[j]) and may_start(row[j], &self.terms[first + j]):
+                        out[j] = row[j]
+            else:
+                for j in range(gradients.length):
+                    out[j] = max(out[j], fabs(row[j]))
         return out
 
 
@@ -208,9 +225,11 @@ cdef class MultiTaskPenalty(Penalty):
         self.update = update_row
 
     cdef void measure(self, Coordinates* at, double* norms) noexcept nogil:
-        self.dual_norms(Lines(at.coef, at.size, at.n_tasks, at.size, NULL, False), norms)
+        self.dual_norms(Lines(at.coef, at.size, at.n_tasks, at.size, NULL, False), 0, norms)
 
-    cdef const double* dual_norms(self, Lines gradients, double* out) noexcept nogil:
+    cdef const double* dual_norms(
+        self, Lines gradients, Py_ssize_t first, double* out
+    ) noexcept nogil:
         cdef const double* row
         cdef Py_ssize_t task, j
         memset(out, 0, 8 * gradients.length)
@@ -289,6 +308,10 @@ def are_free(const double[:, ::1] coef, const double[:, ::1] table):
 
 cdef inline bint may_move(double coef, double slope, const Term* term) noexcept nogil:
     return coef < term.upper if slope > 0 else coef > term.lower
+
+
+cdef inline bint may_start(double slope, const Term* term) noexcept nogil:
+    return may_move(clip(0.0, term.lower, term.upper), slope, term)
 
 
 cdef inline double conjugate(double v, const Term* term, double noise) noexcept nogil:

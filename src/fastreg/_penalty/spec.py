@@ -45,6 +45,11 @@ class PenaltySpec(ABC):
         return self.l1_ratio
 
     @property
+    def l1_factors(self) -> Floats:
+        """The factor of each feature's norm, which may differ from that of its square."""
+        return self.factors
+
+    @property
     def largest_group(self) -> int:
         """The most features that lie under one norm."""
         return 1
@@ -137,7 +142,7 @@ class GroupSpec(PenaltySpec):
     def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
         penalty = GroupPenalty(table, self.labels, self.group_shares(slice(None)))
         if penalty.labels.max() < 0:  # No group has two features, so this is the plain lasso.
-            return ElasticNetPenalty(table)
+            return ElasticNetSpec(l1_ratio=1.0).in_solver_units(table, n_tasks)
         return penalty
 
     @property
@@ -163,6 +168,30 @@ class GroupSpec(PenaltySpec):
         taken = super().take(features)
         labels = np.unique(self.labels[features], return_inverse=True)[1]
         return replace(taken, labels=labels, weights=self.weights[features])
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupElasticNetSpec(GroupSpec):
+    """The elastic net, with the norms of groups in the place of its L1 term:
+
+    alpha * (l1_ratio * sum_g weight_g |w_g| + (1 - l1_ratio) * |w|^2 / 2).
+
+    A feature's factor multiplies its coefficient inside the norm, and its square.
+    """
+
+    @property
+    def l1_share(self) -> float:
+        return self.l1_ratio
+
+    @property
+    def l1_factors(self) -> Floats:
+        return self.factors * self.weights
+
+    def group_shares(self, features: Indices | slice) -> Floats:
+        return np.ones(len(self.weights[features]))
+
+    def with_l1_ratio(self, l1_ratio: float) -> Self:
+        return replace(self, l1_ratio=l1_ratio)
 
 
 def _repeated(values: Floats, count: int) -> Floats:

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from fastreg._estimators.groups_mixin import GroupsMixin
 from fastreg._estimators.logistic_cv import LogisticRegressionCV
 from fastreg._estimators.path_layout import used_rows
 from fastreg._estimators.path_models import CriterionPath
@@ -125,16 +124,24 @@ class Searched(NamedTuple):
             values = values * model._deviations_of(features)[:, None]
         if values.ndim == 3:
             values = values[0] if len(values) == 1 else np.hypot.reduce(np.abs(values), axis=0)
-        if isinstance(model, GroupsMixin):
-            return Paths(alphas, *model._norms_by_group(features, values), "Groups")
+        if hasattr(model, "_group_of"):
+            return Paths(alphas, *_norms_by_group(model._group_of[features], values), "Groups")
         return Paths(alphas, features, values)
+
+
+def _norms_by_group(labels: Indices, values: Floats) -> tuple[Indices, Floats]:
+    """Return the distinct groups among these labels, and the norms of their rows of values."""
+    groups, places = np.unique(labels, return_inverse=True)
+    norms = np.zeros((len(groups), *values.shape[1:]))
+    np.hypot.at(norms, places, values)
+    return groups, norms
 
 
 def names_of(
     features: Indices, given: ArrayLike | None, outer: BaseEstimator, model: Any
 ) -> list[str]:
     """Return the names given, those that a pipeline's earlier steps make, or the model's own."""
-    if isinstance(model, GroupsMixin):
+    if hasattr(model, "_group_of"):
         if given is not None:
             raise ValueError("The lines are groups. Name them with a dict in `groups`.")
         return [str(model._group_names[group]) for group in features]
@@ -150,9 +157,9 @@ def names_of(
             return outer[-2]._terms().names(features, columns)
     if given is None:
         return model._names_of(features)
-    if len(names := np.asarray(given, dtype=object)) != model.n_features_in_:
+    if len(names := np.asarray(given, dtype=object)) != model.coef_.shape[-1]:
         raise ValueError(
-            f"feature_names has {len(names)} entries, but the model has {model.n_features_in_} "
+            f"feature_names has {len(names)} entries, but the model has {model.coef_.shape[-1]} "
             "features."
         )
     return list(map(str, names[features]))

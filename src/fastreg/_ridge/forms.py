@@ -13,7 +13,7 @@ from fastreg._ridge.heavy_rows import has_heavy_rows
 from fastreg._ridge.iterative import Iterative
 from fastreg._ridge.nonnegative import PositivePrimal, PositiveWide
 from fastreg._ridge.primal import Primal
-from fastreg._ridge.standardized import standardized
+from fastreg._ridge.standardized import ColumnScaling
 from fastreg._ridge.system import RidgeSystem
 
 DIRECT_MATRICES = 8  # This many square matrices are alive at the peak of an eigendecomposition.
@@ -23,6 +23,7 @@ LARGEST_FALLBACK = 3e11
 LONGEST_FALLBACK_SIDE = 4000
 # X may be this many times as large, if its factor is cheaper than the fewest steps of an iteration.
 THIN_ALLOWANCE = 100
+NO_SCALING = ColumnScaling()
 
 
 def is_wide(data: Dataset) -> bool:
@@ -76,12 +77,12 @@ class RidgeOptions:
     solver: str = "auto"  # or "cholesky", "svd" or "sparse_cg"
     tol: float = 1e-6
     max_iter: int | None = None
-    standardize: bool = False
+    scaling: ColumnScaling = NO_SCALING
     # Whether the system is for one fit, and will be asked for no path and no spectrum.
     is_for_one_fit: bool = False
 
     def system(self, source: Source) -> RidgeSystem:
-        source, scale = standardized(source) if self.standardize else (source, None)
+        source, scale = self.scaling.apply(source)
         system = self._form(source)
         system.column_scale = scale
         return system

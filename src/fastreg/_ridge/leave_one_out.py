@@ -20,7 +20,7 @@ from fastreg._ridge.forms import RidgeOptions, require_memory_to_factor
 from fastreg._ridge.leverage import Leverages
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.refits import errors_of, moments_without, refitted_errors, table_of
-from fastreg._ridge.standardized import divided, standardized
+from fastreg._ridge.standardized import ColumnScaling, divided
 from fastreg._ridge.system import Consumer, Result, RidgeSystem
 from fastreg._types import Flags, Floats, Indices
 
@@ -35,8 +35,10 @@ class LeaveOneOut:
     Columns are standardised only once.
     """
 
-    def __init__(self, source: Source, alphas: Floats, centred: bool, standardize: bool) -> None:
-        source, scale = standardized(source) if standardize else (source, None)
+    def __init__(
+        self, source: Source, alphas: Floats, centred: bool, scaling: ColumnScaling
+    ) -> None:
+        source, scale = scaling.apply(source)
         assert source.rows is not None
         self.data = source.rows
         self.alphas = alphas
@@ -120,13 +122,13 @@ class LeaveOneOut:
 
 
 def leave_one_out_in_chunks(
-    source: "DaskSource", alphas: Floats, centred: bool, standardize: bool
+    source: "DaskSource", alphas: Floats, centred: bool, scaling: ColumnScaling
 ) -> tuple[RidgeSystem, SquaredErrors, float]:
     """Take two passes.
 
     Return the system of all rows, their errors, and the mean weight of a row.
     """
-    system = RidgeOptions(centred, alphas.min(), standardize=standardize).system(source)
+    system = RidgeOptions(centred, alphas.min(), scaling=scaling).system(source)
     assert isinstance(system, Primal)
     n_rows, squares, rest, table, is_lost = source.reduce(_judge, _merge, Leverages(system, alphas))
     errors = refitted_errors(system, rest, table, alphas)

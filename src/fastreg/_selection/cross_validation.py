@@ -18,17 +18,14 @@ from fastreg._path.units_warning import check_solution_units
 from fastreg._selection.grid_warning import check_end_of_grid
 from fastreg._selection.open_grid import alphas_to_add, first_length
 from fastreg._selection.options import CVOptions
+from fastreg._selection.out_of_fold import by_row
 from fastreg._selection.relaxation import relaxed_solutions
 from fastreg._selection.result import ChosenFits, CVResult
-from fastreg._selection.rules import choose
+from fastreg._selection.rules import SINGLE_SPLIT, choose, refuse_pooled_one_se
 from fastreg._selection.search import Search
+from fastreg._selection.validation_curve import Measurements
 from fastreg._solver.results import SolverOptions
 from fastreg._types import Indices
-
-SINGLE_SPLIT = (
-    'alpha_rule="1se" needs a standard error, and so at least two splits with weight, but cv has '
-    'one. Use more splits, or alpha_rule="min".'
-)
 
 
 def cross_validate(
@@ -44,6 +41,9 @@ def cross_validate(
     """
     if cv_options.rule == "1se" and folds.count == 1:
         raise ValueError(SINGLE_SPLIT)
+    if cv_options.scoring and cv_options.scoring.needs_pooling(folds):
+        refuse_pooled_one_se(cv_options.rule)
+        cv_options = cv_options._replace(pools_scores=True)
     _require_memory(folds, models, grid, cv_options)
     with monitoring(solver_options) as monitor:
         problems = prepare_search(
@@ -75,6 +75,9 @@ def _require_memory(folds: Folds, models: Sequence[Model], grid: Grid, options: 
         n_alphas = grid.usual_size
         n_kept_paths += n_paths
     n_coefs = n_kept_paths * schema.n_dense_coefs
+    if options.needs_predictors:
+        assert folds.whole.rows is not None
+        n_coefs += folds.whole.rows.targets.size * len(models) * len(options.gammas)
     require_memory(n_alphas, n_coefs, n_paths * len(options.gammas))
 
 
@@ -158,6 +161,7 @@ class _Selection:
         if length == self._ends[objective]:
             return 0
         errors = self.search.measurements.errors[objective, :, :length]
+        errors = np.where(np.isnan(errors), np.inf, errors)  # A relaxed fit may have no minimum.
         best_gammas = errors.mean(axis=2).argmin(axis=0)
         return alphas_to_add(
             errors[best_gammas, np.arange(length)],
@@ -186,6 +190,8 @@ class _Selection:
         length = self.search.lengths[objectives].max()
         measured = self.search.measurements.select((objectives, ..., slice(length), slice(None)))
         problem = problems.on_all_rows(objectives[0])
+        if options.pools_scores:
+            self._score_pooled(objectives, measured)
         result = CVResult(
             alphas=problems.grids[objectives, :length],
             errors=measured.errors,
@@ -200,9 +206,36 @@ class _Selection:
             n_planned=self._grid.size,
         )
         starts_at_empty_classifier = self._grid.is_open and problems.model.loss.has_classes
-        result = choose(result, options.rule, options.tie_order, starts_at_empty_classifier)
-        fits = self._refit(objectives[result.ratio_index], result)
-        return result._replace(fits=[fits._replace(fold_fits=measured.fits)])
+        while True:
+            result = choose(result, options.rule, options.tie_order, starts_at_empty_classifier)
+            fits = self._refit(objectives[result.ratio_index], result)
+            if not np.isnan(fits.refit.gaps[0]):
+                break
+            # On all the rows this support has no unpenalised minimum, so it cannot be relaxed.
+            result.rule_out_relaxing()
+        predictors = None
+        if options.keeps_predictors:
+            assert measured.predictors is not None
+            assert problems.folds.whole.rows is not None
+            by_fold = measured.predictors[result.ratio_index, result.chosen_index]
+            n_rows = problems.folds.whole.rows.sample.n_rows
+            predictors = by_row(by_fold, result.gamma_index, n_rows)
+        return result._replace(fits=[fits._replace(fold_fits=measured.fits, predictors=predictors)])
+
+    def _score_pooled(self, objectives: Indices, measured: Measurements) -> None:
+        """Give every fold the score of all the folds' predictions together."""
+        scoring = self._cv_options.scoring
+        data = self._problems.folds.whole.rows
+        assert scoring is not None
+        assert data is not None
+        assert measured.predictors is not None
+        assert measured.scores is not None
+        target = self._problems.objectives[objectives[0]].target
+        targets = slice(None) if target is None else slice(target, target + 1)
+        for ratio, length in enumerate(self.search.lengths[objectives]):
+            scores = scoring.pooled_scores(data, measured.predictors[ratio, :length], targets)
+            measured.scores[ratio, :, :length] = scores[..., None]
+        measured.scores[np.isnan(measured.errors)] = np.nan
 
     def _refit(self, objective: int, result: CVResult) -> ChosenFits:
         chosen = result.chosen_index

@@ -9,6 +9,7 @@ from fastreg._data.source import Fold, Folds
 from fastreg._native import cost
 from fastreg._native.threads import parallel_map, take_turns, this_thread_only
 from fastreg._path.monitor import Monitor
+from fastreg._path.objective import Objective
 from fastreg._path.opening import open_path
 from fastreg._path.path import Path, rounds, solve_in_step
 from fastreg._path.prepare import PreparedProblems
@@ -122,8 +123,9 @@ class FoldBatch:
         path = self._paused_paths.get((fold, objective))
         if path is None:
             curve = self.curves[fold, objective]
+            own = self._folds[fold].adapted(context.problems.objectives[objective])
             path = open_path(
-                scaled_problem(prepared.design, context.problems.objectives[objective]),
+                scaled_problem(prepared.design, own),
                 context.problems.grids[objective],
                 context.solver_options,
                 context.monitor,
@@ -147,6 +149,14 @@ class _SharedFold:
         self._context = context
         self._lock = Lock()
         self._prepared: PreparedFold | None = None
+        self._penalty = None
+        if context.cv_options.penalty_for:  # It calls the user's function, on the user's thread.
+            assert fold.train.rows is not None
+            self._penalty = context.cv_options.penalty_for(fold.train.rows)
+
+    def adapted(self, objective: Objective) -> Objective:
+        """Return the objective with this fold's own penalty factors, if it has any."""
+        return objective if self._penalty is None else objective.with_full_penalty(self._penalty)
 
     def take(self) -> PreparedFold:
         context = self._context

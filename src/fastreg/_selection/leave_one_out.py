@@ -19,7 +19,7 @@ def can_stack(problems: PreparedProblems, options: CVOptions) -> bool:
     """Whether the search needs only squared errors, of fits that a stack can solve."""
     objective = problems.objectives[0]
     is_relaxed = options.gammas.tolist() != [1.0]
-    if is_relaxed or options.scoring is not None:
+    if is_relaxed or options.scoring or options.needs_predictors or options.penalty_for:
         return False
     return objective.target is None and objective.penalty.is_separable
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fastreg._design.dataset import Dataset
 from fastreg._path.solutions import Solutions
+from fastreg._penalty.spec import PenaltySpec
 from fastreg._selection.rules import AlphaRule
 from fastreg._selection.scoring import Scoring
 from fastreg._types import Floats, Indices
@@ -30,3 +32,13 @@ class CVOptions(NamedTuple):
     # The option that gives an open grid, for the warning that this grid ends too soon. None means
     # that the user spelt out the alphas, and wants no such warning.
     open_grid_option: str | None = None
+    # Whether to hand over each row's predictors from the folds that hold it out.
+    keeps_predictors: bool = False
+    # Whether the scoring is applied once, to the predictions of all the folds together.
+    pools_scores: bool = False
+    # This gives the penalty for a fold's training rows, if its factors depend on the data.
+    penalty_for: Callable[[Dataset], PenaltySpec] | None = None
+
+    @property
+    def needs_predictors(self) -> bool:
+        return self.keeps_predictors or self.pools_scores

@@ -1,6 +1,7 @@
 """The scores that follow from squared errors alone, and so can be had from moments."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -55,7 +56,10 @@ def target_variances(test: Source) -> tuple[Floats, int]:
     """Return the variance of each target on these rows, and the number of rows."""
     if test.rows:
         sample = test.rows.sample
-        deviations = test.rows.centred_targets()[1].T
+        data = test.rows
+        if data.is_offset_subtracted:
+            data = replace(data, targets=data.outcomes(np.arange(sample.n_rows)) / data.y_unit)
+        deviations = data.centred_targets()[1].T
         return sample.weights @ deviations**2, len(sample.rows)
     moments = test.moments()
     return moments.covariance.diagonal()[moments.n_features :], moments.n_samples

@@ -1,6 +1,8 @@
 """The relaxed lasso (Meinshausen, 2007), in the form of Hastie, Tibshirani and Tibshirani (2020):
 
-gamma * the penalised fit + (1 - gamma) * least squares on its support.
+gamma * the penalised fit + (1 - gamma) * the unpenalised fit on its support.
+
+Where that fit has no minimum, the penalised one stands in, and its gap is NaN.
 """
 
 import numpy as np
@@ -8,9 +10,10 @@ import numpy as np
 from fastreg._linalg.subset_factor import SubsetFactor
 from fastreg._linalg.subset_least_squares import solve_on_subsets
 from fastreg._native import cost
+from fastreg._path.newton_problem import NewtonProblem
 from fastreg._path.path import Path, SolvedSegment
 from fastreg._path.scaled_problem import ScaledProblem
-from fastreg._path.solutions import Solutions
+from fastreg._path.solutions import Solutions, Start
 from fastreg._path.support_gram import SupportGram
 from fastreg._solver.results import Segment
 from fastreg._types import Flags, Floats, Indices
@@ -26,35 +29,95 @@ def relaxed_solutions(path: Path, gamma: float) -> Solutions:
 
 
 class Relaxation:
-    """Relaxes the segments of one path of one target, in order, and shares a factor among them."""
+    """Relaxes the segments of one path, in order."""
 
     def __init__(self, gammas: Floats) -> None:
         self._gammas = gammas
-        self._gram = SupportGram()
-        self._factor: SubsetFactor | None = None
+        self._refitter: LeastSquaresRefitter | NewtonRefitter | None = None
 
     def relax(self, solved: SolvedSegment) -> SolvedSegment:
         """Return the relaxed solutions: all those of the first gamma, then those of the next."""
         problem, segment = solved
-        n_gammas = len(self._gammas)
-        if n_gammas == 1 and self._gammas[0] == 1:
+        gammas = self._gammas
+        if gammas.tolist() == [1.0]:
             return solved
-        if self._gammas.min() == 1 or not len(segment.features):
-            blends = [segment.coefs] * n_gammas
-        else:
-            refits = self._least_squares(problem, segment)[:, None]
-            blends = [gamma * segment.coefs + (1 - gamma) * refits for gamma in self._gammas]
+        refit = segment
+        if len(segment.features):
+            if self._refitter is None:
+                is_quadratic = problem.model.loss.is_quadratic
+                self._refitter = LeastSquaresRefitter() if is_quadratic else NewtonRefitter()
+            refit = self._refitter.refit(problem, segment)
+
+        def blended(penalised: Floats, free: Floats) -> Floats:
+            return np.concatenate([gamma * penalised + (1 - gamma) * free for gamma in gammas])
+
         relaxed = segment._replace(
-            alphas=np.tile(segment.alphas, n_gammas),
-            coefs=np.concatenate(blends),
-            gaps=np.tile(segment.gaps, n_gammas),
-            n_iter=np.tile(segment.n_iter, n_gammas),
-            is_converged=np.tile(segment.is_converged, n_gammas),
+            alphas=np.tile(segment.alphas, len(gammas)),
+            coefs=blended(segment.coefs, refit.coefs),
+            gaps=np.concatenate([segment.gaps if gamma == 1 else refit.gaps for gamma in gammas]),
+            n_iter=np.tile(segment.n_iter, len(gammas)),
+            is_converged=np.tile(segment.is_converged, len(gammas)),
         )
+        if segment.intercepts is not None and refit.intercepts is not None:
+            relaxed = relaxed._replace(intercepts=blended(segment.intercepts, refit.intercepts))
         return SolvedSegment(problem, relaxed)
 
-    def _least_squares(self, problem: ScaledProblem, segment: Segment) -> Floats:
-        """Return the least-squares coefficients on each solution's support."""
+
+class NewtonRefitter:
+    """Refits by Newton's method. With several classes, a feature that any uses is free in all."""
+
+    def __init__(self) -> None:
+        self._last_support: set[int] = set()
+        self._last_fit: Start | None = None
+        self._last_intercepts = np.empty(0)
+        # These features have no minimum, and so neither has any support that holds them all.
+        self._separating: set[int] | None = None
+
+    def refit(self, problem: ScaledProblem, segment: Segment) -> Segment:
+        assert isinstance(problem, NewtonProblem)
+        assert segment.intercepts is not None
+        coefs = segment.coefs.copy()
+        intercepts = segment.intercepts.copy()
+        gaps = segment.gaps.copy()
+        for i, coef in enumerate(segment.coefs):
+            is_used = coef.any(axis=0)
+            if not is_used.any():
+                continue
+            self._move_to(problem, segment.features[is_used], coef[:, is_used])
+            if self._last_fit is None:
+                gaps[i] = np.nan
+                continue
+            coefs[i] = problem.units.to_solver(problem.on_columns(self._last_fit))[
+                :, segment.features
+            ]
+            intercepts[i] = self._last_intercepts
+        return segment._replace(coefs=coefs, intercepts=intercepts, gaps=gaps)
+
+    def _move_to(self, problem: NewtonProblem, features: Indices, coef: Floats) -> None:
+        support = set(problem.objective.user_features(features).tolist())
+        if support == self._last_support:
+            return
+        self._last_support = support
+        self._last_fit = None
+        if self._separating is not None and self._separating <= support:
+            return
+        fit = problem.fit_support(features, coef)
+        if fit is None:
+            self._separating = support
+            return
+        assert fit.intercepts is not None
+        self._last_fit = problem.to_start(fit, 0)
+        self._last_intercepts = fit.intercepts[0]
+
+
+class LeastSquaresRefitter:
+    """Refits one target, and shares a factor among the supports."""
+
+    def __init__(self) -> None:
+        self._gram = SupportGram()
+        self._factor = SubsetFactor(LEAST_PIVOT)
+
+    def refit(self, problem: ScaledProblem, segment: Segment) -> Segment:
         design = problem.design
         features = segment.features
         if len(features) > cost.LARGEST_FACTOR:
@@ -64,8 +127,6 @@ class Relaxation:
             )
         gram = self._gram.of(design, features)
         supports = segment.coefs[:, 0] != 0
-        if self._factor is None:
-            self._factor = SubsetFactor(LEAST_PIVOT)
         coefs, is_solved = self._factor.solve(
             problem.objective.user_features(features),
             gram,
@@ -75,7 +136,7 @@ class Relaxation:
         )
         if not is_solved.all():
             coefs[~is_solved] = _of_least_norm(problem, features, gram, supports[~is_solved])
-        return coefs
+        return segment._replace(coefs=coefs[:, None])
 
 
 def _of_least_norm(

@@ -30,6 +30,8 @@ class ChosenFits(NamedTuple):
     path: Solutions | None = None  # The fits to all the rows, at every alpha.
     # The `Solutions` on the folds, by l1_ratio, alpha and fold. None where nothing was solved.
     fold_fits: NDArray[Any] | None = None
+    # Each row's predictors at the chosen alpha, from the folds that hold it out.
+    predictors: Floats | None = None
 
     def map(self, convert: Callable[[Solutions], Solutions]) -> "ChosenFits":
         """Return these fits, with each converted."""
@@ -39,7 +41,7 @@ class ChosenFits(NamedTuple):
                 if fold_fits[at] is not None:
                     fold_fits[at] = convert(fold_fits[at])
         path = None if self.path is None else convert(self.path)
-        return ChosenFits(convert(self.refit), path, fold_fits)
+        return ChosenFits(convert(self.refit), path, fold_fits, self.predictors)
 
 
 class CVResult(NamedTuple):
@@ -107,6 +109,12 @@ class CVResult(NamedTuple):
     @property
     def alpha(self) -> float:
         return self.alphas[self.ratio_index, self.chosen_index]
+
+    def rule_out_relaxing(self) -> None:
+        """Make NaN of the errors and scores of the relaxed fits at the chosen alpha."""
+        for table in (self.errors, self.scores):
+            if table is not None:
+                table[self.ratio_index, self.gammas < 1, self.chosen_index] = np.nan
 
     def rule_indices(self) -> dict[str, int]:
         """Return the place in `grid` that each rule gives, by the rule's name."""

@@ -14,7 +14,8 @@ from fastreg._ridge.leave_one_out import LeaveOneOut, leave_one_out_in_chunks, p
 from fastreg._ridge.system import penalties_at_once
 from fastreg._selection.quadratic_scores import QUADRATIC_SCORES, SQUARED_ERROR
 from fastreg._selection.result import CVResult
-from fastreg._selection.ridge_search import RidgeSearch, ridge_result
+from fastreg._selection.ridge_search import RidgeSearch, ridge_result, within_one_se
+from fastreg._selection.rules import AlphaRule
 from fastreg._selection.scoring import Scoring
 from fastreg._types import Floats
 
@@ -26,23 +27,34 @@ class LeaveOneOutOptions(NamedTuple):
     scoring: Scoring | None  # None means the negative mean squared error.
     per_target: bool
     keeps_rows: bool  # Whether to hand over a result for every row.
+    rule: AlphaRule
+    keeps_predictions: bool  # Whether to hand over each row's prediction at the chosen alpha.
 
 
 def leave_one_out_ridge(
     source: Source, alphas: Floats, ridge: RidgeOptions, options: LeaveOneOutOptions
 ) -> RidgeSearch:
     data = source.rows
+    if options.rule == "1se" and (data is None or options.scoring is not None):
+        raise ValueError(
+            'With leave-one-out, alpha_rule="1se" needs the squared error of each row, and so X in '
+            "memory and the default scoring. Otherwise set cv=5."
+        )
     if data is None:
         return _search_in_chunks(source, alphas, ridge, options)
-    left_out = LeaveOneOut(source, alphas, ridge.centred, ridge.standardize)
+    left_out = LeaveOneOut(source, alphas, ridge.centred, ridge.scaling)
     errors = left_out.errors(slice(0, len(alphas))) if options.keeps_rows else None
     if options.scoring is None:
-        if errors is None:
+        if options.rule == "1se":
+            squares, standard_errors = _squares_and_their_errors(left_out, options.per_target)
+        elif errors is None:
             squares = left_out.mean_squares(options.per_target)
         else:
             squares = np.einsum("i,ijk,ijk->jk", data.sample.weights, errors, errors)
         mean_weight = data.sample.total_weight / data.sample.n_rows
         result = _by_squared_errors(alphas, squares * mean_weight, data.y_unit, options)
+        if options.rule == "1se":
+            result = within_one_se(result, standard_errors * mean_weight * data.y_unit**2)
     else:
         pieces = _error_pieces(left_out) if errors is None else [errors]
         scorer = options.scoring.for_fold(source, has_estimators=False)
@@ -52,7 +64,37 @@ def leave_one_out_ridge(
             scores.append([scorer(fit, ()) for fit in fits])
         result = _by_scores(alphas, np.concatenate(scores, axis=1), options)
     rows = None if errors is None else _row_results(left_out, errors, options.scoring is not None)
-    return RidgeSearch(result, left_out.system, rows)
+    chosen = _chosen_predictions(left_out, result) if options.keeps_predictions else None
+    return RidgeSearch(result, left_out.system, rows, chosen)
+
+
+def _squares_and_their_errors(left_out: LeaveOneOut, per_target: bool) -> tuple[Floats, Floats]:
+    """Return the mean squares by target and alpha, and the standard error of each search's."""
+    sample = left_out.data.sample
+    means = []
+    variances = []
+    for errors in _error_pieces(left_out):
+        squares = errors**2
+        means.append(np.tensordot(sample.weights, squares, 1))
+        losses = squares if per_target else squares.mean(axis=1)
+        deviations = losses - np.tensordot(sample.weights, losses, 1)
+        variances.append(np.tensordot(sample.weights, deviations**2, 1))
+    variance = np.concatenate(variances, axis=-1) / max(sample.effective_rows - 1, 1)
+    return np.concatenate(means, axis=-1), np.sqrt(variance)
+
+
+def _chosen_predictions(left_out: LeaveOneOut, result: CVResult) -> Floats:
+    """A row without weight gets NaN, as it does where no fold holds it out."""
+    data = left_out.data
+    rows = data.sample.rows
+    y = data.outcomes(rows)
+    chosen = np.broadcast_to(result.chosen_index, y.shape[1])
+    for place in np.unique(chosen).tolist():
+        errors = left_out.errors(slice(place, place + 1))[..., 0]
+        y -= np.where(chosen == place, errors * data.y_unit, 0.0)
+    out = np.full(data.targets.shape, np.nan)
+    out[rows] = y
+    return out
 
 
 class _LeftOutFit(HeldOutFit):
@@ -80,7 +122,7 @@ def _search_in_chunks(
             "collection. Leave it off, or pass X.compute()."
         )
     system, test, mean_weight = leave_one_out_in_chunks(
-        source, alphas, ridge.centred, ridge.standardize
+        source, alphas, ridge.centred, ridge.scaling
     )
     if options.scoring is None:
         result = _by_squared_errors(alphas, test.errors * mean_weight, test.y_unit, options)
@@ -129,7 +171,7 @@ def _row_results(left_out: LeaveOneOut, errors: Floats, wants_predictions: bool)
             with np.errstate(all="ignore"):  # Rows without weight may hold anything.
                 results[unused] = predictions(data, unused, left_out.system, left_out.alphas)
         results *= data.y_unit
-        return results
+        return results if data.offset is None else results + data.offset[..., None]
     np.square(errors, out=errors)
     if data.weights is not None:
         errors *= data.weights[rows, None, None]

@@ -11,6 +11,10 @@ AlphaRule: TypeAlias = Literal["min", "1se"]
 
 # A score that follows the predicted probabilities does not tie over this many alphas.
 FLAT_ALPHAS = 3
+SINGLE_SPLIT = (
+    'alpha_rule="1se" needs a standard error, and so at least two splits with weight, but cv has '
+    'one. Use more splits, or alpha_rule="min".'
+)
 
 
 def choose(
@@ -47,6 +51,14 @@ def choose(
     )
 
 
+def refuse_pooled_one_se(rule: AlphaRule) -> None:
+    if rule == "1se":
+        raise ValueError(
+            'alpha_rule="1se" needs a score for each fold, but these folds are too small for this '
+            "scoring, and can only be scored together. Use larger folds, or the default scoring."
+        )
+
+
 def first_best(scores: Floats) -> Indices:
     """Return the place of the highest score along the last axis. NaN loses to any number."""
     is_nan = np.isnan(scores)
@@ -54,9 +66,8 @@ def first_best(scores: Floats) -> Indices:
         return scores.argmax(axis=-1)
     if is_nan.all(axis=-1).any():
         raise ValueError(
-            "The score is NaN for every alpha, as R² is where a fold has one test row, or ROC AUC "
-            "where it lacks a class. Use larger folds, or scoring='neg_mean_squared_error' (for "
-            "classes, 'neg_log_loss')."
+            "The score is NaN for every alpha, as R² is on one test row, or ROC AUC on rows that "
+            "lack a class. Use larger folds, or name the scoring, so that folds can be pooled."
         )
     return np.where(is_nan, -np.inf, scores).argmax(axis=-1)
 

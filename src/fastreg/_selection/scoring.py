@@ -4,7 +4,8 @@ A score of squared errors needs only moments. Any other score by name needs only
 scorer of the user's own may look at anything, so it is given an estimator and the rows.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable
 from functools import partial
 from threading import Lock
 from typing import Any, TypeAlias
@@ -14,12 +15,13 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import indexable
 
-from fastreg._data.source import Source
+from fastreg._data.source import Folds, Source
 from fastreg._data.validation import take_rows
 from fastreg._design.dataset import Dataset
 from fastreg._design.squared_errors import SquaredErrors
 from fastreg._loss.loss import Loss
 from fastreg._path.held_out import HeldOutFit
+from fastreg._selection.out_of_fold import FoldPredictors, each_solution, listed_rows, pooled
 from fastreg._selection.quadratic_scores import (
     QUADRATIC_SCORES,
     is_quadratic_score,
@@ -34,6 +36,8 @@ from fastreg._warnings import warn
 FoldScorer: TypeAlias = Callable[[HeldOutFit, Iterable[BaseEstimator]], Floats]
 # A metric gives the score of one solution's linear predictors, which have a row for each target.
 Metric: TypeAlias = Callable[[Floats], float]
+# The scores of these names mean something for a single row. The others compare rows.
+SCORES_OF_ONE_ROW = re.compile("accuracy|top_k_accuracy|max_error|neg_(?!negative)")
 
 
 class FixedPredictions(RegressorMixin, BaseEstimator):
@@ -79,15 +83,34 @@ class Scoring:
             return partial(self._score_errors, *target_variances(test), test.y_unit)
         data = test.rows
         assert data is not None
-        repeats = _repeats(data)
-        rows = data.sample.rows.repeat(repeats)
-        params = _for_rows(self._params, rows, data.sample.n_rows)
         if self.name is None and has_estimators:
             assert self._given is not None
+            rows = listed_rows(data)
             X, y = (take_rows(values, rows) for values in indexable(*self._given))
-            return partial(self._score_estimators, X, y, params)
-        y = data.targets[rows] * data.y_unit
-        return partial(self._score_predictors, y, repeats, params)
+            offset = None if data.offset is None else data.offset[rows]
+            return partial(self._score_estimators, X, y, offset, self._params_for(data, rows))
+        return partial(self._score_predictors, data)
+
+    def needs_pooling(self, folds: Folds) -> bool:
+        """Whether some test set cannot be scored alone, so that all must be scored as one."""
+        if self.name is None or SCORES_OF_ONE_ROW.match(self.name):
+            return False
+        return any(self.is_too_small(test, test.sample.rows) for test in folds.test_sets())
+
+    def is_too_small(self, data: Dataset, rows: Indices) -> bool:
+        """Whether a score that compares rows is undefined on these."""
+        return len(rows) < 2
+
+    def pooled_scores(
+        self, data: Dataset, by_alpha: Iterable[Iterable[FoldPredictors]], targets: slice
+    ) -> Floats:
+        """Return the scores of all the folds' predictions together, by gamma and alpha."""
+        metric = None
+        scores = []
+        for rows, predictors in map(pooled, by_alpha):
+            metric = metric or self.metric(data, rows, targets)
+            scores.append([metric(each) for each in predictors])
+        return np.array(scores).T
 
     def call_scorer(self, estimator: object, X: Data, y: Data, params: Metadata) -> float:
         """Call the scorer. If it takes no weights, warn and call it without them."""
@@ -107,8 +130,10 @@ class Scoring:
     def _follows_from_squared_errors(self) -> bool:
         return is_quadratic_score(self.name)
 
-    def _metric(self, y: Floats, params: Metadata) -> Metric:
-        """Return the function that scores linear predictors. y has a column for each target."""
+    def metric(self, data: Dataset, rows: Indices, targets: slice) -> Metric:
+        """Return the function that scores the linear predictors of these rows and targets."""
+        y = data.outcomes(rows)[:, targets]
+        params = self._params_for(data, rows)
         if self.name == "neg_mean_absolute_error":
             shares = row_shares(params, len(y))
             return partial(self._negative_absolute_error, np.ascontiguousarray(y.T), shares)
@@ -140,39 +165,36 @@ class Scoring:
         with self._lock:
             return QUADRATIC_SCORES[str(self.name)](errors)
 
-    def _score_predictors(
-        self, y: Floats, repeats: Indices, params: Metadata, fit: HeldOutFit, _: object
-    ) -> Floats:
-        metric = self._metric(y[:, fit.targets], params)
-        return np.array([metric(predictors) for predictors in _each_solution(fit, repeats)])
+    def _score_predictors(self, test: Dataset, fit: HeldOutFit, _: object) -> Floats:
+        metric = self.metric(test, listed_rows(test), fit.targets)
+        return np.array([metric(predictors) for predictors in each_solution(fit, test)])
 
     def _score_estimators(
-        self, X: Data, y: Data, params: Metadata, fit: HeldOutFit, estimators: Iterable[object]
+        self,
+        X: Data,
+        y: Data,
+        offset: Floats | None,
+        params: Metadata,
+        fit: HeldOutFit,
+        estimators: Iterable[Any],
     ) -> Floats:
         if fit.targets.start is not None:
             y = np.asarray(y)[:, fit.targets.start]
-        return np.array([self.call_scorer(estimator, X, y, params) for estimator in estimators])
+        scores = []
+        for estimator in estimators:
+            if offset is not None:  # A scorer calls `predict(X)`, and cannot pass the offset on.
+                estimator._test_offset = offset[:, fit.targets]
+            scores.append(self.call_scorer(estimator, X, y, params))
+        return np.array(scores)
+
+    def _params_for(self, data: Dataset, rows: Indices) -> Metadata:
+        return _for_rows(self._params, rows, data.sample.n_rows)
 
 
 def row_shares(params: Any, n_rows: int) -> Floats:
     """Return each test row's share of the weight of a score."""
     weights = params.get("sample_weight", np.ones(n_rows))
     return weights / weights.sum()
-
-
-def _each_solution(fit: HeldOutFit, repeats: Indices) -> Iterator[Floats]:
-    has_repeats = repeats.max() > 1
-    for block in fit.predictors():
-        yield from block.repeat(repeats, axis=2) if has_repeats else block
-
-
-def _repeats(test: Dataset) -> Indices:
-    """Count how often the split holds each of its rows. A bootstrap holds some more than once."""
-    sample = test.sample
-    counts = sample.weights * sample.total_weight
-    if test.weights is not None:
-        counts = counts / test.weights[sample.rows]
-    return np.rint(counts).astype(np.intp)
 
 
 def _for_rows(params: Metadata, rows: Indices, n_rows: int) -> Metadata:

@@ -13,6 +13,7 @@ from fastreg._path.designs import design_for_fold, sparse_moments_of_test
 from fastreg._path.path import SolvedSegment
 from fastreg._path.solutions import Start
 from fastreg._selection.options import CVOptions
+from fastreg._selection.out_of_fold import fold_predictors
 from fastreg._selection.relaxation import Relaxation
 from fastreg._types import Floats, Indices
 
@@ -31,6 +32,7 @@ class Measurements(NamedTuple):
     scores: Floats | None
     n_nonzero: Indices
     fits: NDArray[Any] | None  # Each entry is a `Solutions`.
+    predictors: NDArray[Any] | None  # Each entry is a `FoldPredictors`.
 
     @classmethod
     def unsolved(
@@ -43,6 +45,7 @@ class Measurements(NamedTuple):
             scores=np.full(by_gamma, np.nan) if options.scoring else None,
             n_nonzero=np.full(by_alpha, -1),
             fits=np.empty(by_alpha, object) if options.keeps_fold_fits else None,
+            predictors=np.empty(by_alpha, object) if options.needs_predictors else None,
         )
 
     @classmethod
@@ -62,7 +65,9 @@ class PreparedFold:
     def __init__(self, fold: Fold, whole: Design, fit_intercept: bool, options: CVOptions) -> None:
         self.fold = fold
         self.design = design_for_fold(whole, fold.train, fit_intercept)
-        self.scorer = options.scoring.for_fold(fold.test) if options.scoring else None
+        self.scorer = None
+        if options.scoring and not options.pools_scores:
+            self.scorer = options.scoring.for_fold(fold.test)
         self.sparse_test = sparse_moments_of_test(self.design, fold.test)
 
 
@@ -109,7 +114,7 @@ class CurveWriter:
         self._relaxation = Relaxation(options.gammas)
 
     def append(self, solved: SolvedSegment) -> None:
-        errors, scores, n_nonzero, fits = self._curve.measurements
+        errors, scores, n_nonzero, fits, predictors = self._curve.measurements
         at = solved.segment.positions
         problem, relaxed = self._relaxation.relax(solved)
         held_out = problem.held_out(relaxed, self._fold.fold, self._fold.sparse_test)
@@ -117,6 +122,15 @@ class CurveWriter:
         if scores is not None and self._fold.scorer:
             estimators = self._estimators(SolvedSegment(problem, relaxed))
             scores[:, at] = self._fold.scorer(held_out, estimators).reshape(len(scores), -1)
+        lacks_minimum = np.isnan(relaxed.gaps).reshape(len(errors), -1)
+        errors[:, at][lacks_minimum] = np.nan
+        if scores is not None:
+            scores[:, at][lacks_minimum] = np.nan
+        if predictors is not None:
+            test = self._fold.fold.test.rows
+            assert test is not None
+            for position, each in enumerate(fold_predictors(held_out, test, len(errors)), at.start):
+                predictors[position] = each
         n_nonzero[at] = solved.segment.support_sizes()
         if fits is not None:
             solutions = solved.solutions()

@@ -69,6 +69,14 @@ cdef class Panel:
         """Return Z[:, slots].T as a dense array."""
         raise NotImplementedError
 
+    def correlate(self, const double[:, ::1] vectors):
+        """Return vectors @ Z, for vectors that are centred if Z is."""
+        cdef double[:, ::1] out = np.empty((len(vectors), self.size))
+        cdef Lines rows = lines(&vectors[0, 0], self.n_samples, len(vectors), self.n_samples, NULL)
+        with nogil:
+            self.write_correlations(rows, &out[0, 0])
+        return out.base
+
     def gram(self, const Py_ssize_t[::1] slots, Py_ssize_t first=0):
         """Return Z[:, slots[first:]].T @ Z[:, slots]."""
         cdef Py_ssize_t count = slots.shape[0], i, j

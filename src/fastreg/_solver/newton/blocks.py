@@ -30,7 +30,8 @@ def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Float
     parts = norms.ridges(sizes)
     w = coef[0]
     is_live = coef[0] != 0
-    diagonal = parts.sum(axis=0) + JITTER
+    l2 = support.terms.l2
+    diagonal = parts.sum(axis=0) + l2 + JITTER
     directions = norms.matrix(parts / diagonal * w).toarray()[:, is_live]
     gram = support.hessian.take(is_live)
     hessian = gram.factor(diagonal[is_live])(gram.times(directions))
@@ -38,6 +39,7 @@ def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Float
     # This factors the term that links a feature's group norm to its own L1 norm.
     coupling = norms.matrix(np.sqrt(parts.prod(axis=0) / diagonal) * w * [[1], [-1]])
     hessian = (hessian + hessian.T) / 2 + (coupling @ coupling.T).toarray()
+    hessian[np.diag_indices_from(hessian)] += norms.totals(parts * (l2 * w**2 / diagonal))
     # The jitter must stay above the rounding error of the Hessian's diagonal.
     floor = norms.totals(w**2 * parts / diagonal * (1 + ROUNDING * np.minimum(diagonal, 1.0)))
     hessian[np.diag_indices_from(hessian)] += JITTER * (hessian.diagonal() + floor + JITTER * sizes)
@@ -47,9 +49,8 @@ def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Float
     def gain(trial: Floats) -> float:
         move = trial - start
         growth = norms.totals(norms.squares * (trial + start) * move) / (norms.of(trial) + sizes)
-        return float(
-            np.vdot(support.gradient - support.hessian.times(move) / 2, move) - growth.sum()
-        )
+        slopes = support.gradient - (support.hessian.times(move) + l2 * (trial + start)) / 2
+        return float(np.vdot(slopes, move) - growth.sum())
 
     return search(start, coef, gain, lambda t: _ridge(support, norms, sizes * (1 + t * step)))
 
@@ -89,7 +90,7 @@ class _Norms:
 
 def _ridge(support: Support, norms: _Norms, sizes: Floats) -> Floats:
     """Return the best coefficients for these sizes that keep to a lower bound of zero."""
-    ridges = norms.ridges(sizes).sum(axis=0)
+    ridges = norms.ridges(sizes).sum(axis=0) + support.terms.l2
     lower = support.terms.lower
     kept = np.isfinite(ridges)
     coef = support.coef * kept

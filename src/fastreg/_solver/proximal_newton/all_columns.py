@@ -18,6 +18,7 @@ from fastreg._solver.proximal_newton.hessians import (
     class_hessian_work,
     full_hessian,
     gram_panel,
+    panel_by_parts,
     weighted_gram,
 )
 from fastreg._solver.proximal_newton.iterate import Iterate
@@ -56,6 +57,9 @@ class InPlaceColumns:
         slopes = coef * self.design.x.factors
         products = self._multiply(slopes) - (slopes @ (design.x.mean - design.shift))[:, None]
         return np.multiply(products, design.sample.roots, out=products)
+
+    def to_array(self, slots: Indices) -> Floats:
+        return self.design.columns(slots)
 
     def correlate(self, vectors: Floats) -> Floats:
         return scan([self.design], [vectors])[0]
@@ -108,6 +112,9 @@ class CopiedColumns:
     def times(self, coef: Floats) -> Floats:
         return coef @ self._rows[:-1]
 
+    def to_array(self, slots: Indices) -> Floats:
+        return self._rows[slots]
+
     def correlate(self, vectors: Floats) -> Floats:
         return vectors @ self._rows[:-1].T
 
@@ -139,6 +146,7 @@ class LossOnAllColumns(LossOnRows):
         share = wanted / design.n_samples
         may_sample = share < 0.5 and len(design.target) == 1 and not design.storage.is_sparse
         self.sampled_share = share if may_sample else 1.0
+        self.is_approximate |= may_sample
         self._design = design
         self._is_used = design.x.factors > 0
         by_pairs = self.n_classes * (self.n_classes + 1) / 2 * self.columns.gram_work
@@ -146,8 +154,9 @@ class LossOnAllColumns(LossOnRows):
         self._takes_classes_at_once = at_once < by_pairs
         self.hessian_work = min(at_once, by_pairs)
 
-    def use_all_rows(self) -> None:
+    def use_exact_hessians(self) -> bool:
         self.sampled_share = 1.0
+        return bool(super().use_exact_hessians())
 
     def full_hessian(self, point: Iterate) -> Floats:
         curvatures = self.curvatures(point)
@@ -166,12 +175,20 @@ class LossOnAllColumns(LossOnRows):
             least = sampled.diagonal()[:-1].min(where=self._is_used, initial=np.inf)
             if least > LEAST_SAMPLED_CURVATURE * total:
                 return sampled[None, :, None]
-            self.use_all_rows()
+            self.sampled_share = 1.0
         return full_hessian(self.row_loss, curvatures, self.columns.gram)
 
     def hessian(
         self, point: Iterate, classes: Indices, slots: Indices, capacity: int
     ) -> tuple[Panel, Floats]:
+        if self.takes_coupled_hessian(len(slots)):
+            return super().hessian(point, classes, slots, capacity)
+        parts = self.curvature_parts(point)
+        if parts is not None:
+            gram = self.columns.gram(self.curvatures(point)[0])[np.ix_(slots, slots)]
+            return panel_by_parts(
+                gram, self.columns, self._design.sample.roots, parts, point, slots
+            )
         return gram_panel(self.full_hessian(point), point, classes, slots)
 
 

@@ -80,6 +80,9 @@ cdef class DescentSolver(ModelSolver):
         for i in range(self.n_places):
             self.places[self.classes[i], self.slots[i]] = i
 
+    cdef void drop_hessian(self) noexcept nogil:
+        self.n_places = 0
+
     cdef void forget_hessian(self) noexcept nogil:
         self.is_stale = True
 

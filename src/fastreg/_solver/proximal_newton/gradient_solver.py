@@ -67,7 +67,8 @@ class ConjugateGradientSolver(ModelSolver):
         is_fresh = False
         if self._price <= max(PATIENCE * self._iteration_work, self._credit):
             self._factor(point)
-            if self._is_coupled and not self._is_damped and self.scaled_loss.sampled_share == 1:
+            is_exact = self.scaled_loss.sampled_share == 1 and not self.scaled_loss.couples_rows
+            if self._is_coupled and is_exact and not self._is_damped:
                 return point.coef + self._solve(residual)
             is_fresh = True
         elif not self._iterate(model, point, change, residual, self._price):
@@ -118,6 +119,10 @@ class ConjugateGradientSolver(ModelSolver):
         """Return the function that multiplies by the Hessian, with the intercepts eliminated."""
         row_loss = self.scaled_loss.row_loss
         roots = self.scaled_loss.roots
+        exact = self.scaled_loss.exact_hessian(point)
+        if exact:  # No intercept changes such a loss.
+            columns = self.columns
+            return lambda change: columns.correlate(roots * exact(columns.times(change) / roots))
         curvatures = self.scaled_loss.curvatures(point)
         may_fuse = len(curvatures) == 1 and curvatures.max() > LEAST_WEIGHT
         if may_fuse and isinstance(self.columns, InPlaceColumns):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import combinations_with_replacement
+from typing import Protocol
 
 import numpy as np
 
@@ -10,13 +11,23 @@ from fastreg._design.panels.gram import GramPanel
 from fastreg._design.panels.panel import Panel
 from fastreg._design.storage.storage import Squarer
 from fastreg._linalg import tiled
-from fastreg._loss.loss import RowLoss
+from fastreg._loss.loss import HessianProduct, RowLoss
 from fastreg._native.cost import GEMM_WORK, PYTHON_WORK
+from fastreg._native.threads import blocks
 from fastreg._solver.proximal_newton.iterate import DAMPING, Iterate
 from fastreg._solver.proximal_newton.matrices import equilibrated
 from fastreg._types import Floats, Indices
 
 LEAST_WEIGHT = 1e-280  # Smaller weights may underflow in a sum.
+COUPLED_VALUES = 2**21  # This many values of the columns are multiplied by a Hessian at once.
+
+
+class Columns(Protocol):
+    def to_array(self, slots: Indices) -> Floats:
+        """Return Z[:, slots].T."""
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """Return vectors @ Z."""
 
 
 def weighted_gram(square: Squarer, mean: Floats, factors: Floats, weights: Floats) -> Floats:
@@ -98,6 +109,39 @@ def gram_panel(
     if len(at := classes * (hessian.shape[1] - 1) + slots) < len(block):
         block = block[np.ix_(at, at)]
         loadings = loadings[:, at]
+    return _as_panel(block, loadings, point)
+
+
+def coupled_panel(
+    columns: Columns, roots: Floats, hessian: HessianProduct, point: Iterate, slots: Indices
+) -> tuple[Panel, Floats]:
+    """Do as `gram_panel` does, for a loss that couples its rows, and that no intercept changes."""
+    products = np.empty((len(slots), len(slots)))
+    for at in blocks(slice(0, len(slots)), max(COUPLED_VALUES // len(roots), 4)):
+        block = columns.to_array(slots[at])
+        images = hessian(block / roots)
+        images *= roots
+        if len(block) == len(slots):
+            products[at] = tiled.product(images, block.T)
+        else:
+            products[at] = columns.correlate(images)[:, slots]
+    return _as_panel((products + products.T) / 2, products[:0], point)
+
+
+def panel_by_parts(
+    gram: Floats, columns: Columns, roots: Floats, parts: Floats, point: Iterate, slots: Indices
+) -> tuple[Panel, Floats]:
+    """Do as `gram_panel` does, with an intercept for each of a loss's `curvature_parts`.
+
+    `gram` is that of the slots, weighted by the whole curvatures.
+    """
+    totals = np.maximum(parts @ roots**2, LEAST_WEIGHT)
+    centred = (parts - totals[:, None]) * roots  # A scan needs vectors that sum to zero.
+    loadings = columns.correlate(centred)[:, slots] / np.sqrt(totals)[:, None]
+    return _as_panel(gram, loadings, point)
+
+
+def _as_panel(block: Floats, loadings: Floats, point: Iterate) -> tuple[Panel, Floats]:
     least = DAMPING * point.curvature
     gram, scales = equilibrated(block, loadings, np.zeros(1), np.ones(1), least, 1.0)
-    return GramPanel(gram, np.zeros((1, len(at))), 0.0), 1 / scales
+    return GramPanel(gram, np.zeros((1, len(block))), 0.0), 1 / scales

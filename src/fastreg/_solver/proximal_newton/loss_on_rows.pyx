@@ -1,6 +1,6 @@
 """The scaled loss of rows that are in memory."""
 
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 from fastreg._native.dispatch cimport kernels, lines
@@ -9,9 +9,13 @@ from fastreg._solver.proximal_newton.scaled_loss cimport DAMPED, N_POINTS
 import numpy as np
 
 from fastreg._design.panels.hessian import HessianPanel
+from fastreg._native import cost
+from fastreg._solver.proximal_newton.hessians import coupled_panel
 
 # The work of the loss of one row with its derivatives, and of the calls around one step.
 cdef double LOSS_WORK = 40.0, STEP_WORK = 5e4
+# Up to this many multiply-adds, coupled rows have their true Hessian from the first step.
+cdef double SMALL_HESSIAN = 1e8
 
 cdef enum:
     PREDICTORS = 0
@@ -23,7 +27,7 @@ cdef class LossOnRows(ScaledLoss):
     """`columns` is the working set's panel, or else has `times`, `correlate` and `read_work`."""
 
     def __init__(self, loss, design, columns):
-        super().__init__(loss, design, design.centred)
+        super().__init__(loss, design, design.centred, design.data)
         self.entry_share = 0.9
         self.columns = columns
         self.panel = columns if isinstance(columns, Panel) else None
@@ -36,11 +40,14 @@ cdef class LossOnRows(ScaledLoss):
         self.magnitude = scaled(self, self.row_loss.magnitude)
         if loss.has_classes:
             self.separating_loss = scaled(self, log(2) * design.sample.weights.min())
+        elif loss.may_lack_minimum and not loss.has_margins:  # It is zero only at infinity.
+            self.separating_loss = INFINITY
         self.fixed_work = STEP_WORK + LOSS_WORK * self.n_classes * self.n_rows
         self.by_point = np.empty((N_POINTS, 3, self.n_classes, self.n_rows))
         self.moves = np.empty((self.n_classes, self.n_rows))
         self.scaled_residuals = np.empty((self.n_classes, self.n_rows))
         self.residuals_of = -1
+        self.is_approximate = self.couples_rows = loss.couples_rows
 
     def at_fitted(self, intercept, fitted):
         """Return the loss and R, given `fitted`, which is coef @ Z.T. No solver may be running."""
@@ -55,7 +62,25 @@ cdef class LossOnRows(ScaledLoss):
     def curvatures(self, point):
         return self.by_point.base[point.number, CURVATURES]
 
+    def exact_hessian(self, point):
+        return self.row_loss.exact_hessian(self.by_point.base[point.number, PREDICTORS])
+
+    def curvature_parts(self, point):
+        return self.row_loss.curvature_parts(self.by_point.base[point.number, PREDICTORS])
+
+    def use_exact_hessians(self):
+        self.is_approximate = False
+        return self.couples_rows
+
+    def takes_coupled_hessian(self, Py_ssize_t size):
+        """Whether rows that depend on each other should have their true Hessian, as a matrix."""
+        if not self.couples_rows or size > cost.LARGEST_DENSE_STEP:
+            return False
+        return not self.is_approximate or size * size * self.n_rows <= SMALL_HESSIAN
+
     def hessian(self, point, classes, slots, capacity):
+        if self.takes_coupled_hessian(len(slots)):
+            return coupled_panel(self.columns, self.roots, self.exact_hessian(point), point, slots)
         panel = HessianPanel(self.panel, self.roots, self.n_classes, capacity)
         return panel, panel.begin(self.curvatures(point), point.whitener, classes, slots)
 

@@ -21,5 +21,6 @@ cdef class ModelSolver:
 
     cdef follow(self, SlotPenalty penalty, slots)
     cdef int minimise(self, Model* model, double* best) except -1 nogil
+    cdef void drop_hessian(self) noexcept nogil
     cdef void forget_hessian(self) noexcept nogil
     cdef double exact_work(self, Point* point) except? -1 nogil

@@ -26,6 +26,9 @@ cdef class ModelSolver:
             ))
         return 0
 
+    cdef void drop_hessian(self) noexcept nogil:
+        """The next Hessian will be of another kind."""
+
     cdef void forget_hessian(self) noexcept nogil:
         """Take the curvature at the next point, and not that of an earlier one."""
 

@@ -32,6 +32,7 @@ cdef class ScaledLoss:
     # A coefficient joins the quadratic model once its gradient exceeds this share of its L1 term.
     # With 0, every feature is in the working set from the start.
     cdef public double entry_share
+    cdef public bint is_approximate  # Whether its Hessians may, so far, not be the true ones.
     cdef public double magnitude  # The size of the terms that cancel in the loss.
     # A loss below this has every row on the side of its own class.
     cdef double separating_loss

@@ -24,13 +24,16 @@ cdef class ScaledLoss:
     methods that those call, such as `_gradient`.
     """
 
-    def __init__(self, loss, design, bint fit_intercept):
+    def __init__(self, loss, design, bint fit_intercept, data=None):
+        """`data` is the rows, if they are in memory."""
         mean = design.y_mean * design.y_unit
         self.n_classes = len(mean)
         self.y_spread = design.y_spread
         self.fit_intercept = fit_intercept
         self.may_interpolate = len(design.x.mean) > design.n_samples
-        self.null_intercept = loss.link(mean) if fit_intercept else np.zeros(len(mean))
+        self.null_intercept = np.zeros(len(mean))
+        if fit_intercept:
+            self.null_intercept = loss.null_intercept(mean, data)
         self.fixed_work = INFINITY
         # Each point has its intercepts, their step and their whitener. A spare one follows them.
         self.of_intercepts = np.zeros((N_POINTS + 1, 2 + self.n_classes, self.n_classes))
@@ -46,8 +49,12 @@ cdef class ScaledLoss:
         """Return these coefficients' Hessian with a unit diagonal, and the roots of its own."""
         raise NotImplementedError
 
-    def use_all_rows(self):
-        """Take no more Hessians from a sample of the rows."""
+    def use_exact_hessians(self):
+        """Take no more Hessians from a sample of the rows, or from curvatures that are bounds.
+
+        Return whether the present Hessian must be built anew, and not just reweighted.
+        """
+        return False
 
     cdef resize(self, Py_ssize_t size, Point* kept):
         """Make room for so many slots. One point keeps its coefficients, with zeros beside them."""

@@ -87,6 +87,8 @@ class SeparationCheck:
     def finds_separation(self, point: Iterate, is_diverging: bool) -> bool:
         if not self._loss.may_lack_minimum:
             return False
+        if not self._loss.has_margins:
+            return is_diverging
         if self._is_separable is None:
             # Only coefficients without bounds can diverge.
             slots = np.flatnonzero(np.isinf(self._table[:, 2:]).all(axis=1))

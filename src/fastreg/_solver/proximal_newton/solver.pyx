@@ -215,7 +215,7 @@ cdef class ProximalNewton:
                 self.model_solver.forget_hessian()
             is_near = self.search.point.predictor_change < NEAR_CHANGE
             if n_slow_steps > 1 and (is_near or self.damping):
-                self.use_all_rows()
+                self.use_exact_hessians()
             if gain > now.rounding:
                 n_stalls = 0
             elif now.violation > before.violation / 2:
@@ -283,7 +283,7 @@ cdef class ProximalNewton:
         cdef Optimality before
         cdef Step step
         self.model_solver.forget_hessian()
-        self.use_all_rows()
+        self.use_exact_hessians()
         for _ in range(MAX_POLISH_STEPS):
             before = now
             step = self.take_step(alpha, before, EXACT_FORCING)
@@ -342,8 +342,9 @@ cdef class ProximalNewton:
         with gil:
             return self.separation.finds_separation(self.loss.view(self.search.point), is_diverging)
 
-    cdef int use_all_rows(self) except -1 nogil:
-        if self.needs_all_features:  # Only a Hessian of all the features is ever sampled.
+    cdef int use_exact_hessians(self) except -1 nogil:
+        if self.loss.is_approximate:
             with gil:
-                self.loss.use_all_rows()
+                if self.loss.use_exact_hessians():
+                    self.model_solver.drop_hessian()
         return 0

@@ -68,7 +68,7 @@ cdef class KKTScreen:
                 add_mix(
                     mix.scanned, mix.weights + mix.known.count, task * self.size + start, count, row
                 )
-        return self.penalty.dual_norms(tile, &self.mixed[self.n_tasks, 0])
+        return self.penalty.dual_norms(tile, start, &self.mixed[self.n_tasks, 0])
 
 
 cdef inline void add_mix(

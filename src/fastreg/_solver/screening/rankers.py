@@ -57,8 +57,8 @@ class Ranker:
         penalty = penalty.compact()
         # These turn a positive and a negative gradient into KKT ratios. A bound at 0 blocks a side.
         with np.errstate(divide="ignore"):
-            self._upward = np.where(penalty.upper > 0, 1 / penalty.factors, 0.0)
-            self._downward = np.where(penalty.lower < 0, 1 / penalty.factors, 0.0)
+            self._upward = np.where(penalty.upper > 0, 1 / penalty.l1_factors, 0.0)
+            self._downward = np.where(penalty.lower < 0, 1 / penalty.l1_factors, 0.0)
         # The highest ratios so far, least first. Threads may lose an update, which only lowers it.
         self._highest: Floats = np.zeros(ranking.n_kept)
 

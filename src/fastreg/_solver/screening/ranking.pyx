@@ -35,7 +35,8 @@ def bound_ratios(
     cdef double* ratios = &scratch[2, 0]
     cdef double* best
     cdef const floating* row
-    cdef double error, scale, square
+    cdef double error, scale, ratio
+    cdef bint is_joint = values.shape[1] > 1 and not is_classwise
     cdef Py_ssize_t task
     with nogil:
         for a in range(firsts.shape[0]):
@@ -47,26 +48,20 @@ def bound_ratios(
                 ups[b] = min(min(up[start + b], HUGE) * column_scales[firsts[a] + b], HUGE)
                 downs[b] = min(min(down[start + b], HUGE) * column_scales[firsts[a] + b], HUGE)
             for k in range(count):
-                if values.shape[1] == 1:
-                    row = &values[k, 0, a, firsts[a]]
-                    error = errors[k, 0, a]
-                    scale = row_scales[k, 0, a]
-                    for b in range(size):
-                        ratios[b] = scale * max(
-                            (error + row[b]) * ups[b], (error - row[b]) * downs[b]
-                        )
-                else:
-                    for b in range(size):
-                        ratios[b] = 0.0
-                    for task in range(values.shape[1]):
-                        row = &values[k, task, a, firsts[a]]
-                        error = errors[k, task, a]
-                        scale = row_scales[k, task, a]
+                for b in range(size):
+                    ratios[b] = 0.0
+                for task in range(values.shape[1]):
+                    row = &values[k, task, a, firsts[a]]
+                    error = errors[k, task, a]
+                    scale = row_scales[k, task, a]
+                    if is_joint:
                         for b in range(size):
-                            square = (scale * (error + fabs(row[b]))) ** 2
-                            ratios[b] = (
-                                max(ratios[b], square) if is_classwise else ratios[b] + square
-                            )
+                            ratios[b] += (scale * (error + fabs(row[b]))) ** 2
+                    else:
+                        for b in range(size):
+                            ratio = max((error + row[b]) * ups[b], (error - row[b]) * downs[b])
+                            ratios[b] = max(ratios[b], scale * ratio)
+                if is_joint:
                     for b in range(size):
                         ratios[b] = sqrt(ratios[b]) * ups[b]
                 for b in range(size):

@@ -67,10 +67,11 @@ class SmoothPathSolver:
         loops = loss.loops(design.data, design.sample.weights * rows.n_rows)
         self._objective = objective = SmoothObjective(rows, loops, terms.fixed)
         null = np.zeros((rows.n_classes, rows.n_columns + 1))
+        mean = design.y_mean * design.y_unit
         if design.centred:
-            null[:, -1] = loss.link(design.y_mean * design.y_unit)
+            null[:, -1] = loss.null_intercept(mean, design.data)
         polish_work = POLISH_WORK * min(rows.n_classes, MOST_POLISHED_CLASSES) / len(alphas) ** 2
-        accuracy = Accuracy(options.tol, design.y_spread, polish_work)
+        accuracy = Accuracy(options.tol, design.y_spread * loss.residual_factor(mean), polish_work)
         self._method = QuasiNewton(objective, null, accuracy)
         self._start = start
         self._guess = None

@@ -1,0 +1,102 @@
+"""Reads times, events, entries and strata."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import check_array
+
+from fastreg._data.categories import is_missing_value
+from fastreg._data.frames import is_frame
+from fastreg._data.validation import in_memory, read_features, refuse_masked
+from fastreg._design.follow_up import FollowUp
+from fastreg._types import Data, Floats, Indices
+
+FORM_OF_Y = (
+    "y must have two columns, the time and the event, or be a structured array with a field for "
+    "each, as in scikit-survival."
+)
+
+
+class Survival(NamedTuple):
+    """The outcome of a Cox model, once it has been read. It can stand for y."""
+
+    follow_up: FollowUp
+    labels: list[Hashable] | None  # The label of each stratum, if there are strata.
+    given: Data  # The user's own y.
+
+
+def read_survival(y: Data, strata: Data | None, entry: Data | None) -> Survival:
+    time, event = _read_times_and_events(y)
+    if time.min() < 0:
+        raise ValueError(f"Times cannot be negative, but row {time.argmin()} has {time.min():g}.")
+    is_wrong = (event != 0) & (event != 1)
+    if is_wrong.any():
+        raise ValueError(
+            "The second column of y must be 1 for an event and 0 for a censored row, but row "
+            f"{is_wrong.argmax()} has {event[is_wrong.argmax()]:g}. The time comes first."
+        )
+    labels = None
+    stratum: Indices = np.zeros(len(time), np.intp)
+    if strata is not None:
+        stratum, labels = read_strata(strata, len(time))
+    return Survival(FollowUp(time, event == 1, _read_entry(entry, time), stratum), labels, y)
+
+
+def read_strata(strata: Data, n_rows: int) -> tuple[Indices, list[Hashable]]:
+    """Return each row's place among the labels, and those labels, in the order of first use.
+
+    With several columns, each distinct row of them is a stratum.
+    """
+    refuse_masked(strata=strata)
+    values = np.asarray(in_memory(strata), dtype=object)
+    if values.ndim not in (1, 2) or len(values) != n_rows:
+        raise ValueError(f"strata has shape {values.shape}, but there are {n_rows} rows.")
+    columns = values.reshape(n_rows, -1).T.tolist()
+    if any(map(is_missing_value, {value for column in columns for value in column})):
+        raise ValueError("strata has missing values. Give those rows a stratum of their own.")
+    rows = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    places = {label: place for place, label in enumerate(dict.fromkeys(rows))}
+    return np.fromiter(map(places.__getitem__, rows), np.intp, n_rows), list(places)
+
+
+def _read_times_and_events(y: Data) -> Floats:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = in_memory(y)
+    refuse_masked(y=y)
+    fields = getattr(getattr(y, "dtype", None), "names", None)
+    if fields:
+        if len(fields) != 2 or [y.dtype[name].kind == "b" for name in fields].count(True) != 1:
+            raise ValueError(f"{FORM_OF_Y} That of the event must be boolean. Got {y.dtype}.")
+        y = np.column_stack(
+            [y[name] for name in sorted(fields, key=lambda f: y.dtype[f].kind == "b")]
+        )
+    elif is_frame(y):
+        try:
+            y = read_features(y)[0]
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{FORM_OF_Y} Both must be numbers, so give durations in a unit such as days."
+            ) from error
+    values = check_array(y, dtype=float, ensure_2d=False, input_name="y")
+    if values.shape[1:] != (2,):
+        raise ValueError(f"{FORM_OF_Y} Got shape {values.shape}.")
+    return np.ascontiguousarray(values.T)
+
+
+def _read_entry(entry: Data | None, time: Floats) -> Floats:
+    if entry is None:
+        return np.full(len(time), -np.inf)
+    refuse_masked(entry=entry)
+    values = check_array(in_memory(entry), dtype=float, ensure_2d=False, input_name="entry")
+    if values.shape != time.shape:
+        raise ValueError(f"entry has shape {values.shape}, but there are {len(time)} rows.")
+    is_late = values >= time
+    if is_late.any():
+        row = is_late.argmax()
+        raise ValueError(
+            f"Each entry must come before its time, but row {row} enters at {values[row]:g} and "
+            f"ends at {time[row]:g}. Such a row is never at risk: drop it."
+        )
+    return values

@@ -1,0 +1,1 @@
+"""Huber and quantile regression, whose losses are not twice differentiable."""
