@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from genotypes import genotypes, imputed, write_bed
 from numpy.testing import assert_allclose
+from oracles import peak_bytes
 
 from fastreg import Lasso, Ridge, hstack, read_bed
 from fastreg._data import plink
+from fastreg._native import cost
 
 each = pytest.mark.parametrize
 CALLS = genotypes(41, 6)  # one sample more or less would take as many bytes
@@ -113,3 +115,16 @@ def test_a_pickle_of_a_large_file_also_checks_its_time(tmp_path, monkeypatch):
     os.utime(path, (1, 1))
     with pytest.raises(ValueError, match="has changed since this matrix was pickled"):
         pickle.loads(stored)
+
+
+def test_a_sieved_fit_does_not_copy_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(cost, "FEWEST_SIEVED", 1000)
+    n_samples, n_variants = 4000, 100_000
+    rng = np.random.default_rng(0)
+    path = tmp_path / "cohort.bed"
+    path.write_bytes(b"\x6c\x1b\x01" + rng.bytes(n_samples // 4 * n_variants))
+    path.with_suffix(".fam").write_text("".join(f"f s{i} 0 0 0 -9\n" for i in range(n_samples)))
+    path.with_suffix(".bim").write_text("".join(f"1 v{j} 0 {j} A G\n" for j in range(n_variants)))
+    X = read_bed(path)
+    y = rng.standard_normal(n_samples)
+    assert peak_bytes(lambda: Lasso(0.04).fit(X, y)) < path.stat().st_size

@@ -67,6 +67,10 @@ class _BedFile:
         self.variants = read_variants(path.with_suffix(".bim"))
         self.calls = self._map_calls()
 
+    def __deepcopy__(self, memo: object) -> "_BedFile":
+        """A copy of a few columns holds on to this file, and must not read the whole of it."""
+        return self
+
     def require_unchanged(self) -> None:
         """Reading a mapped page that the file no longer has would kill the process."""
         now = os.fstat(self._descriptor)
