@@ -265,7 +265,10 @@ class LinearModel(BaseEstimator):
         return self._fit_attributes(schema, solution)
 
     def _model_at(self, source: Source, alpha: float, l1_ratio: float) -> Model:
-        """With no penalty there is no L1 term to screen by, which lets a quicker solver run."""
+        """Return the model for a fit at this alpha.
+
+        At an alpha of zero it gets no L1 term, which lets a quicker solver run.
+        """
         return self._model(source, l1_ratio if alpha > 0 or self._is_grouped else 0.0)
 
     def _penalty(self, schema: Schema, factors: PerFeature, l1_ratio: float) -> PenaltySpec:
@@ -329,9 +332,9 @@ class LinearModel(BaseEstimator):
         if schema.has_offset:
             attributes["_has_offset"] = True
         if self._is_grouped:
-            attributes["_group_of"], attributes["_group_names"], _ = grouping_of(
-                self.groups, schema
-            )
+            grouping = grouping_of(self.groups, schema)
+            attributes["_group_of"] = grouping.labels
+            attributes["_group_names"] = grouping.names
         if schema.column_blocks is not None:
             attributes["_column_blocks"] = schema.column_blocks
         if schema.namer is not None and "_deviations" in attributes:

@@ -25,12 +25,16 @@ from fastreg._types import Floats
 
 Ties: TypeAlias = Literal["efron", "breslow"]
 
-# Time is cut into this many spans for a close bound on the Hessian, if there are no more strata.
+# Time is cut into this many spans for a close bound on the Hessian, and at each new stratum.
+# With more strata than this, that bound is not used.
 N_SPANS = 8
 
 
 class Cox(Loss):
-    """Its data has a `follow_up`, and the null model's residuals in the place of y."""
+    """The loss of Cox's model.
+
+    Its data has a `follow_up`, and the null model's residuals in the place of y.
+    """
 
     couples_rows = True
     may_lack_minimum = True

@@ -98,9 +98,10 @@ cdef class RiskGraph:
 
 
 cdef class CoxLoops(LossLoops):
-    """It takes all the rows at once. Its curvatures are the rows' expected numbers of events.
+    """The partial likelihood, which is evaluated on all the rows at once.
 
-    The methods for Python describe the predictors of the latest `evaluate`.
+    Its curvatures are the rows' expected numbers of events. The methods for Python describe the
+    predictors of the latest `evaluate`.
     """
 
     cdef RiskGraph graph

@@ -46,14 +46,14 @@ class Loss(ABC):
     has_classes: ClassVar[bool] = False
     # Whether some predictors can go on for ever with a falling loss. Then `margins` is needed.
     may_lack_minimum: bool = False
-    has_margins: ClassVar[bool] = True  # Without them, only the steps can show that.
+    # Whether the loss has `margins`. If not, only diverging steps show that it lacks a minimum.
+    has_margins: ClassVar[bool] = True
     # Whether a row's loss depends on the predictors of others. Then `exact_hessian` is needed.
     couples_rows: ClassVar[bool] = False
     # If the loss is not convex, its curvatures are raised above zero, and a fit is a local minimum.
     is_convex: bool = True
-    has_domain: ClassVar[bool] = (
-        False  # Whether the loss is infinite unless predictors are positive.
-    )
+    # Whether the loss is infinite unless the predictors are positive.
+    has_domain: ClassVar[bool] = False
     has_dispersion: ClassVar[bool] = False  # Whether the variance has a factor to be estimated.
     deviance_name: ClassVar[str] = "deviance"
 
@@ -165,7 +165,7 @@ class RowLoss(ABC):
         return None
 
     def curvature_parts(self, predictors: Floats) -> Floats | None:
-        """Split such curvatures into a few vectors, to each of which an intercept is free.
+        """Split curvatures that bound the Hessian into a few vectors, each with an intercept.
 
         With those intercepts eliminated, the bound on the Hessian is a close one.
         """
@@ -236,7 +236,7 @@ class CompiledRows(RowLoss):
 
 
 class OffsetRows(CompiledRows):
-    """The same loss, with an offset added to the predictors that it is given."""
+    """The rows of another loss, with an offset added to their linear predictors."""
 
     def __init__(self, inner: RowLoss, offset: Floats) -> None:
         super().__init__(inner.y, inner.weights, OffsetLoops(inner.as_loops(), offset))

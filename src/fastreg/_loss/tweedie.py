@@ -174,9 +174,8 @@ class TweedieRows(CompiledRows):
         """No predictor may rise without end, and only that of a zero may fall."""
         is_positive = self.y > 0
         signs = np.vstack([np.full(self.y.shape, -1.0), is_positive])
-        shared = (
-            is_positive * at.curvatures
-        )  # Any positive amount may be added to both multipliers.
+        # Any positive amount may be added to both multipliers of a row.
+        shared = is_positive * at.curvatures
         falling = np.maximum(-at.residuals, 0) + shared
         return SignedMargins(signs, np.vstack([falling, np.maximum(at.residuals, 0) + shared]))
 

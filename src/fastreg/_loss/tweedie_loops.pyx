@@ -50,7 +50,7 @@ cdef class TweedieLoops(LossLoops):
 
 
 cdef class LogLinkLoops(TweedieLoops):
-    """For any power but 1 and 2."""
+    """The Tweedie loss with the log link, for any power but 1 and 2."""
 
     cdef void write_stretch(
         self, const double* y, Py_ssize_t count, const double* predictors, double* losses,
@@ -93,7 +93,7 @@ cdef class GammaLoops(LogLinkLoops):
 
 
 cdef class IdentityLinkLoops(TweedieLoops):
-    """For any power but 0. The means must be positive."""
+    """The Tweedie loss with the identity link, for any power but 0. The means must be positive."""
 
     cdef void write_stretch(
         self, const double* y, Py_ssize_t count, const double* predictors, double* losses,
@@ -115,7 +115,7 @@ cdef class IdentityLinkLoops(TweedieLoops):
 
 
 cdef class NormalLoops(TweedieLoops):
-    """For the power 0 with the identity link, which is the squared loss."""
+    """The squared loss, which is the Tweedie loss of power 0 with the identity link."""
 
     cdef void write_stretch(
         self, const double* y, Py_ssize_t count, const double* predictors, double* losses,

@@ -124,11 +124,8 @@ def first_candidates(data: Dataset, objective: Objective, needs_entry_alpha: boo
     """
     n_features = data.schema.n_features
     penalty = objective.penalty.compact()
-    is_active = (
-        (penalty.l1_factors == 0) & (penalty.lower < penalty.upper)
-    ) | penalty.forbids_zero()
-    if is_active.all():
-        return np.arange(n_features)
+    is_unpenalised = (penalty.l1_factors == 0) & (penalty.lower < penalty.upper)
+    is_active = is_unpenalised | penalty.forbids_zero()
     # The first column is added because a design needs one.
     always_active = penalty.with_group_members(np.union1d(np.flatnonzero(is_active), [0]))
     objectives = [objective]

@@ -173,15 +173,14 @@ class HeldOutCoupled(HeldOutPredictors):
     """
 
     def __init__(self, train: Sample, test: Dataset, loss: Loss, coefs: ScaledCoefs) -> None:
-        self._test = test
-        self._loss = loss
         self._train = train
         weights = [each.spread(each.weights * each.total_weight) for each in (train, test.sample)]
         self._both = Sample.from_weights(weights[0] + weights[1])
         # Such a loss has no use for an intercept, so the mean training row gets a predictor of 0.
         intercepts = np.zeros(coefs.values.shape[:2])
-        on_both = HeldOutPredictors(replace(test, sample=self._both), loss, coefs, intercepts)
-        self._of_both = on_both._predictors
+        super().__init__(replace(test, sample=self._both), loss, coefs, intercepts)
+        self._of_both = self._predictors
+        self._test = test
         self._predictors = self._on(test.sample)
 
     def deviances(self) -> Floats:

@@ -149,7 +149,7 @@ class NewtonProblem(ScaledProblem):
         design = self.design
         if not (isinstance(design, RowDesign) and is_factorable(design.data)):
             return segment
-        has_bounds = not (np.isinf(self.penalty.lower) & np.isinf(self.penalty.upper)).all()
+        has_bounds = not self.penalty.is_unbounded().all()
         if has_bounds or not segment.is_converged[0] or not len(segment.features):
             return segment
         fitted = design.fitted(segment.features, segment.coefs[0]) / design.sample.roots
@@ -172,7 +172,7 @@ class NewtonProblem(ScaledProblem):
         assert intercepts is not None
         if fit.coef.shape[1] > 1:  # What all classes share changes nothing, so it is taken out.
             penalty = self.penalty.take(segment.features)
-            is_free = (penalty.factors == 0) & np.isinf(penalty.lower) & np.isinf(penalty.upper)
+            is_free = (penalty.factors == 0) & penalty.is_unbounded()
             fit.coef[...] -= is_free * fit.coef.mean(axis=1, keepdims=True)
             at_zero = intercepts - fit.coef @ fit.x_mean
             intercepts = intercepts - at_zero.mean(axis=1, keepdims=True)

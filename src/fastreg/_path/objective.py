@@ -45,9 +45,9 @@ class Objective(NamedTuple):
         full = penalty.with_l1_ratio(self.penalty.l1_ratio)
         full = full.for_features(len(self.full_penalty.factors))
         other = self._replace(full_penalty=full)
-        return (
-            other.with_penalty(full) if self.features is None else other.on_features(self.features)
-        )
+        if self.features is None:
+            return other.with_penalty(full)
+        return other.on_features(self.features)
 
     def by_target(self, n_targets: int) -> list["Objective"]:
         """Return an objective for each target if the model separates them, or else just this."""
@@ -67,7 +67,7 @@ class Objective(NamedTuple):
 
     def free_columns(self, alpha: float) -> Indices:
         """Return the columns of the design that have no bounds, and no penalty at this alpha."""
-        is_free = np.isinf(self.penalty.lower) & np.isinf(self.penalty.upper)
+        is_free = self.penalty.is_unbounded()
         if alpha > 0:
             is_free &= self.penalty.factors == 0
         return np.flatnonzero(is_free)

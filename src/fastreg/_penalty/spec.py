@@ -96,6 +96,10 @@ class PenaltySpec(ABC):
         upper[features] = 0.0
         return replace(self, lower=lower, upper=upper)
 
+    def is_unbounded(self) -> Flags:
+        """Whether each feature has neither a lower nor an upper bound."""
+        return np.isinf(self.lower) & np.isinf(self.upper)
+
     def forbids_zero(self) -> Flags:
         """Whether the bounds of each feature keep its coefficient away from zero."""
         return (self.lower > 0) | (self.upper < 0)

@@ -12,7 +12,7 @@ cdef enum:
 
 
 cdef class Barrier:
-    """Tables have a row for the lower bounds, and one for the upper."""
+    """The state of every row. Tables have a row for the lower bounds, and one for the upper."""
 
     cdef readonly object dual, slacks
     cdef double[::1] values, weights, pulls, step
@@ -20,7 +20,7 @@ cdef class Barrier:
     cdef Py_ssize_t size
 
     def __init__(self, lower, upper, multipliers):
-        """It starts from a v of zero."""
+        """Start with a dual value of zero in every row, and with these multipliers."""
         self.size = len(lower)
         self.values = self.dual = np.zeros(self.size)
         self.gaps = self.slacks = np.array([-lower, upper])

@@ -34,7 +34,7 @@ LEAST_DAMPING = 1e-6
 # Conjugate gradients beat a factor once the cube of the width is this many times the entries.
 FACTOR_WORK_PER_ENTRY = 2000
 LARGEST_RIDGE_ROOT = 1e100  # This already holds a coefficient at zero, and cannot overflow.
-WILD_Y = 5.0
+WILD_Y = 5.0  # For the start, y is clipped at this many times its typical size.
 MOST_HALVINGS = 40
 ARMIJO_SHARE = 1e-4
 
@@ -93,17 +93,20 @@ def _solve(
         basis = in_row_space(matrix, ridge)
     else:
         basis = well_conditioned(equations, weights, ridge)
+
+    def by_newton(start: Floats | None, max_iter: int) -> _Solution:
+        solution = _Newton(basis, y, weights, options.epsilon, start).run(options.tol, max_iter)
+        return solution._replace(coef=basis.to_columns(solution.coef))
+
     n_iter = 0
     if basis.equations is not equations:
         start = None
     if width <= WIDEST_FOR_NEWTON * n_rows or start is not None or not has_factor:
-        newton = _Newton(basis, y, weights, options.epsilon)
-        newton.start_at(start)
         limit = min(options.max_iter, MOST_NEWTON_STEPS) if has_factor else options.max_iter
-        solution = newton.run(options.tol, limit)
+        solution = by_newton(start, limit)
         n_iter = solution.n_iter
         if solution.is_converged or n_iter == options.max_iter or not has_factor:
-            return solution._replace(coef=basis.to_columns(solution.coef))
+            return solution
     bounds = options.epsilon * weights
     box = BoxProblem(basis.equations, y, -bounds, bounds, basis.ridge)
     point = ScaledInteriorPoint(box, weights)
@@ -112,11 +115,9 @@ def _solve(
     if is_converged:
         scale, _ = HuberLoss(weights, options.epsilon).at(box.residuals(point.coef))
         return _Solution(basis.to_columns(point.coef), scale, n_iter, True)
-    # That method can circle round a scale that is well above zero, where Newton's is at home.
-    newton = _Newton(basis, y, weights, options.epsilon)
-    newton.start_at(point.coef)
-    solution = newton.run(options.tol, options.max_iter - n_iter)
-    return solution._replace(coef=basis.to_columns(solution.coef), n_iter=n_iter + solution.n_iter)
+    # The interior-point method can circle round a scale well above zero, where Newton's converges.
+    solution = by_newton(point.coef, options.max_iter - n_iter)
+    return solution._replace(n_iter=n_iter + solution.n_iter)
 
 
 class _Point(NamedTuple):
@@ -126,9 +127,14 @@ class _Point(NamedTuple):
 
 
 class _Newton:
-    """Outliers have no curvature. If steps overshoot, they get some of what reweighting gives."""
+    """Newton's method on Huber's loss, from a start or else from least squares.
 
-    def __init__(self, basis: Basis, y: Floats, weights: Floats, epsilon: float) -> None:
+    Outliers have no curvature. If steps overshoot, they get some of what reweighting gives.
+    """
+
+    def __init__(
+        self, basis: Basis, y: Floats, weights: Floats, epsilon: float, start: Floats | None
+    ) -> None:
         self._equations = equations = basis.equations
         self._ridge = basis.ridge
         self._y = y
@@ -140,14 +146,8 @@ class _Newton:
         self._is_iterative = (
             equations.is_sparse and width**3 > FACTOR_WORK_PER_ENTRY * equations.matrix.nnz
         )
-
-    def start_at(self, coef: Floats | None) -> None:
-        """The default start is least squares, on a y whose wildest values have been pulled in."""
-        if coef is None:
-            products = self._equations.correlate(self._weights * self._y.clip(-WILD_Y, WILD_Y))
-            coef = self._solver(self._weights, self._ridge)(products[None])[0]
-        self._coef = coef
-        self._point = self._point_at(self._y - self._equations.matrix @ coef, np.inf)
+        self._coef = self._least_squares() if start is None else start
+        self._point = self._point_at(y - equations.matrix @ self._coef, np.inf)
 
     def run(self, tol: float, max_iter: int) -> _Solution:
         n_iter = 0
@@ -164,6 +164,10 @@ class _Newton:
             if not self._search(step, decrease, MOST_HALVINGS):
                 break
         return _Solution(self._coef, self._point.scale, n_iter, is_converged)
+
+    def _least_squares(self) -> Floats:
+        products = self._equations.correlate(self._weights * self._y.clip(-WILD_Y, WILD_Y))
+        return self._solver(self._weights, self._ridge)(products[None])[0]
 
     def _point_at(self, residuals: Floats, guess: float) -> _Point:
         return _Point(residuals, *self._loss.at(residuals, guess))

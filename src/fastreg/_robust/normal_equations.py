@@ -86,9 +86,9 @@ class NormalEquations:
 
         # Only the ridge curves the null directions, so the diagonal says nothing of them.
         null = self._null_vectors
-        on_null = (
-            np.linalg.pinv((null * ridge) @ null.T, hermitian=True) @ null if len(null) else null
-        )
+        on_null = null
+        if len(null):
+            on_null = np.linalg.pinv((null * ridge) @ null.T, hermitian=True) @ null
 
         def precondition(residual: Floats) -> Floats:
             return residual / diagonal + (null @ residual) @ on_null

@@ -47,7 +47,6 @@ def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter
     is_outside = problem.is_eligible.copy()
     features = np.empty(0, np.intp)
     is_wide_and_sparse = problem.data.storage.is_sparse and is_outside.sum() > len(weights)
-    solve = _Program.solve
     n_iter = 0
     n_rounds = 0
     most_kept = COLUMNS_PER_ROW * len(weights)
@@ -62,14 +61,16 @@ def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter
             features = features[~is_idle]
         is_outside[entering] = False
         features = np.union1d(features, entering)
-        if is_wide_and_sparse and len(features) >= FEWEST_SIMPLEX_COLUMNS:
+        needs_simplex = is_wide_and_sparse and len(features) >= FEWEST_SIMPLEX_COLUMNS
+        if needs_simplex:
             is_outside[:] = False
             features = np.flatnonzero(problem.is_eligible)
-            solve = _Program.solve_by_simplex
         program = _Program(quantile, l1_terms[features], max_iter)
-        solution = solve(program, problem.columns(features), problem.y, weights)
+        matrix = problem.columns(features)
+        solve = program.solve_by_simplex if needs_simplex else program.solve
+        solution = solve(matrix, problem.y, weights)
         if not solution.is_converged and max_iter >= MOST_INTERIOR_STEPS:  # Rounding stalled it.
-            solution = program.solve_by_simplex(problem.columns(features), problem.y, weights)
+            solution = program.solve_by_simplex(matrix, problem.y, weights)
         n_iter += solution.n_iter
     return problem.result(features, solution.coef, n_iter, solution.is_converged)
 
@@ -104,9 +105,12 @@ def _entering(problem: RobustProblem, dual: Floats, l1_terms: Floats, is_outside
     if not n_violating:
         return outside[:0]
     n_inside = np.count_nonzero(problem.is_eligible) - len(outside)
-    # Some that are about to violate come too, which saves a round.
-    count = min(2 * n_violating + 10, max(LEAST_ADDED, n_inside, len(dual) // 4), len(dual) + 10)
-    count = max(count, np.count_nonzero(ratios == np.inf))
+    # Some columns that are about to violate come too, which saves a round.
+    n_wanted = 2 * n_violating + 10
+    # The working set may double, but a vertex has no more non-zero coefficients than rows.
+    n_allowed = min(max(LEAST_ADDED, n_inside, len(dual) // 4), len(dual) + 10)
+    n_unpenalised = np.count_nonzero(ratios == np.inf)
+    count = max(min(n_wanted, n_allowed), n_unpenalised)
     return outside[np.argsort(-ratios, kind="stable")[:count]]
 
 
@@ -140,7 +144,8 @@ class _Program(NamedTuple):
         result = abandonable(program, work=np.inf)
         if not result.success:
             return self._solve_whole(matrix, y, weights)
-        return Solution(0.0 - result.eqlin.marginals, result.x[: len(y)], result.nit, True)
+        coef = 0.0 - result.eqlin.marginals  # Plain negation would turn zeros into -0.0.
+        return Solution(coef, result.x[: len(y)], result.nit, True)
 
     def _solve_whole(self, matrix: Matrix, y: Floats, weights: Floats) -> Solution:
         penalised = np.flatnonzero(self.l1_terms)
@@ -204,6 +209,7 @@ def _on_its_face(box: BoxProblem, point: InteriorPoint) -> Floats:
         coef += solve(box.correlate(np.where(is_zero, box.residuals(coef), 0.0))[None])[0]
     dropped = box.penalised[is_zero[len(box.y) :]]
     rounded = point.coef.copy()
-    coef[dropped] = rounded[dropped] = 0.0
+    rounded[dropped] = 0.0
+    coef[dropped] = 0.0
     limit = box.absolute_loss(point.coef) + 100 * TOLERANCE * len(box.y)
     return next(each for each in (coef, rounded, point.coef) if box.absolute_loss(each) <= limit)

@@ -87,9 +87,8 @@ class NewtonRefitter:
             if self._last_fit is None:
                 gaps[i] = np.nan
                 continue
-            coefs[i] = problem.units.to_solver(problem.on_columns(self._last_fit))[
-                :, segment.features
-            ]
+            on_all_columns = problem.units.to_solver(problem.on_columns(self._last_fit))
+            coefs[i] = on_all_columns[:, segment.features]
             intercepts[i] = self._last_intercepts
         return segment._replace(coefs=coefs, intercepts=intercepts, gaps=gaps)
 
