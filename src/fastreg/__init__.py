@@ -61,6 +61,8 @@ if not _is_starting_runner():
         TweedieRegressorCV,
         TweedieRegressorPath,
     )
+    from fastreg._summary.summary import summary
+    from fastreg._summary.table import Summary
 
 __all__ = [
     "CoxRegression",
@@ -96,6 +98,7 @@ __all__ = [
     "RidgeCV",
     "RidgeClassifier",
     "RidgeClassifierCV",
+    "Summary",
     "TweedieRegressor",
     "TweedieRegressorCV",
     "TweedieRegressorPath",
@@ -106,8 +109,9 @@ __all__ = [
     "read_bed",
     "ridge_regression",
     "show_config",
+    "summary",
     "to_sklearn",
 ]
 
 if not _is_starting_runner():
-    _shorten_signatures([*map(globals().get, __all__), plot.plot_cv, plot.plot_path])
+    _shorten_signatures([*map(globals().get, __all__), *map(vars(plot).get, plot.__all__)])

@@ -1,4 +1,4 @@
-"""Pictures of a search or a path. They need matplotlib, which is the optional extra `plot`."""
+"""Pictures of a search, a path or a summary. They need matplotlib: the optional extra `plot`."""
 
 from __future__ import annotations
 
@@ -8,20 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
+from fastreg._estimators.parameter_rules import integer
 from fastreg._estimators.ridge_cv import RidgeCV
 from fastreg._plot.axis import AlphaAxis, font_pixels
 from fastreg._plot.curves import Paths, Searched, names_of
 from fastreg._plot.names import NAME_PITCH, name_ends
 from fastreg._selection.rules import standard_error
+from fastreg._summary.table import Summary
 from fastreg._types import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["plot_cv", "plot_path"]
+__all__ = ["plot_cv", "plot_path", "plot_summary"]
 
 # matplotlib's default cycle has this many colours.
 MAX_NAMES = 10
+ROW_INCHES = 0.22  # A new figure is this much taller for each interval.
 
 
 def plot_cv(model: BaseEstimator, ax: Axes | None = None, *, target: int | None = None) -> Axes:
@@ -153,6 +156,58 @@ def plot_path(
     return ax
 
 
+def plot_summary(summary: Summary, ax: Axes | None = None, *, max_features: int = 30) -> Axes:
+    """Plot each feature's estimate with its interval. Intercepts are left out.
+
+    A filled dot marks an interval that excludes no effect. Ratios are on a logarithmic axis.
+
+    Parameters
+    ----------
+    summary : Summary
+        What `fastreg.summary` returned.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+    max_features : int, default=30
+        Of more rows than this, those with the smallest p-values are drawn.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from fastreg import LassoCV, summary
+    >>> from fastreg.plot import plot_summary
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ax = plot_summary(summary(LassoCV().fit(X, y), X, y))
+    """
+    if not isinstance(summary, Summary):
+        raise TypeError(
+            f"Expected the result of fastreg.summary(model, X, y). Got {type(summary).__name__}."
+        )
+    integer(1).require("plot_summary", "max_features", max_features)
+    has_estimate = summary._is_feature() & ~np.isnan(summary.columns["coef"])
+    rows = summary._most_significant(np.flatnonzero(has_estimate), max_features)
+    coef, lower, upper = (summary.columns[name][rows] for name in ("coef", "lower", "upper"))
+    no_effect = 1.0 if summary.ratio_name else 0.0
+    heights = np.arange(len(rows))
+    ax = _axes(ax, height=max(1.2 + ROW_INCHES * len(rows), 2.5))
+    ax.axvline(no_effect, color="0.3", linewidth=0.8)
+    ax.hlines(heights, lower, upper, color="C0")
+    is_clear = (lower > no_effect) | (upper < no_effect)
+    fills = ["C0" if clear else "white" for clear in is_clear]
+    ax.scatter(coef, heights, s=24, facecolors=fills, edgecolors="C0", zorder=3)
+    ax.set_yticks(heights, summary._labels(rows), parse_math=False, usetex=False)
+    ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
+    if summary.ratio_name:
+        ax.set_xscale("log")
+    kind = (summary.ratio_name or "coefficient").capitalize()
+    ax.set_xlabel(f"{kind}, with its {100 * summary.level:g}% interval")
+    ax.set_title(f"{summary.model_name}: {summary.method}", fontsize="medium")
+    return ax
+
+
 def _coefficient_title(searched: Searched, paths: Paths, standardized: bool) -> str:
     kind = "standardized coefficient" if standardized else "coefficient"
     if paths.kind == "Groups":
@@ -171,7 +226,7 @@ def _by_importance(searched: Searched, paths: Paths) -> Indices:
     return np.argsort(-effects, kind="stable")[: np.count_nonzero(effects)]
 
 
-def _axes(ax: Axes | None) -> Axes:
+def _axes(ax: Axes | None, height: float | None = None) -> Axes:
     if ax is not None:
         return ax
     try:
@@ -181,7 +236,8 @@ def _axes(ax: Axes | None) -> Axes:
             "fastreg.plot needs matplotlib, which is the optional extra 'plot'. In a clone of "
             'fastreg, run: pip install ".[plot]"'
         ) from error
-    return pyplot.subplots(layout="constrained")[1]
+    width, usual_height = pyplot.rcParams["figure.figsize"]
+    return pyplot.subplots(layout="constrained", figsize=(width, height or usual_height))[1]
 
 
 def _marker(alphas: Floats) -> str | None:

@@ -5,22 +5,11 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[2] / "src" / "fastreg"
-LAYERS = [  # from the top
-    *("__main__", "__init__", "plot", "_plot", "_config", "_estimators", "_selection", "_path"),
-    *(
-        "_robust",
-        "_ridge",
-        "_solver",
-        "_penalty",
-        "_loss",
-        "_cd",
-        "_data",
-        "_design",
-        "_linalg",
-        "_native",
-        "_warnings",
-        "_types",
-    ),
+# The layers, from the top.
+LAYERS = [
+    *("__main__", "__init__", "plot", "_plot", "_config", "_summary", "_estimators", "_inference"),
+    *("_selection", "_path", "_robust", "_ridge", "_solver", "_penalty", "_loss", "_cd", "_data"),
+    *("_design", "_linalg", "_native", "_warnings", "_types"),
 ]
 IMPORT = re.compile(
     r"^ *(?:from (fastreg[\w.]*) c?import (\([^)]*\)|.*)|import (fastreg[\w.]*))", re.M

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from fastreg._data.memory import RowSource
 from fastreg._data.outcomes import Classes, ClassWeight, Encode, class_totals, read_labels
 from fastreg._data.reading import is_read_in_chunks, paired_in_memory, read_rows
@@ -18,10 +20,16 @@ class Labelled(ABC):
 
 
 def read_labelled(
-    X: Data, y: Data, sample_weight: Data | None, class_weight: ClassWeight, may_sieve: bool
+    X: Data,
+    y: Data,
+    sample_weight: Data | None,
+    class_weight: ClassWeight,
+    may_sieve: bool,
+    labels: np.ndarray | None = None,
 ) -> Labelled:
+    """If the `labels` are known, that spares a pass over chunks."""
     if is_read_in_chunks(X, may_sieve):
-        return LabelledChunks(X, y, sample_weight, class_weight)
+        return LabelledChunks(X, y, sample_weight, class_weight, labels)
     return LabelledRows(X, y, sample_weight, class_weight)
 
 
@@ -44,15 +52,23 @@ class LabelledRows(Labelled):
 
 
 class LabelledChunks(Labelled):
-    """Finding the classes takes one pass."""
+    """Finding the classes, or their weights, takes one pass."""
 
     def __init__(
-        self, X: Data, y: Data, sample_weight: Data | None, class_weight: ClassWeight
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None,
+        class_weight: ClassWeight,
+        labels: np.ndarray | None,
     ) -> None:
         from fastreg._data.dask.outcomes import EncodedSource
 
         self._chunks = EncodedSource(X, y, sample_weight)
-        self.classes = self._chunks.find_classes(class_weight)
+        if labels is None or class_weight == "balanced":
+            self.classes = self._chunks.find_classes(class_weight)
+        else:
+            self.classes = Classes.of(labels, None, class_weight)
 
     def source(self, encode: Encode) -> Source:
         targets, _ = encode(self.classes.labels, None)

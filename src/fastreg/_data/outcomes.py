@@ -45,7 +45,7 @@ class Classes(NamedTuple):
         if count == 2:
             codes = (y.ravel() == self.labels[1]).view(np.uint8)
         else:
-            codes = self.labels.searchsorted(y.ravel())
+            codes = self.labels[:-1].searchsorted(y.ravel())
         targets = codes.astype(float) if count == 2 else np.eye(count, dtype=INDICATOR)[codes]
         if self.factors is None or not len(codes):
             return targets, given

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from fastreg._data.categories import is_missing_value
 from fastreg._data.frames import is_frame
+from fastreg._data.row_groups import read_row_groups
 from fastreg._data.validation import in_memory, read_features, refuse_masked
 from fastreg._design.follow_up import FollowUp
 from fastreg._types import Data, Floats, Indices
@@ -39,25 +39,8 @@ def read_survival(y: Data, strata: Data | None, entry: Data | None) -> Survival:
     labels = None
     stratum: Indices = np.zeros(len(time), np.intp)
     if strata is not None:
-        stratum, labels = read_strata(strata, len(time))
+        stratum, labels = read_row_groups(strata, len(time), "strata")
     return Survival(FollowUp(time, event == 1, _read_entry(entry, time), stratum), labels, y)
-
-
-def read_strata(strata: Data, n_rows: int) -> tuple[Indices, list[Hashable]]:
-    """Return each row's place among the labels, and those labels, in the order of first use.
-
-    With several columns, each distinct row of them is a stratum.
-    """
-    refuse_masked(strata=strata)
-    values = np.asarray(in_memory(strata), dtype=object)
-    if values.ndim not in (1, 2) or len(values) != n_rows:
-        raise ValueError(f"strata has shape {values.shape}, but there are {n_rows} rows.")
-    columns = values.reshape(n_rows, -1).T.tolist()
-    if any(map(is_missing_value, {value for column in columns for value in column})):
-        raise ValueError("strata has missing values. Give those rows a stratum of their own.")
-    rows = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-    places = {label: place for place, label in enumerate(dict.fromkeys(rows))}
-    return np.fromiter(map(places.__getitem__, rows), np.intp, n_rows), list(places)
 
 
 def _read_times_and_events(y: Data) -> Floats:

@@ -236,6 +236,22 @@ class LinearModel(BaseEstimator):
         source = self._read(*self._with_dummies(X, y, sample_weight))
         return with_offset(source, offset, is_subtracted=self._loss.is_quadratic)
 
+    def _training_source(
+        self, X: Data, y: Data, sample_weight: Data | None, offset: Data | None
+    ) -> Source:
+        """Read the data of a finished fit again."""
+        return self._source(X, y, sample_weight, offset)
+
+    def _fitted_model(self, source: Source, target: int) -> tuple[Model, float]:
+        """Return what a finished fit minimised for this target, and its alpha."""
+        alpha, l1_ratio = (_of_target(values, target) for values in self._fitted_strength())
+        return self._model_at(source, alpha, l1_ratio), alpha
+
+    def _fitted_strength(self) -> tuple[Any, Any]:
+        """Return alpha and the L1 ratio, as they were chosen or else given."""
+        alpha = getattr(self, "alpha_", getattr(self, "alpha", 0.0))
+        return alpha, getattr(self, "l1_ratio_", getattr(self, "l1_ratio", 1.0))
+
     def _with_dummies(
         self, X: Data, y: Data, sample_weight: Data | None
     ) -> tuple[Data, Data, Data | None]:
@@ -380,6 +396,12 @@ class LinearModel(BaseEstimator):
         names = getattr(self, "feature_names_in_", None)
         encoding = encoding_of(self)
         return dummy_names(encoding, self.n_features_in_, names) if encoding.levels else names
+
+
+def _of_target(values: Any, target: int) -> float:
+    """Return this target's value, or the one that holds for all."""
+    values = np.ravel(values)
+    return float(values[target % len(values)])
 
 
 def without_moments(reason: str) -> Any:

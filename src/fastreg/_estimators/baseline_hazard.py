@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastreg._data.survival import Survival, read_strata
+from fastreg._data.row_groups import read_row_groups
+from fastreg._data.survival import Survival
 from fastreg._design.sample import Sample
 from fastreg._loss.cox import CoxRows, Ties
 from fastreg._types import Data, Floats, Indices
@@ -53,7 +54,7 @@ class BaselineHazard(NamedTuple):
             return np.zeros(n_rows, np.intp)
         if strata is None:
             raise ValueError("This model was fitted with strata, and needs them here too.")
-        places, labels = read_strata(strata, n_rows)
+        places, labels = read_row_groups(strata, n_rows, "strata")
         known = {label: stratum for stratum, label in enumerate(self.labels)}
         for label in labels:
             if label not in known:

@@ -72,6 +72,9 @@ class GradientDescentRegressor(LinearModel, RegressorMixin, BaseEstimator):
     def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
         return read_in_memory(X, y, sample_weight)
 
+    def _fitted_strength(self) -> tuple[float, float]:
+        return self.alpha, 0.0
+
     def _fit(self, source: Source) -> Self:
         assert source.rows is not None
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)

@@ -38,6 +38,7 @@ from fastreg._estimators.sklearn_version import (
     register_callbacks,
 )
 from fastreg._estimators.solver_names import reported_solver
+from fastreg._estimators.stored_path import stored_result
 from fastreg._loss.binomial import Binomial
 from fastreg._loss.multinomial import Multinomial
 from fastreg._native.threads import own_threads
@@ -245,6 +246,24 @@ class LogisticRegression(LinearModel, linear_model.LogisticRegression):
             return 0.0, 0.0
         alpha = float(self.alpha if is_unset(self.C) else alphas_of(float(self.C)))
         return alpha, RATIOS.get(self.penalty, self.l1_ratio or 0.0)
+
+    def _training_source(
+        self, X: Data, y: Data, sample_weight: Data | None, offset: Data | None
+    ) -> Source:
+        refuse_offset_on_dask(X, offset)
+        X, y, sample_weight = self._with_dummies(X, y, sample_weight)
+        labelled = read_labelled(X, y, sample_weight, self.class_weight, True, self.classes_)
+        if not np.array_equal(labelled.classes.labels, self.classes_):
+            raise ValueError(
+                f"y has the classes {labelled.classes.labels}, but the model was fitted to "
+                f"{self.classes_}."
+            )
+        return with_offset(labelled.source(labelled.classes.encode), offset, is_subtracted=False)
+
+    def _fitted_strength(self) -> tuple[Any, Any]:
+        if hasattr(self, "alpha_"):
+            return np.ravel(self.alpha_)[0], stored_result(self).l1_ratio
+        return self._alpha_and_ratio()
 
     def _model(self, source: Source, l1_ratio: float) -> Model:
         loss = self._loss if source.schema.n_targets == 1 else Multinomial()

@@ -22,6 +22,7 @@ from fastreg._estimators.ridge_results import (
     solve_system,
 )
 from fastreg._estimators.solver_names import SKLEARN_RIDGE_SOLVERS
+from fastreg._path.model import Model
 from fastreg._ridge.forms import RidgeOptions
 from fastreg._types import Bounds, Factors, Floats, Seed
 
@@ -74,6 +75,9 @@ class RidgeModel(LinearModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self._takes_sparse()
         return tags
+
+    def _model(self, source: Source, l1_ratio: float) -> Model:
+        return super()._model(source, 0.0)._replace(sums_loss=True)
 
     def _takes_sparse(self) -> bool:
         return self.solver != "svd" and not (self.solver == "cholesky" and self.fit_intercept)

@@ -25,6 +25,7 @@ from fastreg._estimators.ridge import Ridge, RidgeModel
 from fastreg._estimators.ridge_results import ridge_attributes, scaling_of, solve_system
 from fastreg._estimators.routing import check_metadata, route, router_of
 from fastreg._estimators.search import fit_folds_of_moments, keeps_predictions
+from fastreg._path.model import Model
 from fastreg._ridge.forms import RidgeOptions
 from fastreg._ridge.standardized import ColumnScaling
 from fastreg._selection.out_of_fold import listed_rows
@@ -105,6 +106,9 @@ class RidgeSearchModel(LinearModel):
 
     def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
         return pickles.with_ridge_result(state)
+
+    def _model(self, source: Source, l1_ratio: float) -> Model:
+        return super()._model(source, 0.0)._replace(sums_loss=True)
 
     def _checked_alphas(self, by_folds: bool) -> Floats | None:
         """Return None for an automatic grid."""

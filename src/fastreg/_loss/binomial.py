@@ -13,6 +13,7 @@ from fastreg._types import Floats
 class Binomial(Loss):
     has_classes = True
     may_lack_minimum = True
+    ratio_name = "odds ratio"
 
     def link(self, mean: Floats) -> Floats:
         return log_of_mean(mean) - log_of_mean(1 - mean)

@@ -20,7 +20,8 @@ import numpy as np
 from fastreg._design.dataset import Dataset
 from fastreg._design.follow_up import FollowUp
 from fastreg._loss.cox_loops import CoxLoops
-from fastreg._loss.loss import CompiledRows, HessianProduct, Loss, RowLoss
+from fastreg._loss.loss import CompiledRows, Evaluation, HessianProduct, Loss, RowLoss
+from fastreg._loss.saturated import Fixed, LogLikelihood, Weights
 from fastreg._types import Floats
 
 Ties: TypeAlias = Literal["efron", "breslow"]
@@ -40,6 +41,7 @@ class Cox(Loss):
     may_lack_minimum = True
     has_margins = False
     deviance_name = "partial deviance"
+    ratio_name = "hazard ratio"
 
     def __init__(self, ties: Ties) -> None:
         self.ties = ties
@@ -60,6 +62,12 @@ class Cox(Loss):
         sample = data.sample
         return float(sample.weights @ data.follow_up.event[sample.rows] * sample.total_weight)
 
+    def saturated(self, rows: RowLoss, weights: Weights) -> LogLikelihood:
+        """The rows' own weights sum to one, which lowers the logarithm of each risk set."""
+        assert isinstance(rows, CoxRows)
+        total = float(weights.repeats @ weights.precisions)
+        return Fixed(-total * (rows.least_value + rows.y[0] @ rows.weights * np.log(total)))
+
     def _bound_to(self, data: Dataset) -> RowLoss:
         assert data.follow_up is not None
         return CoxRows(data.follow_up.take(data.sample.rows), data.sample.weights, self.ties)
@@ -72,12 +80,17 @@ class CoxRows(CompiledRows):
         self.risk_sets = follow_up.risk_sets
         self._cox = CoxLoops(self.risk_sets, weights, ties == "efron")
         super().__init__(follow_up.event[None] * 1.0, weights, self._cox)
+        self.least_value = float(self._cox.saturated)
         self.magnitude = float(weights @ follow_up.event) * (1 + np.log(len(weights)))
 
     def exact_hessian(self, predictors: Floats) -> HessianProduct:
         own = CoxRows(self._follow_up, self.weights, self._ties)  # The solver's loops will move on.
         expected = own.at(predictors).curvatures[0]
         return lambda changes: own._cox.hessian_times(expected, np.ascontiguousarray(changes))
+
+    def scores(self, at: Evaluation, changes: Floats) -> Floats:
+        """Return the score residuals (Therneau and Grambsch, 2000) of the latest evaluation."""
+        return self._cox.score_residuals(at.curvatures[0], np.ascontiguousarray(changes))
 
     def curvature_parts(self, predictors: Floats) -> Floats | None:
         """Share each row's expected events among spans of time, which have equally many times."""

@@ -109,7 +109,7 @@ cdef class CoxLoops(LossLoops):
     cdef const double[::1] event, tied_weights
     cdef Py_ssize_t n_times
     cdef bint is_efron
-    cdef double saturated
+    cdef readonly double saturated
     cdef double[:, ::1] by_time
 
     def __init__(self, risk_sets, weights, bint is_efron):
@@ -149,6 +149,26 @@ cdef class CoxLoops(LossLoops):
         with nogil:
             for i in range(changes.shape[0]):
                 self.multiply(&expected[0], &changes[i, 0], &out[i, 0])
+        return out.base
+
+    def score_residuals(self, const double[::1] expected, const double[:, ::1] changes):
+        """Return each event's change less the mean of its risk set, less `hessian_times`."""
+        cdef double[:, ::1] out = np.empty((changes.shape[0], changes.shape[1]))
+        cdef double[::1] means = np.empty(self.n_times + 1)
+        cdef Py_ssize_t i, k, row
+        with nogil:
+            for i in range(changes.shape[0]):
+                self.sum_changes(&changes[i, 0], &out[i, 0])
+                for k in range(self.n_times):
+                    means[k] = self.by_time[HAZARD, k] * self.graph.sums[k]
+                    means[k] -= self.by_time[DISCOUNT, k] * self.graph.tied[k]
+                    means[k] /= self.tied_weights[k]
+                self.multiply(&expected[0], &changes[i, 0], &out[i, 0])
+                for row in range(self.n_rows):
+                    out[i, row] = -out[i, row]
+                for k in range(self.graph.event_rows.shape[0]):
+                    row = self.graph.event_rows[k]
+                    out[i, row] += changes[i, row] - means[self.graph.event_times[k]]
         return out.base
 
     cdef double evaluate(
@@ -195,6 +215,13 @@ cdef class CoxLoops(LossLoops):
             self.graph.tied[k] = self.by_time[DISCOUNT, k]
         self.graph.sum_up(out)
 
+    cdef void sum_changes(self, const double* change, double* scratch) noexcept nogil:
+        """Leave in the graph each time's weighted sums of the risks times this change."""
+        cdef Py_ssize_t i
+        for i in range(self.n_rows):
+            scratch[i] = self.weights[i] * change[i]
+        self.graph.sum_down(scratch)
+
     cdef void multiply(
         self, const double* expected, const double* change, double* out
     ) noexcept nogil:
@@ -202,9 +229,7 @@ cdef class CoxLoops(LossLoops):
         cdef double* tied = &self.graph.tied[0]
         cdef double of_all, of_tied
         cdef Py_ssize_t i, k
-        for i in range(self.n_rows):
-            out[i] = self.weights[i] * change[i]
-        self.graph.sum_down(out)
+        self.sum_changes(change, out)
         for k in range(self.n_times):  # They become the changes of hazard and of discount.
             of_all = at_risk[k]
             of_tied = tied[k]

@@ -18,6 +18,7 @@ from fastreg._design.storage.storage import as_slice
 from fastreg._loss.loops import LossLoops, PythonLoops
 from fastreg._loss.margins import Margins
 from fastreg._loss.offset_loops import OffsetLoops
+from fastreg._loss.saturated import Fixed, LogLikelihood, Weights
 from fastreg._types import Floats
 
 # This stands in for a mean of zero, whose link may be infinite.
@@ -56,6 +57,8 @@ class Loss(ABC):
     has_domain: ClassVar[bool] = False
     has_dispersion: ClassVar[bool] = False  # Whether the variance has a factor to be estimated.
     deviance_name: ClassVar[str] = "deviance"
+    # What the exponential of a coefficient is called, if the link is a logarithm.
+    ratio_name: ClassVar[str | None] = None
 
     @abstractmethod
     def link(self, mean: Floats) -> Floats:
@@ -96,6 +99,14 @@ class Loss(ABC):
     def count_observations(self, data: Dataset) -> float:
         """Return the n of an information criterion. Weights count as repeats of their rows."""
         return data.sample.total_weight
+
+    def saturated(self, rows: "RowLoss", weights: Weights) -> LogLikelihood:
+        """Return the log-likelihood of a perfect fit, from which the deviance is measured."""
+        return Fixed(0.0)
+
+    def likeliest_dispersion(self, mean_deviance: float, by_pearson: float) -> float:
+        """Return the dispersion at which to take the likelihood, given these two estimates."""
+        return by_pearson
 
     def loops_for(self, y: Floats, weights: Floats) -> LossLoops:
         """Return the `loops` for a single y. By default they call `bind` for each block."""
@@ -163,6 +174,18 @@ class RowLoss(ABC):
     def exact_hessian(self, predictors: Floats) -> HessianProduct | None:
         """Return the product with the true Hessian, if the curvatures only bound it."""
         return None
+
+    def expected_curvatures(self, predictors: Floats, at: Evaluation) -> Floats:
+        """Return Fisher's information in each row. Under a canonical link it is the curvature."""
+        return at.curvatures
+
+    def observed_curvatures(self, predictors: Floats, at: Evaluation) -> Floats | None:
+        """Return the true second derivatives, if they differ from the expected ones."""
+        return None
+
+    def scores(self, at: Evaluation, changes: Floats) -> Floats:
+        """Return each row's share of the gradient, along each of these changes of the predictor."""
+        return at.residuals * changes
 
     def curvature_parts(self, predictors: Floats) -> Floats | None:
         """Split curvatures that bound the Hessian into a few vectors, each with an intercept.

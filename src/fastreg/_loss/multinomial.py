@@ -19,6 +19,7 @@ from fastreg._types import Floats
 class Multinomial(Loss):
     has_classes = True
     may_lack_minimum = True
+    ratio_name = "odds ratio"
 
     def link(self, mean: Floats) -> Floats:
         return log_of_mean(mean)

@@ -1,16 +1,19 @@
 """The Poisson loss with a log link: mu - y - y log(mu / y), for mu = exp(predictor)."""
 
 import numpy as np
+from scipy import special
 
 from fastreg._loss.loops import LossLoops
 from fastreg._loss.loss import CompiledRows, Evaluation, Family, RowLoss, log_of_mean
 from fastreg._loss.margins import Margins, SignedMargins
 from fastreg._loss.poisson_loops import PoissonLoops
+from fastreg._loss.saturated import Fixed, LogLikelihood, Weights
 from fastreg._types import Floats
 
 
 class Poisson(Family):
     may_lack_minimum = True
+    ratio_name = "rate ratio"
 
     def link(self, mean: Floats) -> Floats:
         return log_of_mean(mean)
@@ -35,6 +38,11 @@ class Poisson(Family):
 
     def magnitude(self, mean: float) -> float:
         return mean
+
+    def saturated(self, rows: RowLoss, weights: Weights) -> LogLikelihood:
+        y = rows.y[0]
+        terms = special.xlogy(y, y) - y - special.gammaln(y + 1)
+        return Fixed(float(terms @ (weights.repeats * weights.precisions)))
 
     def bind(self, y: Floats, weights: Floats) -> RowLoss:
         return PoissonRows(y, weights)

@@ -5,14 +5,18 @@ exponent is zero is a logarithm instead. The powers 0, 1 and 2 are the normal, P
 losses. Between 1 and 2, y is a Poisson sum of Gamma amounts, and so may be zero.
 """
 
+from abc import abstractmethod
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from fastreg._loss import saturated
 from fastreg._loss.loops import LossLoops
 from fastreg._loss.loss import CompiledRows, Evaluation, Family, RowLoss, log_of_mean
 from fastreg._loss.margins import Margins, SignedMargins
 from fastreg._loss.poisson import Poisson, capped_exp
+from fastreg._loss.saturated import Fixed, LogLikelihood, NormalPeak, Weights
 from fastreg._loss.tweedie_loops import GammaLoops, IdentityLinkLoops, LogLinkLoops, NormalLoops
 from fastreg._types import Floats
 
@@ -63,6 +67,27 @@ class Tweedie(Family):
         p = self.power
         return float(abs(_primitive(means, 2 - p)) + mean * abs(_primitive(means, 1 - p)))
 
+    @abstractmethod
+    def expected_curvatures(self, predictors: Floats) -> Floats:
+        """Return the squared slope of the mean, over the variance."""
+
+    @abstractmethod
+    def curvature_per_residual(self, predictors: Floats) -> Floats | float:
+        """Return what each unit of a row's residual adds to its expected curvature."""
+
+    def saturated(self, rows: RowLoss, weights: Weights) -> LogLikelihood:
+        """The densities of powers other than these are not known in any useful form."""
+        y = rows.y[0]
+        if self.power == 0:
+            return NormalPeak.of(*weights)
+        if 1 < self.power < 2:
+            return partial(saturated.of_compound_poisson, y, weights, self.power)
+        if self.power == 2:
+            return partial(saturated.of_gamma, y, weights)
+        if self.power == 3:  # This is the inverse Gaussian.
+            return NormalPeak.of(weights.repeats, weights.precisions / y**3)
+        return Fixed(np.nan)
+
     def _varying_part(self, y: Floats, means: Floats) -> Floats:
         return _primitive(means, 2 - self.power) - y * _primitive(means, 1 - self.power)
 
@@ -99,6 +124,7 @@ class Tweedie(Family):
 
 
 class LogTweedie(Tweedie):
+    ratio_name = "ratio of means"
     _loops_type: type = LogLinkLoops
 
     def __init__(self, power: float) -> None:
@@ -115,6 +141,12 @@ class LogTweedie(Tweedie):
     def residual_factor(self, mean: Floats) -> float:
         """A model with no intercept gives a mean of zero, and starts by predicting one."""
         return float(mean[0] ** (1 - self.power)) if mean[0] > 0 else 1.0
+
+    def expected_curvatures(self, predictors: Floats) -> Floats:
+        return capped_exp((2 - self.power) * predictors)
+
+    def curvature_per_residual(self, predictors: Floats) -> float:
+        return self.power - 1
 
 
 class Gamma(LogTweedie):
@@ -142,6 +174,12 @@ class IdentityTweedie(Tweedie):
     def residual_factor(self, mean: Floats) -> float:
         return float(self.link(mean)[0] ** -self.power)
 
+    def expected_curvatures(self, predictors: Floats) -> Floats:
+        return predictors**-self.power
+
+    def curvature_per_residual(self, predictors: Floats) -> Floats:
+        return self.power / predictors
+
 
 class Normal(Tweedie):
     _loops_type = NormalLoops
@@ -161,6 +199,15 @@ class Normal(Tweedie):
     def magnitude(self, mean: float) -> float:
         return 0.0
 
+    def expected_curvatures(self, predictors: Floats) -> Floats:
+        return np.ones(predictors.shape)
+
+    def curvature_per_residual(self, predictors: Floats) -> float:
+        return 0.0
+
+    def likeliest_dispersion(self, mean_deviance: float, by_pearson: float) -> float:
+        return mean_deviance
+
     def _constants(self, y: Floats) -> Floats:
         return np.zeros(len(y))
 
@@ -169,6 +216,14 @@ class TweedieRows(CompiledRows):
     def __init__(self, loss: Tweedie, y: Floats, weights: Floats) -> None:
         super().__init__(y, weights, loss.loops_for(y[0], weights))
         self.magnitude = loss.magnitude(float(y[0] @ weights))
+        self._loss = loss
+
+    def expected_curvatures(self, predictors: Floats, at: Evaluation) -> Floats:
+        return self._loss.expected_curvatures(predictors)
+
+    def observed_curvatures(self, predictors: Floats, at: Evaluation) -> Floats:
+        excess = at.residuals * self._loss.curvature_per_residual(predictors)
+        return self._loss.expected_curvatures(predictors) + excess
 
     def margins(self, at: Evaluation) -> Margins:
         """No predictor may rise without end, and only that of a zero may fall."""

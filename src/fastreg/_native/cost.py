@@ -44,6 +44,8 @@ LARGEST_ORTHOGONAL_STEP = 1500  # With this many features, an orthogonal step ta
 LARGEST_STEP_MATRIX = 2.5e7  # The most entries in the columns that a Newton step copies: 200 MB.
 # With this many features, one covariance matrix takes 3.2 GB, and a fit holds a few.
 LARGEST_MOMENTS = 20_000
+LARGEST_COVARIANCE = 10_000  # The most coefficients in the covariance of a summary: 800 MB.
+MOST_NODEWISE_WORK = 1e14  # Nodewise regressions that take longer than this, hours, are refused.
 # The most features in the Gram matrix that separate targets share: 72 MB.
 LARGEST_SHARED_GRAM = 3000
 # Up to this many features, leave-one-out uses Gram matrices even on fewer rows.

@@ -77,7 +77,9 @@ def _fit_in_stacks(
         if start_coef is not None:
             starts = units.to_solver(start_coef[targets].ravel())
             starts = starts.reshape(designs.correlations.shape)
-        solved = solve_stack(designs, units.penalty, alphas, options, starts)
+        solved = solve_stack(
+            designs.grams, designs.correlations, units.penalty, alphas, options, starts
+        )
         monitor.record_stack(solved, position=0)
         used = np.flatnonzero(solved.coefs != 0)
         coef[targets].ravel()[used] = units.to_user(used, solved.coefs.ravel()[None, None, used])

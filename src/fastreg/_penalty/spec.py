@@ -9,13 +9,21 @@ The kinds differ in what |w| is: one coefficient, or a norm over the tasks or ov
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from fastreg._penalty.group import GroupPenalty
 from fastreg._penalty.penalty import ClasswisePenalty, ElasticNetPenalty, MultiTaskPenalty, Penalty
 from fastreg._types import Flags, Floats, Indices
+
+
+class Slopes(NamedTuple):
+    """How a penalty changes along each coefficient, apart from its bounds."""
+
+    gradient: Floats
+    radius: Floats  # At a kink, any slope within this distance of the gradient is a subgradient.
+    curvature: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +46,10 @@ class PenaltySpec(ABC):
     @abstractmethod
     def in_solver_units(self, table: Floats, n_tasks: int) -> Penalty:
         """Build the solver's penalty from a table of each feature's scaled terms and bounds."""
+
+    @abstractmethod
+    def slopes(self, coef: Floats) -> Slopes:
+        """Return the slopes at these coefficients, which have a row for each task."""
 
     @property
     def l1_share(self) -> float:
@@ -96,6 +108,11 @@ class PenaltySpec(ABC):
         upper[features] = 0.0
         return replace(self, lower=lower, upper=upper)
 
+    def _with_squares(self, of_norms: Slopes, coef: Floats) -> Slopes:
+        """Add the slopes of the L2 term to those of the norms."""
+        l2 = (1 - self.l1_share) * self.factors
+        return Slopes(of_norms.gradient + l2 * coef, of_norms.radius, of_norms.curvature + l2)
+
     def is_unbounded(self) -> Flags:
         """Whether each feature has neither a lower nor an upper bound."""
         return np.isinf(self.lower) & np.isinf(self.upper)
@@ -114,6 +131,10 @@ class ElasticNetSpec(PenaltySpec):
             return ElasticNetPenalty(table)
         return ClasswisePenalty(table)
 
+    def slopes(self, coef: Floats) -> Slopes:
+        norms = np.abs(coef)
+        return self._with_squares(_norm_slopes(self.l1_ratio * self.factors, coef, norms), coef)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MultiTaskSpec(PenaltySpec):
@@ -126,6 +147,10 @@ class MultiTaskSpec(PenaltySpec):
         if n_tasks == 1:
             return ElasticNetPenalty(table)
         return MultiTaskPenalty(table)
+
+    def slopes(self, coef: Floats) -> Slopes:
+        norms = np.hypot.reduce(np.abs(coef), axis=0, keepdims=True)
+        return self._with_squares(_norm_slopes(self.l1_ratio * self.factors, coef, norms), coef)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,6 +173,17 @@ class GroupSpec(PenaltySpec):
         if penalty.labels.max() < 0:  # No group has two features, so this is the plain lasso.
             return ElasticNetSpec(l1_ratio=1.0).in_solver_units(table, n_tasks)
         return penalty
+
+    def slopes(self, coef: Floats) -> Slopes:
+        of_groups = _norm_slopes((1 - self.l1_ratio) * self.weights, coef, self._group_norms(coef))
+        of_values = _norm_slopes(self.l1_ratio, coef, np.abs(coef))
+        return Slopes(*np.add(of_groups, of_values))
+
+    def _group_norms(self, coef: Floats) -> Floats:
+        """Return the norm of each coefficient's group."""
+        norms = np.zeros((len(coef), self.labels.max() + 1))
+        np.hypot.at(norms, (slice(None), self.labels), coef)
+        return norms[:, self.labels]
 
     @property
     def l1_share(self) -> float:
@@ -191,11 +227,27 @@ class GroupElasticNetSpec(GroupSpec):
     def l1_factors(self) -> Floats:
         return self.factors * self.weights
 
+    def slopes(self, coef: Floats) -> Slopes:
+        inner = coef * self.factors
+        gradient, radius, curvature = _norm_slopes(
+            self.l1_ratio * self.l1_factors, inner, self._group_norms(inner)
+        )
+        return self._with_squares(Slopes(gradient, radius, curvature * self.factors), coef)
+
     def group_shares(self, features: Indices | slice) -> Floats:
         return np.ones(len(self.weights[features]))
 
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         return replace(self, l1_ratio=l1_ratio)
+
+
+def _norm_slopes(factors: Floats | float, coef: Floats, norms: Floats) -> Slopes:
+    """Return the slopes of a multiple of the norm under which each coefficient lies."""
+    is_zero = np.broadcast_to(norms == 0, coef.shape)
+    norms = np.where(is_zero, np.inf, norms)
+    directions = coef / norms
+    radius = np.where(is_zero, factors, 0.0)
+    return Slopes(factors * directions, radius, factors * (1 - directions**2) / norms)
 
 
 def _repeated(values: Floats, count: int) -> Floats:

@@ -5,17 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
 from fastreg._estimators.logistic_cv import LogisticRegressionCV
 from fastreg._estimators.path_layout import used_rows
 from fastreg._estimators.path_models import CriterionPath
-from fastreg._estimators.polynomial_features import PolynomialFeatures
+from fastreg._estimators.pipelines import feature_names, last_step
 from fastreg._estimators.ridge_cv import RidgeCV
 from fastreg._estimators.search import Search
 from fastreg._estimators.stored_path import require_path, stored_result
 from fastreg._selection.result import CVResult
-from fastreg._types import Floats, Indices, Names
+from fastreg._types import Floats, Indices
 
 
 class Counts(NamedTuple):
@@ -52,8 +51,7 @@ class Searched(NamedTuple):
     @classmethod
     def of(cls, model: BaseEstimator, target: int | None) -> "Searched":
         """Read the model itself, or the end of a pipeline."""
-        while isinstance(model, Pipeline):
-            model = model[-1]
+        model = last_step(model)
         if not isinstance(model, Search | CriterionPath | RidgeCV):
             raise TypeError(
                 "Expected fastreg's LassoCV, one of its other CV or path classes, or a pipeline "
@@ -145,32 +143,11 @@ def names_of(
         if given is not None:
             raise ValueError("The lines are groups. Name them with a dict in `groups`.")
         return [str(model._group_names[group]) for group in features]
-    if given is None and not hasattr(model, "feature_names_in_"):
-        if not hasattr(model, "_used_names"):
-            given = _pipeline_names(outer, None)
-        elif (
-            isinstance(outer, Pipeline)
-            and len(outer) > 2
-            and isinstance(outer[-2], PolynomialFeatures)
-        ):
-            columns = _pipeline_names(outer[:-1], None)
-            return outer[-2]._terms().names(features, columns)
     if given is None:
-        return model._names_of(features)
+        return feature_names(outer, features)
     if len(names := np.asarray(given, dtype=object)) != model.coef_.shape[-1]:
         raise ValueError(
             f"feature_names has {len(names)} entries, but the model has {model.coef_.shape[-1]} "
             "features."
         )
     return list(map(str, names[features]))
-
-
-def _pipeline_names(model: BaseEstimator, names: Names | None) -> Names | None:
-    if not isinstance(model, Pipeline):
-        return names
-    if len(model) > 1:
-        try:
-            names = model[:-1].get_feature_names_out(names)
-        except AttributeError:  # a step that does not name its output
-            return None
-    return _pipeline_names(model[-1], names)

@@ -50,6 +50,21 @@ def fill_null_space(products: Floats, design: CentredOperator) -> Filled | None:
     return Filled(np.add(filled, products, out=filled), len(null))
 
 
+def confirmed_root(products: Floats, design: CentredOperator) -> Floats | None:
+    """Return as many rows as the rank of the products, of which they are the cross-products.
+
+    Return None unless each weak direction is null but for our own rounding.
+    """
+    spreads = np.sqrt(products.diagonal().clip(0))
+    if _null_vectors(products, spreads, design) is None:
+        return None
+    is_live = (spreads > 0) & (design.norms > 0)
+    upper, kept, dependent = _pivoted_factor(products, spreads, np.flatnonzero(is_live))
+    root = np.zeros((len(kept), len(spreads)))
+    root[:, np.append(kept, dependent)] = np.triu(upper)
+    return root * spreads
+
+
 def _null_vectors(products: Floats, spreads: Floats, design: CentredOperator) -> Floats | None:
     """Return the null vectors as rows, for columns of norm one."""
     is_live = (spreads > 0) & (design.norms > 0)

@@ -53,7 +53,9 @@ def solve_in_stacks(
             at = slice(span.start, span.stop)
             penalties = UnitConversion(problems.objectives[objective].model, designs).penalty
             alphas = problems.grids[objective, at]
-            solved = solve_stack(designs, penalties, alphas, context.solver_options)
+            solved = solve_stack(
+                designs.grams, designs.correlations, penalties, alphas, context.solver_options
+            )
             errors = left_out.squared_errors(designs, solved.coefs)
             measurements.errors[objective, 0, at, rows] = errors.mean(axis=2)
             measurements.n_nonzero[objective, at, rows] = solved.support_sizes()

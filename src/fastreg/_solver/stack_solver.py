@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastreg._design.stack import DesignStack
 from fastreg._native import cost
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._penalty.penalty import Penalty
@@ -36,21 +35,23 @@ class StackSolutions(NamedTuple):
 
 
 def solve_stack(
-    designs: DesignStack,
+    grams: Floats,
+    correlations: Floats,
     penalties: Penalty,
     alphas: Floats,
     options: SolverOptions,
     starts: Floats | None = None,
 ) -> StackSolutions:
-    """`penalties` has the features of one problem after those of another."""
-    count, _, n_features = designs.correlations.shape
+    """Solve problems that are given by Z'Z and y'Z, as in a `DesignStack`.
+
+    `penalties` has the features of one problem after those of another.
+    """
+    count, _, n_features = correlations.shape
     tables = penalties.table.reshape(count, n_features, -1)
     if starts is not None:
         starts = np.clip(starts, tables[:, None, :, 2], tables[:, None, :, 3], order="C")
     penalty = type(penalties)(tables[0].copy())
-    stack = Stack(
-        designs.grams, designs.correlations, tables, penalty.table, alphas, options.max_iter, starts
-    )
+    stack = Stack(grams, correlations, tables, penalty.table, alphas, options.max_iter, starts)
     working_set = WorkingSet(stack, penalty)
     subproblem = CoordinateDescent(
         working_set, options.tol, POLISH_WORK / len(alphas), options.seed

@@ -1,0 +1,1 @@
+"""`summary`: a table of coefficients with their uncertainty."""
