@@ -117,3 +117,25 @@ class Offset:
 
     def time_poisson(self):
         fastreg.PoissonRegressor(alpha=1e-3).fit(self.X, self.y, offset=self.offset)
+
+
+SUMMARIES = {
+    "least squares": (tall, "LinearRegression", {}),
+    "logistic": (partial(as_classes, tall), "LogisticRegression", {"alpha": 0}),
+    "Cox": (partial(as_lifetimes, tall), "CoxRegression", {"alpha": 0}),
+    "wide lasso": (wide, "LassoCV", {}),
+}
+
+
+class Summaries:
+    params = (list(SUMMARIES), ["classical", "robust"])
+    param_names = ("model", "cov_type")
+    rounds = 1
+
+    def setup(self, model, cov_type):
+        load, name, options = SUMMARIES[model]
+        self.data = load()
+        self.model = getattr(fastreg, name)(**options).fit(*self.data)
+
+    def time_summary(self, model, cov_type):
+        fastreg.summary(self.model, *self.data, cov_type=cov_type, features=range(50))

@@ -401,3 +401,16 @@ def test_dask_data_is_read_twice(model, cov_type):
     table = fr.summary(model.fit(X, y), lazy, y, **errors_of(cov_type))
     assert len(reads) == 2 * 3
     assert_same(table, fr.summary(model, X, y, **errors_of(cov_type)))
+
+
+@each("has_rare_column", [False, True])
+@each("loss", ["binary", "poisson", "gamma"])
+def test_tall_data_agrees_with_statsmodels(loss, has_rare_column):
+    """At this size a fit starts from a ridge fit, and samples of rows are tried for a basis."""
+    X, y = every_loss.problem(loss, 120_000, 20)
+    if has_rare_column:  # No evenly spaced sample that starts at row 0 has these rows.
+        X[:, -1] = np.isin(np.arange(len(X)), 1 + 96 * np.arange(40))
+    model = unpenalised(loss)
+    theirs = by_statsmodels(loss, X, y)
+    assert_agrees(table_of(model, X, y).to_frame(), theirs)
+    assert_allclose(model.coef_.ravel(), theirs.params[1:], atol=1e-6)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from fastreg._design.centred import CentredOperator
+from fastreg._design.centred import CentredOperator, CentredRows
+from fastreg._design.dataset import Dataset
 from fastreg._design.flat import flattened
-from fastreg._design.moments import MomentSummary, rescaled
+from fastreg._design.moments import MomentSummary, measure, rescaled
 from fastreg._inference.columns import ScaledColumns, Scales
 from fastreg._inference.problem import FittedProblem
 from fastreg._linalg import blas, tiled
@@ -21,6 +22,9 @@ from fastreg._ridge.dependence import LEAST_PIVOT, confirmed_root
 from fastreg._types import Floats, Indices
 
 BLOCK_COLUMNS = 64
+SAMPLED_ROWS_PER_COLUMN = 50
+FEWEST_SAMPLED = 5000
+LEAST_SHARE = 0.01  # A sample that shows less of a column's variance has missed its rare values.
 CLEAR_PIVOT = 1e-2  # A column of norm one that adds this much to the span is surely independent.
 # In a factor of cross-products, a dependent column adds no more than this to the span.
 PRODUCTS_NOISE = 1e-8
@@ -39,6 +43,17 @@ class Basis(NamedTuple):
     aliased: Indices
     mixes: Floats  # The aliased columns are the kept ones times this.
     has_constant: bool
+
+    @classmethod
+    def of_products(cls, products: Floats, order: Indices, has_constant: bool) -> "Basis | None":
+        """Take the columns in this order, if their cross-products are well conditioned."""
+        products = products[np.ix_(order, order)]
+        factor = cholesky(products, TRUSTED_RCOND)
+        if factor is None or not (products.diagonal() > LEAST_SHARE).all():
+            return None
+        triangle = np.triu(factor.upper) * factor.scale
+        no_mixes = np.empty((len(order), 0))
+        return cls(order, triangle, tiled.inverse(triangle), order[:0], no_mixes, has_constant)
 
     @classmethod
     def of_root(cls, root: Floats, order: Indices, noise: Floats, has_constant: bool) -> "Basis":
@@ -122,10 +137,11 @@ class Basis(NamedTuple):
 
 
 class Factored(NamedTuple):
-    moments: MomentSummary
+    n_samples: int
     scales: Scales
     basis: Basis
     # The mean products of the first target with the basis, without its constant.
+    # Only a quadratic loss is sure to get them, and a basis that is exactly orthonormal.
     target_products: Floats
 
 
@@ -133,26 +149,24 @@ def factor_columns(problem: FittedProblem) -> Factored:
     """Find the basis from the moments, and from a factor of the rows if those are too inexact."""
     source = problem.source
     centred = problem.model.fit_intercept
+    if source.rows is not None and not problem.model.loss.is_quadratic:
+        factored = _from_few_rows(problem, source.rows)
+        if factored is not None:
+            return factored
     moments = flattened(source.moments(with_factor=source.rows is None))
     scales = Scales.of_moments(moments, centred)
     p = moments.n_features
     factors = np.append(scales.factors, np.ones(source.schema.n_targets)) * moments.unit
-    order = _order_of_columns(problem)
-    order = order[scales.factors[order] > 0]
+    order = _order_of_columns(problem, scales)
     second = moments.second_moments(centred)
     products = rescaled(second, factors)
 
     def from_products(basis: Basis) -> Factored:
-        return Factored(moments, scales, basis, products[p, basis.kept] @ basis.whitener)
+        return Factored(moments.n_samples, scales, basis, products[p, basis.kept] @ basis.whitener)
 
-    factor = cholesky(products[np.ix_(order, order)], TRUSTED_RCOND)
-    if factor is not None:
-        triangle = np.triu(factor.upper) * factor.scale
-        no_mixes = np.empty((len(order), 0))
-        whitener = tiled.inverse(triangle)
-        return from_products(
-            Basis(order, triangle, whitener, order[:0], no_mixes, problem.has_intercept)
-        )
+    basis = Basis.of_products(products, order, problem.has_intercept)
+    if basis is not None:
+        return from_products(basis)
     if source.rows is not None:
         root = confirmed_root(products[:p, :p], CentredOperator(source.rows, centred))
         if root is not None:
@@ -165,15 +179,30 @@ def factor_columns(problem: FittedProblem) -> Factored:
     basis = Basis.of_root(root, order, _noise_of(problem, moments, scales), problem.has_intercept)
     span = np.linalg.qr(root[:, basis.kept])
     along = root[:, p] @ span.Q * np.sign(span.R.diagonal())
-    return Factored(moments, scales, basis, along)
+    return Factored(moments.n_samples, scales, basis, along)
 
 
-def _order_of_columns(problem: FittedProblem) -> Indices:
+def _from_few_rows(problem: FittedProblem, data: Dataset) -> Factored | None:
+    """A sample of tall data gives a basis that is orthonormal enough for a further product."""
+    few = data.thinned(max(SAMPLED_ROWS_PER_COLUMN * data.schema.n_features, FEWEST_SAMPLED))
+    if few is data:
+        return None
+    centred = problem.model.fit_intercept
+    scales = Scales.of_rows(CentredRows(data, centred))
+    moments = measure(few)
+    factors = np.append(scales.factors, np.ones(data.schema.n_targets)) * moments.unit
+    products = rescaled(moments.second_moments(centred), factors)
+    basis = Basis.of_products(products, _order_of_columns(problem, scales), problem.has_intercept)
+    return None if basis is None else Factored(len(data.sample.rows), scales, basis, np.empty(0))
+
+
+def _order_of_columns(problem: FittedProblem, scales: Scales) -> Indices:
     """Put each category's first level after its others, so that it is the one to be aliased."""
     order = np.arange(problem.source.schema.n_features)
     for levels in problem.categories:
         order[levels] = np.roll(levels, -1)
-    return order[~problem.is_excluded[order]]
+    is_used = ~problem.is_excluded & (scales.factors > 0)
+    return order[is_used[order]]
 
 
 def _noise_of(problem: FittedProblem, moments: MomentSummary, scales: Scales) -> Floats:

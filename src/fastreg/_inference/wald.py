@@ -53,8 +53,8 @@ class Wald:
         self.n_features = problem.source.schema.n_features
         self.n_free = len(problem.intercept[problem.free_outputs])
         self._require_room()
-        moments, self.scales, self.basis, self._target_products = factor_columns(problem)
-        self.n_rows = moments.weight if covariance.are_repeats else moments.n_samples
+        n_samples, self.scales, self.basis, self._target_products = factor_columns(problem)
+        self.n_rows = self.scales.total_weight if covariance.are_repeats else n_samples
         self._require_residuals()
 
     @property

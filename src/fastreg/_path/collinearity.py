@@ -28,6 +28,9 @@ from fastreg._types import Floats, Indices
 # A column is weak if the others leave less than this share of its variance. Above it, a gradient
 # within the default tol hides at most a ten-thousandth of the variance of y.
 WEAK_VARIANCE = 1e-4
+# Tall data is first probed in one row of this many, if that leaves enough rows.
+PROBE_STEP = 32
+FEWEST_PROBED = 500
 MOST_SUSPECTS = 500  # If there are too many columns to factor, this many are examined.
 # This many columns may be replaced however long they are. More must fit a limit on memory.
 FEWEST_REPLACED = 32
@@ -109,7 +112,7 @@ def collinear_features(design: ExactDesign, split: StrengthSplit) -> Indices:
 
 
 def _split_by_pivoting(design: Design, features: Indices) -> StrengthSplit | None:
-    if len(features) < 2:
+    if len(features) < 2 or _is_strong_in_few_rows(design, features):
         return None
     gram = _gram(design, features)
     upper, pivots, rank, _ = decompositions.abandonable(
@@ -119,6 +122,16 @@ def _split_by_pivoting(design: Design, features: Indices) -> StrengthSplit | Non
         return None
     strong, weak = np.split(pivots.astype(np.intp) - 1, [rank])
     return StrengthSplit(features, strong, weak, np.triu(upper[:rank, :rank]))
+
+
+def _is_strong_in_few_rows(design: Design, features: Indices) -> bool:
+    """Whether a share of the rows of tall data shows that no column is weak. More only add."""
+    if not isinstance(design, RowDesign) or design.storage.is_sparse:
+        return False
+    if design.n_samples < PROBE_STEP * max(10 * len(features), FEWEST_PROBED):
+        return False
+    gram = _gram_of_rows(design, features, PROBE_STEP)
+    return bool(linalg.lapack.dpstrf(gram, tol=WEAK_VARIANCE)[2] == len(features))
 
 
 def _furthest_from_zero(design: Design, features: Indices) -> Indices:
@@ -148,14 +161,20 @@ def _gram(design: Design, features: Indices) -> Floats:
     if design.n_samples * len(features) <= cost.LARGEST_EXPANDED:
         columns = design.columns(features)
         return columns @ columns.T
-    sample = design.sample
+    return _gram_of_rows(design, features, 1)
+
+
+def _gram_of_rows(design: RowDesign, features: Indices, step: int) -> Floats:
+    """Return the part of Z'Z that comes from one row in every so many."""
+    rows = design.sample.rows[::step]
+    roots = design.sample.roots[::step]
     x = design.x
 
     def write(at: slice, out: Floats) -> None:
-        shifted = design.storage.gather(sample.rows[at], features).T - x.mean[features]
-        np.multiply(shifted * x.factors[features], sample.roots[at, None], out=out)
+        shifted = design.storage.gather(rows[at], features).T - x.mean[features]
+        np.multiply(shifted * x.factors[features], roots[at, None], out=out)
 
-    return tiled.gram(write, (design.n_samples, len(features)), "C")
+    return tiled.gram(write, (len(rows), len(features)), "C")
 
 
 def _real_residuals(

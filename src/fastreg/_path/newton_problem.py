@@ -12,6 +12,7 @@ from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._path.held_out import HeldOutCoupled, HeldOutFit, HeldOutPredictors
 from fastreg._path.scaled_problem import ScaledProblem, Workload
 from fastreg._path.solutions import Solutions, Start, scatter
+from fastreg._penalty.penalty import Penalty
 from fastreg._penalty.spec import ElasticNetSpec
 from fastreg._ridge.forms import RidgeOptions, is_factorable
 from fastreg._ridge.standardized import ColumnScaling
@@ -30,6 +31,12 @@ ENTRY_MARGIN = 1 + 1e-3
 LEAST_THREADED_WORK = 1e5
 # No gap certifies a fit with no penalty, so a relaxed refit has a tighter tol than the default.
 REFIT_OPTIONS = SolverOptions(tol=1e-6, max_iter=100)
+# A fit with no penalty starts from a ridge fit, if it has this many rows for each coefficient and
+# this much work in a pass. That ridge weighs as this share of one row, and gets this many steps.
+NEAR_START_ROWS = 50
+NEAR_START_WORK = 2e6
+SLIGHT_RIDGE = 0.1
+NEAR_START_STEPS = 60
 
 
 class NewtonProblem(ScaledProblem):
@@ -181,28 +188,58 @@ class NewtonProblem(ScaledProblem):
     def path_solver(
         self, alphas: Floats, options: SolverOptions, start: Start | None, position: int
     ) -> AlphaSolver:
+        if start is None and alphas[0] == 0:
+            start = self._near_start(options)
+        coef = None if start is None else self.units.to_solver(self.on_columns(start))
+        smooth = self._smooth_solver(self.scaled_penalty, alphas, options, coef, position)
+        return smooth or self.solver(alphas, options, start, position)
+
+    def _smooth_solver(
+        self,
+        penalty: Penalty,
+        alphas: Floats,
+        options: SolverOptions,
+        coef: Floats | None,
+        position: int,
+    ) -> SmoothPathSolver | None:
+        """Return the quasi-Newton solver, if it suits the problem under this penalty."""
         design = self.design
-        table = self.scaled_penalty.table
         loss = self.model.loss
         is_smooth = self.penalty.l1_share == 0 and loss.is_convex and not loss.couples_rows
         if not (isinstance(design, RowDesign) and is_smooth):
-            return self.solver(alphas, options, start, position)
-        rows = rows_if_smooth(design, table, alphas, options)
+            return None
+        rows = rows_if_smooth(design, penalty.table, alphas, options)
         if rows is None:
-            return self.solver(alphas, options, start, position)
+            return None
 
         def by_newton(alpha: float, coef: Floats | None, max_iter: int) -> Segment:
             subproblem = self._subproblem(design, alpha)
             limited = options._replace(max_iter=max_iter)
-            solver = PathSolver(
-                design, self.scaled_penalty, subproblem, np.array([alpha]), limited, coef
-            )
+            solver = PathSolver(design, penalty, subproblem, np.array([alpha]), limited, coef)
             return solver.solve()[0]
 
-        coef = None if start is None else self.units.to_solver(self.on_columns(start))
         return SmoothPathSolver(
-            design, rows, self.model.loss, table, alphas, options, by_newton, coef, position
+            design, rows, loss, penalty.table, alphas, options, by_newton, coef, position
         )
+
+    def _near_start(self, options: SolverOptions) -> Start | None:
+        """Start a large fit with no penalty from one with a slight ridge, which is much quicker."""
+        design = self.design
+        n_coefs = len(design.x.factors) * design.n_tasks
+        is_tall = design.n_samples > NEAR_START_ROWS * n_coefs
+        if (
+            not is_tall
+            or design.scan_work < NEAR_START_WORK
+            or self.objective.collinear is not None
+        ):
+            return None
+        table = self.scaled_penalty.table.copy()
+        table[:, :2] = 0.0, 1.0
+        penalty = ElasticNetSpec(l1_ratio=0.0).in_solver_units(table, design.n_tasks)
+        alphas = np.array([SLIGHT_RIDGE * self.null_curvature / design.n_samples])
+        limited = options._replace(max_iter=min(options.max_iter, NEAR_START_STEPS))
+        solver = self._smooth_solver(penalty, alphas, limited, None, 0)
+        return None if solver is None else self.to_start(next(solver.advance()), 0)
 
     def _subproblem(self, design: Design, least_alpha: float) -> SubproblemFactory:
         setup = NewtonSetup(

@@ -123,11 +123,13 @@ def _resolve_unpenalised(
     if largest_alpha > 0 and np.count_nonzero(factors) == len(factors):
         return design, objectives, True
     design = _accurate_design(scaled_problem(design, first), source, largest_alpha, design)
-    aliases = find_aliases(design, source, first, largest_alpha)
-    free = np.setdiff1d(first.free_columns(largest_alpha), aliases, assume_unique=True)
+    free = first.free_columns(largest_alpha)
     split = split_by_strength(design, free)
-    if split is None and not len(aliases):
+    if split is None:
         return design, objectives, len(free) <= min(design.n_samples - 1, cost.LARGEST_DENSE_STEP)
+    aliases = find_aliases(design, source, first, largest_alpha)
+    if len(aliases):
+        split = split_by_strength(design, np.setdiff1d(free, aliases, assume_unique=True))
     design, collinear = _find_collinear(design, source, split, first.model.fit_intercept)
 
     def resolved(objective: Objective) -> Objective:

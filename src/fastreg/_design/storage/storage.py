@@ -163,8 +163,14 @@ class Storage(ABC):
         """Return coefs @ (shifted_columns * factors[features]).T. A factor is about one over a
         spread.
         """
-        out = np.zeros((len(coefs), len(sample.rows)))
         weights = coefs * factors[features]
+        width = self.shape[1]
+        is_tall = len(sample.rows) > max(width, cost.CACHE_VALUES / width)
+        if is_tall and self.order == "C" and 2 * len(features) > width:  # Whole rows read sooner.
+            on_all = np.zeros((len(coefs), width))
+            on_all[:, features] = weights
+            return self.multiplier(sample, shift)(on_all) * sample.roots
+        out = np.zeros((len(coefs), len(sample.rows)))
         step = max(16 * BLOCK_VALUES // len(sample.rows), 16)
         for start in range(0, len(features), step):
             at = slice(start, start + step)

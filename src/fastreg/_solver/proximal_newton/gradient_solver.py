@@ -43,6 +43,7 @@ class ConjugateGradientSolver(ModelSolver):
         gram_work = scaled_loss.hessian_work if self._is_coupled else count * columns.gram_work
         self._price = scaled_loss.sampled_share * gram_work
         self._price += n_blocks * order**2 * (order / 15 + 30)
+        self._unsampled_work = (1 - scaled_loss.sampled_share) * gram_work
         if order > cost.LARGEST_FACTOR or n_blocks * order**2 > cost.LARGEST_FACTOR**2:
             self._price = np.inf
         self._iteration_work = ITERATION_WORK + 2 * size * columns.read_work
@@ -62,6 +63,9 @@ class ConjugateGradientSolver(ModelSolver):
             self._alpha = model.alpha
             self._can_move = (model.table[:, 2] < model.table[:, 3]) * 1.0
             self._ridge = model.alpha * self._can_move * model.table[:, 1]
+        # A model with no penalty is solved closely, which a sampled Hessian takes longer to do.
+        if not model.alpha and self._unsampled_work < PATIENCE * self._iteration_work:
+            self.scaled_loss.sampled_share = 1.0
         residual = np.subtract(model.gradient, self._ridge * point.coef, order="C")
         change = np.zeros(residual.shape)
         is_fresh = False
