@@ -7,12 +7,18 @@ project(
 )
 
 py = import('python').find_installation(pure: false)
+cpp = meson.get_compiler('cpp')
+is_msvc = cpp.get_argument_syntax() == 'msvc'
 # No code reads errno or the floating-point flags. Saying so lets loops with square roots or
 # comparisons be vectorised.
 add_project_arguments(
   meson.get_compiler('c').get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
   language: ['c', 'cpp'],
 )
+# MSVC's older handling of lambdas cannot see the constants around them.
+if is_msvc
+  add_project_arguments(cpp.get_supported_arguments('/Zc:lambda'), language: 'cpp')
+endif
 native = include_directories('src/fastreg/_native')
 
 # No module needs the GIL: a compiled object that threads share is not changed once it is built.
@@ -43,7 +49,6 @@ py.extension_module(
 kernel_builds = {'portable': []}
 dispatch_args = []
 if host_machine.cpu_family() == 'x86_64'
-  is_msvc = meson.get_compiler('cpp').get_argument_syntax() == 'msvc'
   kernel_builds += {'avx2': ['-DFASTREG_AVX2'] + (is_msvc ? ['/arch:AVX2'] : ['-mavx2', '-mfma'])}
   avx512_flags = is_msvc ? ['/arch:AVX512'] : ['-mavx512f', '-mavx512vl', '-mfma']
   kernel_builds += {'avx512': ['-DFASTREG_AVX512'] + avx512_flags}

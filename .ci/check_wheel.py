@@ -3,13 +3,15 @@
 Usage: python .ci/check_wheel.py WHEEL
 """
 
+import re
 import sys
-from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from zipfile import ZipFile
 
 SRC = Path(__file__).parents[1] / "src"
-COMPILED = EXTENSION_SUFFIXES[0]
+# The ending of a compiled module on any system, such as ".cp314-win_amd64.pyd".
+ENDING = re.compile(r"\.[\w-]+\.(so|pyd)$")
+COMPILED = ".compiled"
 
 
 def expected_files():
@@ -21,7 +23,7 @@ def expected_files():
 def shipped_files(wheel):
     """Less the metadata, and the module that Cython generates from no source of ours."""
     with ZipFile(wheel) as archive:
-        names = archive.namelist()
+        names = [ENDING.sub(COMPILED, name) for name in archive.namelist()]
     ignored = ("/", f"/cython_shared{COMPILED}")
     return {name for name in names if ".dist-info/" not in name and not name.endswith(ignored)}
 

@@ -1,6 +1,5 @@
 """tol, max_iter, n_iter_, dual_gap_, warm starts and Ctrl-C."""
 
-import signal
 import threading
 import time
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracles import Centred, assert_optimal, correlated, regression
+from searches import interrupted
 from sklearn.exceptions import ConvergenceWarning
 
 from fastreg import ElasticNet, Lasso, LassoCV, MultiTaskLasso, lasso_path
@@ -85,7 +85,6 @@ def test_earlier_coefficients_are_not_overwritten():
     assert_array_equal(earlier, copy)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs setitimer")
 @pytest.mark.parametrize(
     "model",
     [Lasso(alpha=1e-3, tol=0, max_iter=10**9), LassoCV(tol=0, max_iter=10**9, n_jobs=2)],
@@ -93,14 +92,8 @@ def test_earlier_coefficients_are_not_overwritten():
 )
 def test_ctrl_c_stops_an_endless_fit_and_its_workers(model):
     X, y = correlated(200, 600)
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, y)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+    with interrupted():
+        model.fit(X, y)
     assert not hasattr(model, "coef_")
     before = time.process_time()
     threading.Event().wait(0.4)

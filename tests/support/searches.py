@@ -1,6 +1,9 @@
 """Judges of a search, and ways to watch one."""
 
+import _thread
 import signal
+import threading
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -58,16 +61,27 @@ def calls_to(monkeypatch, module, name):
 @contextmanager
 def interrupted(after=0.2):
     """Press Ctrl-C after so much CPU time. The block must end by it."""
-    if not hasattr(signal, "setitimer"):
-        pytest.skip("needs interval timers")
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    has_ended = threading.Event()
+    deadline = time.process_time() + after
+
+    def press():
+        while not has_ended.wait(0.002):
+            if time.process_time() > deadline:
+                _thread.interrupt_main()
+                return
+
+    previous = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # Background jobs ignore it.
+    presser = threading.Thread(target=press)
     try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, after)
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            presser.start()
             yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+        has_ended.set()
+        presser.join()
+        signal.signal(signal.SIGINT, previous)
 
 
 def options_for(p):
