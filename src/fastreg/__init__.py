@@ -35,6 +35,7 @@ if not _is_starting_runner():
         MultiTaskElasticNetCV,
         MultiTaskLassoCV,
     )
+    from fastreg._estimators.elastic_net_path import ElasticNetPath, LassoPath
     from fastreg._estimators.gradient_descent import GradientDescentRegressor
     from fastreg._estimators.group_lasso import GroupLasso, GroupLassoCV
     from fastreg._estimators.least_squares import LinearRegression
@@ -42,7 +43,6 @@ if not _is_starting_runner():
     from fastreg._estimators.logistic_cv import LogisticRegressionCV
     from fastreg._estimators.logistic_path import LogisticRegressionPath
     from fastreg._estimators.path_functions import enet_path, group_lasso_path, lasso_path
-    from fastreg._estimators.path_models import ElasticNetPath, LassoPath
     from fastreg._estimators.poisson import (
         PoissonRegressor,
         PoissonRegressorCV,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._selection.criteria import criterion_result
 from fastreg._selection.quadratic_scores import SQUARED_ERROR
 from fastreg._selection.result import CVResult
 from fastreg._selection.ridge_search import ridge_result
@@ -57,14 +58,8 @@ def with_criterion_result(state: State) -> State:
     if "_cv_result" in state or "criterion_" not in state:
         return state
     best = _place(state["alphas_"], state["alpha_"])
-    result = CVResult(
-        alphas=state["alphas_"][None],
-        errors=state["criterion_"][None, None, :, None],
-        error_name=state["criterion"],
-        l1_ratios=np.array([state.get("l1_ratio", 1.0)]),
-        best_index=best,
-        chosen_index=best,
-        best_name=state["criterion"],
+    result = criterion_result(
+        state["criterion"], state["criterion_"], state["alphas_"], state.get("l1_ratio", 1.0), best
     )
     return state | {"_cv_result": result.as_plain_data()}
 

@@ -30,6 +30,7 @@ from fastreg._penalty.spec import PenaltySpec
 from fastreg._selection.cross_validation import cross_validate
 from fastreg._selection.options import CVOptions
 from fastreg._selection.out_of_fold import listed_rows
+from fastreg._selection.relaxation import refitter_type
 from fastreg._selection.result import CVResult
 from fastreg._selection.rules import AlphaRule
 from fastreg._selection.scoring import Scoring
@@ -231,7 +232,8 @@ class Search(LinearModel):
         if not self._is_relaxed:
             return np.ones(1)
         gammas = self._shares("relax", self.relax if ARRAY.accepts(self.relax) else USUAL_GAMMAS)
-        if self._loss.is_quadratic and (self.positive or self.bounds is not None):
+        has_bounds = self.positive or self.bounds is not None
+        if has_bounds and not refitter_type(self._loss).keeps_bounds:
             option = "positive=True" if self.positive else "bounds"
             raise ValueError(
                 f"relax cannot be combined with {option}: least squares on the support would not "

@@ -60,9 +60,8 @@ def choose_by_criterion(
             variance = settings.noise_variance / y_unit / y_unit
 
     variance = max(variance, LEAST_VARIANCE * problem.design.y_scale**2)
-    price = 2.0 if settings.criterion == "aic" else np.log(n_rows)
     misfit = n_rows * (np.log(2 * np.pi * variance) + summary.errors / variance)
-    values = misfit + price * summary.degrees_of_freedom
+    values = misfit + price_of_parameter(settings.criterion, n_rows) * summary.degrees_of_freedom
     best = int(values.argmin())
     solutions = path.solutions()
     chosen = solutions.only(best)
@@ -70,18 +69,32 @@ def choose_by_criterion(
     if grid.given is None and len(solutions.alphas) == grid.size:
         errors = np.maximum(summary.errors, variance)
         check_end_of_path(problem, solutions.alphas, errors, options, solutions.start(-1))
-    result = CVResult(
-        alphas=solutions.alphas[None],
-        errors=(values + 2 * n_rows * np.log(y_unit))[None, None, :, None],
-        error_name=settings.criterion,
-        l1_ratios=np.array([model.penalty.l1_ratio]),
-        n_planned=grid.size,
+    in_users_units = values + 2 * n_rows * np.log(y_unit)
+    result = criterion_result(
+        settings.criterion, in_users_units, solutions.alphas, model.penalty.l1_ratio, best
+    )
+    result = result._replace(n_planned=grid.size, fits=[ChosenFits(chosen, solutions)])
+    return CriterionChoice(result, summary.degrees_of_freedom, variance * y_unit**2)
+
+
+def price_of_parameter(criterion: Criterion, n_observations: float) -> float:
+    """Return what each degree of freedom adds to the criterion."""
+    return 2.0 if criterion == "aic" else np.log(n_observations)
+
+
+def criterion_result(
+    criterion: Criterion, values: Floats, alphas: Floats, l1_ratio: float, best: int
+) -> CVResult:
+    """Lay out a criterion's value at each alpha as the result of a search with a single fold."""
+    return CVResult(
+        alphas=alphas[None],
+        errors=values[None, None, :, None],
+        error_name=criterion,
+        l1_ratios=np.array([l1_ratio]),
         best_index=best,
         chosen_index=best,
-        best_name=settings.criterion,
-        fits=[ChosenFits(chosen, solutions)],
+        best_name=criterion,
     )
-    return CriterionChoice(result, summary.degrees_of_freedom, variance * y_unit**2)
 
 
 def _estimate_variance(

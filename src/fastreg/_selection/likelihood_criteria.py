@@ -18,7 +18,7 @@ from fastreg._path.path import Path
 from fastreg._path.prepare import prepare
 from fastreg._path.solutions import scatter
 from fastreg._path.units_warning import check_solution_units
-from fastreg._selection.criteria import Criterion
+from fastreg._selection.criteria import Criterion, criterion_result, price_of_parameter
 from fastreg._selection.result import ChosenFits, CVResult
 from fastreg._solver.results import SolverOptions
 from fastreg._types import Floats
@@ -39,7 +39,7 @@ def choose_by_deviance(
         path = solve_path(prepared, options, monitor)
     deviances, degrees_of_freedom = _summarise(path)
     n = model.loss.count_observations(data)
-    penalties = degrees_of_freedom * (2.0 if criterion == "aic" else np.log(max(n, 1.0)))
+    penalties = degrees_of_freedom * price_of_parameter(criterion, max(n, 1.0))
     if model.loss.has_dispersion:
         values = n * np.log(np.maximum(deviances, np.finfo(float).tiny)) + penalties
         is_eligible = degrees_of_freedom <= MOST_PARAMETERS_PER_ROW * n
@@ -50,17 +50,8 @@ def choose_by_deviance(
     solutions = path.solutions()
     chosen = solutions.only(best)
     check_solution_units(prepared.problem, chosen)
-    result = CVResult(
-        alphas=solutions.alphas[None],
-        errors=values[None, None, :, None],
-        error_name=criterion,
-        l1_ratios=np.array([model.penalty.l1_ratio]),
-        n_planned=grid.size,
-        best_index=best,
-        chosen_index=best,
-        best_name=criterion,
-        fits=[ChosenFits(chosen, solutions)],
-    )
+    result = criterion_result(criterion, values, solutions.alphas, model.penalty.l1_ratio, best)
+    result = result._replace(n_planned=grid.size, fits=[ChosenFits(chosen, solutions)])
     return result, deviances, degrees_of_freedom
 
 

@@ -5,13 +5,19 @@ gamma * the penalised fit + (1 - gamma) * the unpenalised fit on its support.
 Where that fit has no minimum, the penalised one stands in, and its gap is NaN.
 """
 
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
 import numpy as np
 
 from fastreg._linalg.subset_factor import SubsetFactor
 from fastreg._linalg.subset_least_squares import solve_on_subsets
+from fastreg._loss.loss import Loss
 from fastreg._native import cost
 from fastreg._path.newton_problem import NewtonProblem
 from fastreg._path.path import Path, SolvedSegment
+from fastreg._path.problem_types import problem_type
+from fastreg._path.quadratic_problem import QuadraticProblem
 from fastreg._path.scaled_problem import ScaledProblem
 from fastreg._path.solutions import Solutions, Start
 from fastreg._path.support_gram import SupportGram
@@ -33,7 +39,7 @@ class Relaxation:
 
     def __init__(self, gammas: Floats) -> None:
         self._gammas = gammas
-        self._refitter: LeastSquaresRefitter | NewtonRefitter | None = None
+        self._refitter: Refitter | None = None
 
     def relax(self, solved: SolvedSegment) -> SolvedSegment:
         """Return the relaxed solutions: all those of the first gamma, then those of the next."""
@@ -44,8 +50,7 @@ class Relaxation:
         refit = segment
         if len(segment.features):
             if self._refitter is None:
-                is_quadratic = problem.model.loss.is_quadratic
-                self._refitter = LeastSquaresRefitter() if is_quadratic else NewtonRefitter()
+                self._refitter = refitter_type(problem.model.loss)()
             refit = self._refitter.refit(problem, segment)
 
         def blended(penalised: Floats, free: Floats) -> Floats:
@@ -63,8 +68,20 @@ class Relaxation:
         return SolvedSegment(problem, relaxed)
 
 
-class NewtonRefitter:
+class Refitter(ABC):
+    """Fits the supports of one path with no penalty."""
+
+    keeps_bounds: ClassVar[bool]  # Whether its fits stay within the bounds of the penalty.
+
+    @abstractmethod
+    def refit(self, problem: ScaledProblem, segment: Segment) -> Segment:
+        """Return the segment, with each solution replaced by the free fit on its support."""
+
+
+class NewtonRefitter(Refitter):
     """Refits by Newton's method. With several classes, a feature that any uses is free in all."""
+
+    keeps_bounds = True
 
     def __init__(self) -> None:
         self._last_support: set[int] = set()
@@ -109,8 +126,10 @@ class NewtonRefitter:
         self._last_intercepts = fit.intercepts[0]
 
 
-class LeastSquaresRefitter:
+class LeastSquaresRefitter(Refitter):
     """Refits one target, and shares a factor among the supports."""
+
+    keeps_bounds = False
 
     def __init__(self) -> None:
         self._gram = SupportGram()
@@ -136,6 +155,16 @@ class LeastSquaresRefitter:
         if not is_solved.all():
             coefs[~is_solved] = _of_least_norm(problem, features, gram, supports[~is_solved])
         return segment._replace(coefs=coefs[:, None])
+
+
+REFITTERS: dict[type[ScaledProblem], type[Refitter]] = {
+    QuadraticProblem: LeastSquaresRefitter,
+    NewtonProblem: NewtonRefitter,
+}
+
+
+def refitter_type(loss: Loss) -> type[Refitter]:
+    return REFITTERS[problem_type(loss)]
 
 
 def _of_least_norm(
