@@ -5,7 +5,10 @@ import sys as _sys
 
 
 def _is_starting_runner() -> bool:
-    """While Python looks for the module of `-m`, argv has "-m" in the place of its name."""
+    """Whether this import is the first step of `python -m fastreg`.
+
+    While Python looks for the module of `-m`, argv has "-m" in the place of its name.
+    """
     if _sys.argv[:1] != ["-m"] or len(_sys.argv) > len(_sys.orig_argv):
         return False
     return bool(_re.fullmatch(r"(-\w*m)?fastreg", _sys.orig_argv[-len(_sys.argv)]))

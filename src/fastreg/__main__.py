@@ -13,7 +13,7 @@ USAGE = """\
 usage: python -m fastreg script.py [args]
 
 Run a script with fastreg's estimators in place of those in sklearn.linear_model."""
-BAD_COMMAND = 2  # Python's own exit status when it has no script to run
+BAD_COMMAND = 2  # This is Python's own exit status when it has no script to run.
 # These build on linear models. Imported before the swap, they keep scikit-learn's own.
 DEPENDENTS = ("sklearn.compose", "sklearn.decomposition", "sklearn.ensemble")
 
@@ -77,7 +77,8 @@ class SwapLoader(Loader):
 
 def swap_on_import() -> None:
     if not hasattr(sys.modules["fastreg"], "__version__"):
-        del sys.modules["fastreg"]  # it was left empty for us, so the next import must run it again
+        # The package was left empty for this runner, so the next import must run it again.
+        del sys.modules["fastreg"]
     if "sklearn" in sys.modules:
         swap_linear_models()
     else:
@@ -85,7 +86,7 @@ def swap_on_import() -> None:
 
 
 def run_as_main(script: Path, source: bytes) -> None:
-    """Unlike with `runpy`, the script stays `__main__` for its threads and exit handlers."""
+    """Run the script. Unlike with `runpy`, it stays `__main__` for threads and exit handlers."""
     module = ModuleType("__main__")
     loader = SourceFileLoader("__main__", str(script))
     vars(module).update(__file__=str(script), __builtins__=builtins, __loader__=loader)

@@ -241,7 +241,7 @@ def _axes(ax: Axes | None, height: float | None = None) -> Axes:
 
 
 def _marker(alphas: Floats) -> str | None:
-    """A line through one point is invisible."""
+    """Return a marker if there is only one alpha, since a line through one point is invisible."""
     return "o" if np.ptp(alphas) == 0 else None
 
 

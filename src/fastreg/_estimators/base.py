@@ -52,7 +52,10 @@ SQUARED = Squared()
 
 
 class LinearModel(BaseEstimator):
-    """A subclass writes `_fit`, and states how its model differs from the elastic net."""
+    """The base of every estimator.
+
+    A subclass writes `_fit`, and states how its model differs from the elastic net.
+    """
 
     # The `declared` decorator gives each class the rules of its own parameters.
     _rules: ClassVar[dict[str, Rule]] = {}
@@ -376,8 +379,9 @@ class LinearModel(BaseEstimator):
         return deviations[order[known.searchsorted(features, sorter=order)]]
 
     def _names_of(self, features: Indices) -> list[str]:
-        """A name that several of them share, as "." is in genotypes, gets their positions
-        added.
+        """Return the names of these features.
+
+        A name that several share, as "." is in genotypes, gets each one's position added.
         """
         known = self._coef_names()
         if known is None:

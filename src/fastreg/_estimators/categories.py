@@ -29,9 +29,7 @@ TO_LIST = {"pyarrow": "to_pylist", ARRAYS: "tolist"}  # Other libraries say "to_
 def column_transformer(
     encoding: Encoding, n_columns: int, names: Names | None
 ) -> ColumnTransformer:
-    """Return a fitted transformer that gives the same features, for frames of the encoding's
-    library.
-    """
+    """Return a fitted transformer that makes the same features from the same kind of frame."""
     time_units = {
         j: unit for j, unit in (encoding.time_units or {}).items() if unit[0] != TIMES_OF_DAY
     }
@@ -86,8 +84,9 @@ def _time_steps(unit: TimeUnit) -> Pipeline:
 
 
 def _level_steps(levels: list[Level], library: str) -> Pipeline:
-    """Steps that look up the name of each value's level, and then make its dummy."""
-    if library == "pandas":  # as objects first, or a missing value would round long integers
+    """Return steps that look up the name of each value's level, and then make its dummy."""
+    if library == "pandas":
+        # The values become objects first, or a missing one would round long integers.
         as_values = [methodcaller("astype", object), methodcaller("to_numpy", na_value=None)]
     else:
         as_values = [methodcaller(TO_LIST.get(library, "to_list"))]
@@ -112,7 +111,8 @@ def _names_by_value(levels: list[Level], library: str) -> dict[Hashable, str]:
 
 def _forms_of(level: Level, library: str) -> list[Hashable]:
     if isinstance(level, float) and abs(level) < np.finfo(np.float32).max:
-        return [level, str(level), float(np.float32(level))] if level % 1 else [level, str(level)]
+        forms: list[Hashable] = [level, str(level)]
+        return forms if level.is_integer() else [*forms, float(np.float32(level))]
     if isinstance(level, int):
         return [level, f"{level}.0", str(level).lower(), str(level).upper()]
     if type(level) is date:
@@ -129,7 +129,7 @@ def _pandas_intervals(opening: str, left: Level, right: Level, closing: str) -> 
     ends = [pd.Timestamp(end) if isinstance(end, date) else end for end in (left, right)]
     try:
         return [pd.Interval(*ends, closed=closed)]
-    except (TypeError, ValueError):  # text that only looks like an interval
+    except (TypeError, ValueError):  # The text only looks like an interval.
         return []
 
 
@@ -139,6 +139,6 @@ def _one_row(values: list[object], names: Names | None, library: str) -> Any:
     labels = [f"x{j}" for j in range(len(values))] if names is None else names.tolist()
     columns = {label: [value] for label, value in zip(labels, values, strict=True)}
     frame = nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
-    if names is None:  # only pandas has frames without names
+    if names is None:  # Only pandas has frames without names.
         frame.columns = range(len(values))
     return frame

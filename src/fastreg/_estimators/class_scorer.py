@@ -26,7 +26,8 @@ class FixedPredictors(ClassifierMixin, BaseEstimator):
     """A classifier whose input is its linear predictors, so that a scorer can judge those."""
 
     def __init__(self, labels: np.ndarray) -> None:
-        self.labels = self.classes_ = labels
+        self.labels = labels
+        self.classes_ = labels
 
     def predict(self, predictors: Floats) -> np.ndarray:
         return labels_for(self.classes_, predictors)
@@ -39,10 +40,8 @@ class FixedPredictors(ClassifierMixin, BaseEstimator):
 
 
 def with_classes(scorer: Scorer, classes: np.ndarray) -> Scorer:
-    """Return the scorer, with the classes and the positive label passed to its metric on every
-    call.
-    """
-    if not hasattr(scorer, "set_score_request"):  # a plain function has no metric to tell
+    """Return the scorer, made to pass the classes and the positive label to its metric."""
+    if not hasattr(scorer, "set_score_request"):  # A plain function has no metric to tell.
         return scorer
     codes = np.arange(len(classes))
     has_labels = _was_made_with(scorer, "labels")
@@ -72,7 +71,7 @@ def with_classes(scorer: Scorer, classes: np.ndarray) -> Scorer:
             model = copy(model)
             model.classes_ = codes
             y = (np.ravel(y) == classes[1]).astype(np.intp)
-        with config_context(enable_metadata_routing=True):  # or a scorer takes no arguments
+        with config_context(enable_metadata_routing=True):  # Else a scorer refuses arguments.
             return float(scorer(model, X, y, **arguments | params))
 
     return score
@@ -87,7 +86,7 @@ def counts_second_as_positive(classes: np.ndarray) -> bool:
 
 
 def _was_made_with(scorer: Any, argument: str) -> bool:
-    """A scorer warns when it is asked to request an argument that it already has."""
+    """Whether the scorer has this argument already, which it warns of if asked to request it."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         with config_context(enable_metadata_routing=True):
@@ -96,13 +95,16 @@ def _was_made_with(scorer: Any, argument: str) -> bool:
 
 
 def _metric_takes(scorer: Scorer, argument: str, classes: np.ndarray) -> bool:
-    """Python names the first argument that a function does not take, and does not run it."""
+    """Whether the scorer's metric takes this argument.
+
+    Python names the first argument that a function does not take, and does not run it.
+    """
     error = _error_of_call(scorer, classes, {argument: None, UNKNOWN_ARGUMENT: None})
     return isinstance(error, TypeError) and UNKNOWN_ARGUMENT in str(error)
 
 
 def _has_default_positive(scorer: Scorer) -> bool:
-    """A scorer refuses classes that lack the default, before it calls its metric."""
+    """Whether the metric has a default positive label. Its scorer refuses classes that lack it."""
     error = _error_of_call(scorer, np.array(["first", "second"]), {UNKNOWN_ARGUMENT: None})
     return isinstance(error, ValueError)
 
@@ -115,6 +117,6 @@ def _error_of_call(
     try:
         with config_context(enable_metadata_routing=True):
             scorer(FixedPredictors(classes), predictors, classes, **arguments)
-    except Exception as error:  # a metric that takes any argument runs, and may raise anything
+    except Exception as error:  # A metric that takes any argument runs, and may raise anything.
         return error.with_traceback(None)  # The traceback's frames would keep the data in a cycle.
     return None

@@ -19,7 +19,7 @@ from fastreg._types import Data, Floats
 
 
 class FamilyMixin(LinearModel):
-    """What the predictions and the score mean. A subclass gives the `_loss`."""
+    """The predictions and the score of a generalised linear model. A subclass gives the `_loss`."""
 
     fit_moments = LOSS_NEEDS_ROWS
 
@@ -63,7 +63,7 @@ class FamilyMixin(LinearModel):
 
 
 class FamilyRegressor(FamilyMixin):
-    """The fit at one alpha."""
+    """A generalised linear model that is fitted at one alpha."""
 
     alpha: float
     l1_ratio: float

@@ -16,9 +16,9 @@ GroupWeights: TypeAlias = ArrayLike | Mapping[Any, float] | None
 
 
 class Grouping(NamedTuple):
-    labels: Indices  # the number of each column's group
-    names: list[Hashable]  # the groups given, in sorted order, then the columns that stand alone
-    n_given: int
+    labels: Indices  # The number of each column's group.
+    names: list[Hashable]  # The groups given, in sorted order, then the columns that stand alone.
+    n_given: int  # The number of groups that were given.
 
 
 def read_groups(groups: Any, n_columns: int, columns: Names | None) -> Grouping:
@@ -40,7 +40,7 @@ def read_groups(groups: Any, n_columns: int, columns: Names | None) -> Grouping:
     alone = np.flatnonzero(labels < 0)
     labels[alone] = len(names) + np.arange(len(alone))
     own = [f"x{j}" for j in alone] if columns is None else columns[alone].tolist()
-    twice = set(own) and set(names) & set(own)
+    twice = set(own).intersection(names) if own else set()
     if twice:
         raise ValueError(f"{twice.pop()!r} names both a group and a column that is in no group.")
     return Grouping(labels, names + own, len(names))
@@ -69,9 +69,14 @@ def _read_labels(
         return labels, distinct.tolist()
     given = groups.tolist() if hasattr(groups, "tolist") else list(groups)
     given = [label.item() if isinstance(label, np.generic) else label for label in given]
-    names = _sorted({label for label in given if label is not None and (label == label) is True})
+    names = _sorted({label for label in given if not _is_missing(label)})
     numbers = {name: number for number, name in enumerate(names)}
     return np.array([numbers.get(label, -1) for label in given]), names
+
+
+def _is_missing(label: object) -> bool:
+    """Whether this is None, NaN or pandas' NA. The last two do not equal themselves."""
+    return label is None or (label == label) is not True
 
 
 def _is_in_another_order(groups: Any, columns: Names) -> bool:
@@ -114,9 +119,9 @@ def read_group_weights(given: Any, grouping: Grouping) -> Floats:
     names = grouping.names
     weights = np.sqrt(np.bincount(grouping.labels, minlength=len(names)))
     if hasattr(given, "reindex") and set(given.index) <= set(names):
-        given = read_by_name(given, "group_weights")  # a Series need not be in sorted order
+        given = read_by_name(given, "group_weights")  # A Series need not be in sorted order.
     if isinstance(given, Mapping):
-        numbers = positions_by_name(names)  # columns that stand alone may share one
+        numbers = positions_by_name(names)  # Columns that stand alone may share a name.
         for name, weight in given.items():
             if name not in numbers:
                 raise ValueError(f"group_weights names {name!r}, which is not a group.")

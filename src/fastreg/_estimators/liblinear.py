@@ -15,6 +15,7 @@ from fastreg._data.outcomes import Classes
 from fastreg._data.source import Source
 from fastreg._data.validation import read_weights
 from fastreg._estimators.sklearn_version import LIBLINEAR_FITS_ONE_VS_REST
+from fastreg._estimators.stored_path import merged_deviations
 from fastreg._path.model import Model
 from fastreg._path.solutions import Solutions
 from fastreg._types import Data, Floats
@@ -88,14 +89,11 @@ def one_against_rest(classes: Classes, weighs_rest: bool) -> list[OneAgainstRest
 
 def stack_classes(fits: list[dict[str, Any]]) -> dict[str, Any]:
     """Return the attributes of a one-vs-rest model, from those of each class's binary model."""
-    features = np.concatenate([fit["_deviations"][0] for fit in fits])
-    deviations = np.concatenate([fit["_deviations"][1] for fit in fits])
-    features, first = np.unique(features, return_index=True)
     stacked = {
         "coef_": np.vstack([fit["coef_"] for fit in fits]),
         "intercept_": np.concatenate([fit["intercept_"] for fit in fits]),
         "solver_": "liblinear",
-        "_deviations": (features, deviations[first]),
+        "_deviations": merged_deviations([fit["_deviations"] for fit in fits]),
         "_is_one_vs_rest": True,
     }
     if "dual_gap_" in fits[0]:

@@ -296,36 +296,39 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
             weights = read_weights(rows.sample_weight, len(rows.y))
             routed = route(self, params, weights, needs_request=True)
             splitter = check_cv(self.cv, rows.y, classifier=True)
-            source: Source
             if self._fits_one_vs_rest(classes, offset):
-                problems = one_against_rest(classes, weighs_rest=True)
-                self._refuse_options_of_one_path(grid)
-                splitter = check_cv(
-                    list(
-                        splitter.split(
-                            X.values if isinstance(X, EncodedFrame) else X,
-                            rows.y,
-                            **routed.for_splitter,
-                        )
-                    )
-                )
-                searches = []
-                for problem in problems:
-                    targets, weights = problem.encode(rows.y, rows.sample_weight)
-                    source = read_rows(X, targets, weights, labels=targets.astype(int))
-                    searches.append(
-                        self._search_classes(source, np.arange(2), grid, splitter, routed)
-                    )
-                attributes = stack_classes(searches)
-                attributes |= legacy_layout_by_class(
-                    searches, classes.labels, has_given_ratios(self)
+                schema, attributes = self._search_each_class(
+                    X, rows, classes, grid, splitter, routed
                 )
             else:
                 source = with_offset(rows.source(classes.encode), offset, is_subtracted=False)
+                schema = source.schema
                 attributes = self._search_classes(source, classes.labels, grid, splitter, routed)
                 if has_legacy_layout(self):
                     attributes = legacy_layout(attributes, classes.labels, has_given_ratios(self))
-        self._store(source.schema, classes_=classes.labels, **attributes)
+        self._store(schema, classes_=classes.labels, **attributes)
+
+    def _search_each_class(
+        self,
+        X: Data,
+        rows: LabelledRows,
+        classes: Classes,
+        grid: LogisticGrid,
+        splitter: Any,
+        routed: Routed,
+    ) -> tuple[Schema, dict[str, Any]]:
+        """Search for each class against the rest, as liblinear does, on the same folds."""
+        problems = one_against_rest(classes, weighs_rest=True)
+        self._refuse_options_of_one_path(grid)
+        values = X.values if isinstance(X, EncodedFrame) else X
+        splits = check_cv(list(splitter.split(values, rows.y, **routed.for_splitter)))
+        searches = []
+        for problem in problems:
+            targets, weights = problem.encode(rows.y, rows.sample_weight)
+            source = read_rows(X, targets, weights, labels=targets.astype(int))
+            searches.append(self._search_classes(source, np.arange(2), grid, splits, routed))
+        by_class = legacy_layout_by_class(searches, classes.labels, has_given_ratios(self))
+        return source.schema, stack_classes(searches) | by_class
 
     def _search_classes(
         self, source: Source, labels: np.ndarray, grid: LogisticGrid, splitter: Any, routed: Routed
@@ -368,9 +371,7 @@ class LogisticRegressionCV(Search, LogisticRegression, linear_model.LogisticRegr
     def _result_attributes(
         self, schema: Schema, result: CVResult, grid: LogisticGrid
     ) -> dict[str, Any]:
-        """The attributes list the alphas in the user's order, and the result in falling
-        order.
-        """
+        """Return the attributes, whose alphas are in the user's order. The result's are falling."""
         refit, path, fold_fits, predictors = result.fits[0]
         assert fold_fits is not None
         assert result.scores is not None

@@ -12,7 +12,8 @@ from fastreg._types import Floats
 
 def fold_coefs(fits: NDArray[Any], schema: Schema, has_intercept: bool) -> Floats:
     """Lay out the fits with two more axes: classes, and features with any intercept last."""
-    out = np.zeros((*fits.shape, schema.n_targets, schema.n_features + int(has_intercept)))
+    width = schema.n_features + 1 if has_intercept else schema.n_features
+    out = np.zeros((*fits.shape, schema.n_targets, width))
     for at in np.ndindex(fits.shape):
         fit = fits.item(at)
         if fit is None:

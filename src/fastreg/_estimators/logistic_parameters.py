@@ -11,15 +11,16 @@ from fastreg._warnings import warn
 
 # The L1 ratios that the older `penalty` stands for.
 RATIOS = {"l1": 1.0, "l2": 0.0}
+LEAST_C = 1e-300  # A smaller C is raised to this, so that its alpha is finite.
 UNUSED_RATIO = "{} parameter is only used when penalty is 'elasticnet'. Got (penalty={})"
 
 
 def alphas_of(Cs: Floats | float) -> Floats:
-    return 1 / np.maximum(Cs, 1e-300, dtype=float)
+    return 1 / np.maximum(Cs, LEAST_C, dtype=float)
 
 
 def Cs_of(alphas: Floats | float) -> Floats:
-    """An alpha of 0 is an infinite C."""
+    """Return one over each alpha. An alpha of 0 is an infinite C."""
     with np.errstate(divide="ignore", over="ignore"):
         return np.reciprocal(alphas, dtype=float)
 
@@ -78,4 +79,4 @@ def _warn_of_older_penalty(model: Any) -> None:
         if model.alpha != 1 or model.C not in (1, "deprecated"):
             warn("Setting penalty=None will ignore the C and l1_ratio parameters, and alpha.")
     elif ratio != RATIOS[penalty]:
-        warn(f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}, which yields.")
+        warn(f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}. penalty prevails.")

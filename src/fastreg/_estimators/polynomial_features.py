@@ -25,8 +25,8 @@ from fastreg._estimators.declaration import public
 from fastreg._types import Data, Floats
 
 LARGEST_SPARSE_BYTES = 100_000_000  # The terms of sparse input stay lazy beyond this many bytes.
-ENTRY_BYTES = 12  # a value and its index
-TERM_BYTES = 8  # whatever takes the terms next holds at least one number for each
+ENTRY_BYTES = 12  # A sparse entry is a value and its index.
+TERM_BYTES = 8  # Whatever takes the terms next holds at least one number for each.
 
 
 @public
@@ -67,7 +67,7 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
     """
 
     _column_blocks: ColumnBlocks | None = None  # This is set if X was lazy in the fit.
-    _was_fitted_to_float64 = True  # older pickles do not say
+    _was_fitted_to_float64 = True  # Older pickles lack this attribute.
 
     def fit(self, X: Data, y: Data | None = None) -> Self:
         """Count the terms, and remember the columns of X.
@@ -127,7 +127,7 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
         return np.asarray(lazy) if self._gives_frames() else lazy
 
     def _read(self, X: Data) -> Floats | sparse.sparray:
-        """The columns of the fit, in float64. If they are sparse, they are CSR or CSC."""
+        """Return the columns of the fit, in float64. If they are sparse, they are CSR or CSC."""
         form = {"accept_sparse": ("csr", "csc"), "dtype": float}
         if isinstance(X, LazyMatrix) or (self._column_blocks is not None and is_frame(X)):
             return check_array(expand_as_fitted(self, as_lazy(X)), input_name="X", **form)
@@ -138,13 +138,15 @@ class PolynomialFeatures(preprocessing.PolynomialFeatures):
 
     def _gives_frames(self) -> bool:
         """Whether scikit-learn will make a frame of the terms, for which it needs an array."""
-        chosen = getattr(self, "_sklearn_output_config", {})  # where `set_output` keeps its choice
+        chosen = getattr(self, "_sklearn_output_config", {})  # `set_output` keeps its choice here.
         return chosen.get("transform", get_config()["transform_output"]) != "default"
 
     def _terms(self) -> Terms:
         least, most = (0, self.degree) if np.ndim(self.degree) == 0 else self.degree
         most = min(most, self.n_features_in_) if self.interaction_only else most
-        degrees = [0] * bool(self.include_bias) + list(range(max(least, 1), most + 1))
+        degrees = list(range(max(least, 1), most + 1))
+        if self.include_bias:
+            degrees.insert(0, 0)
         return Terms(self.n_features_in_, tuple(degrees), bool(self.interaction_only))
 
     def __sklearn_tags__(self) -> Tags:

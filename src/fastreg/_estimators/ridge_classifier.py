@@ -18,7 +18,6 @@ from fastreg._data.prediction import predict_linear
 from fastreg._data.reading import paired_in_memory, read_rows
 from fastreg._data.source import Source
 from fastreg._data.validation import is_dask, read_weights
-from fastreg._design.linear_fit import LinearFit
 from fastreg._design.schema import Schema
 from fastreg._estimators import parameters
 from fastreg._estimators.base import LinearModel, without_moments
@@ -26,7 +25,6 @@ from fastreg._estimators.class_scoring import ClassScoring
 from fastreg._estimators.declaration import declared
 from fastreg._estimators.ridge import RidgeModel
 from fastreg._estimators.ridge_cv import RidgeSearchModel
-from fastreg._estimators.ridge_results import ridge_attributes
 from fastreg._estimators.sklearn_version import StoredAttribute
 from fastreg._selection.model_scores import predictions_of
 from fastreg._selection.rules import AlphaRule
@@ -96,7 +94,8 @@ class SignClassifier(LinearModel):
 def _memberships(y: Data) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return y as an array, its classes, and the mask of the targets that are 1."""
     if isinstance(y, np.ndarray) and y.ndim == 2 and is_multilabel(y):
-        return y, np.arange(y.shape[1]), y == y.max() if y.any() else y != 0
+        is_marked = y == y.max() if y.any() else np.zeros(y.shape, bool)
+        return y, np.arange(y.shape[1]), is_marked
     labels, classes = read_labels(y)
     codes = classes.searchsorted(labels)
     with_target = np.arange(len(classes)) if len(classes) > 2 else np.ones(1)
@@ -202,6 +201,7 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
     0.96
     """
 
+    _plain_type = RidgeClassifier
     fit_moments = NEEDS_LABELS
 
     def __init__(
@@ -241,10 +241,3 @@ class RidgeClassifierCV(SignClassifier, RidgeSearchModel, linear_model.RidgeClas
         if schema.is_multilabel and self.cv is not None:  # Only an estimator predicts such labels.
             return Scoring(scorer, scorer, params, source, self._loss)
         return ClassScoring(scoring, scorer, params, source, self._loss, schema.classes)
-
-    def _as_estimator(self, schema: Schema, fit: LinearFit, alpha: float) -> RidgeModel:
-        model = RidgeClassifier(
-            alpha, fit_intercept=self.fit_intercept, standardize=self.standardize
-        )
-        attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
-        return model._store(schema, **attributes)

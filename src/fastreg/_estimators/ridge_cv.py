@@ -2,7 +2,7 @@
 
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +45,8 @@ from fastreg._warnings import warn
 class RidgeSearchModel(LinearModel):
     """The search of `RidgeCV` and of `RidgeClassifierCV`."""
 
+    # The estimator that fits one alpha of this model.
+    _plain_type: ClassVar[type[RidgeModel]] = Ridge
     _may_sieve = False
 
     alphas: float | ArrayLike
@@ -111,7 +113,7 @@ class RidgeSearchModel(LinearModel):
         return super()._model(source, 0.0)._replace(sums_loss=True)
 
     def _checked_alphas(self, by_folds: bool) -> Floats | None:
-        """Return None for an automatic grid."""
+        """Return the alphas as an array, or None for an automatic grid."""
         for name in ("store_cv_results", "alpha_per_target"):
             if by_folds and getattr(self, name):
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
@@ -181,7 +183,9 @@ class RidgeSearchModel(LinearModel):
         return Scoring(self.scoring, scorer, params, source, self._loss, raises_errors=True)
 
     def _as_estimator(self, schema: Schema, fit: LinearFit, alpha: float) -> RidgeModel:
-        model = Ridge(alpha, fit_intercept=self.fit_intercept, standardize=self.standardize)
+        model = self._plain_type(
+            alpha, fit_intercept=self.fit_intercept, standardize=self.standardize
+        )
         attributes = ridge_attributes(schema, fit, self.fit_intercept, flattens_column_y=True)
         return model._store(schema, **attributes)
 

@@ -30,6 +30,8 @@ LEAST_OUTLIER = 1e-8
 
 
 class RobustModel(LinearModel):
+    """Reads the data and stores the fit of a loss that has its own solver."""
+
     fit_moments = without_moments("Moments determine only the squared loss.")
 
     def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
@@ -118,13 +120,13 @@ class HuberRegressor(RobustModel, linear_model.HuberRegressor):
             start = self.coef_, float(self.intercept_)
         result, scale = fit_huber(problem, options, start)
         if not result.is_converged:
-            warn(self._shortfall(result.n_iter), ConvergenceWarning)
+            warn(self._convergence_message(result.n_iter), ConvergenceWarning)
         scale = max(scale, LEAST_SCALE)
         limit = max(self.epsilon * scale, LEAST_OUTLIER * problem.y_unit)
         is_outlier = np.abs(_residuals(source, result.fit)) > limit
         return self._store_result(source, result, scale_=scale, outliers_=is_outlier)
 
-    def _shortfall(self, n_iter: int) -> str:
+    def _convergence_message(self, n_iter: int) -> str:
         if n_iter == self.max_iter:
             return (
                 f"HuberRegressor did not converge in max_iter={n_iter} steps. Raise max_iter, or "

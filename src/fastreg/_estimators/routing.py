@@ -42,7 +42,7 @@ def router_of(
     scorer: Scorer | None,
     scoring_methods: tuple[str, ...] = ("fit",),
 ) -> MetadataRouter:
-    """`scoring_methods` are those of the model that call the scorer."""
+    """Return a search's router. `scoring_methods` are those of its methods that call the scorer."""
     router = MetadataRouter(owner=type(model).__name__).add_self_request(model)
     router.add(splitter=cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
     mapping = MethodMapping()
@@ -54,7 +54,7 @@ def router_of(
 def route(model: Any, params: Metadata, weights: Floats | None, needs_request: bool) -> Routed:
     """Share out the metadata and the weights.
 
-    If the weights `needs_request`, a scorer must say whether it wants them once routing is
+    With `needs_request`, a scorer must say whether it wants the weights once routing is
     enabled, as in the searches that scikit-learn gives a `scoring`. Otherwise it always gets them.
     """
     weighted = {} if weights is None else {"sample_weight": weights}

@@ -69,6 +69,8 @@ def keeps_predictions(search: Any, source: Source) -> bool:
 
 
 class Search(LinearModel):
+    """Solves a grid on folds, chooses by a rule, and refits to all the rows."""
+
     # The estimator that fits one alpha of this model.
     _plain_type: ClassVar[type[LinearModel]]
     # The attribute that holds the held-out deviances.

@@ -17,13 +17,14 @@ from fastreg._warnings import warn
 
 VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
-NEEDS_PENALTY = VERSION < (1, 8)  # its logistic classes read `penalty`, and not the L1 ratio alone
-LIBLINEAR_FITS_ONE_VS_REST = VERSION < (1, 8)  # later releases refuse three classes
+# The logistic classes read `penalty`, and not the L1 ratio alone.
+NEEDS_PENALTY = VERSION < (1, 8)
+LIBLINEAR_FITS_ONE_VS_REST = VERSION < (1, 8)  # Later releases refuse three classes.
 HAS_CALLBACKS = VERSION >= (1, 9)
 ROUTES_TO_CALLBACKS = VERSION >= (1, 10)
 # `alpha` came in place of C, with the solvers "auto" and "newton-cd".
 HAS_ALPHA = VERSION >= (1, 10)
-SCORES_CLASS_CODES = VERSION >= (1, 10)  # its logistic search shows scorers classes 0, 1, ...
+SCORES_CLASS_CODES = VERSION >= (1, 10)  # The logistic search shows scorers classes 0, 1, ...
 # This is the default layout of the attributes of `LogisticRegressionCV`.
 HAS_LEGACY_LAYOUT = VERSION < (1, 10)
 
@@ -48,9 +49,7 @@ class StoredAttribute:
 
 
 def reveal_stored_attributes(model: BaseEstimator) -> None:
-    """Make `C_` and `Cs_` readable on scikit-learn's own class, where they are properties from 1.10
-    on.
-    """
+    """Make `C_` and `Cs_` readable on scikit-learn's own class, where 1.10 made them properties."""
     if HAS_ALPHA:
         for name in vars(model).keys() & {"C_", "Cs_"}:
             vars(model)[f"_{name}"] = vars(model)[name]

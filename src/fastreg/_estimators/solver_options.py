@@ -36,7 +36,7 @@ def read_solver_options(
 
 
 def read_grid(alphas: int | ArrayLike, eps: Eps) -> Grid:
-    """Alphas that are given are put in falling order."""
+    """Return the grid of this size, or of these alphas in falling order."""
     if isinstance(alphas, Integral):
         if eps == "auto":
             return AutomaticGrid(USUAL_EPS, int(alphas), is_open=True)
@@ -55,7 +55,7 @@ def read_grid(alphas: int | ArrayLike, eps: Eps) -> Grid:
 
 
 def read_start(coef: ArrayLike, schema: Schema, origin: str) -> Start:
-    """`origin` says where the coefficients come from, for an error message."""
+    """Check the coefficients to start from. `origin` names them in an error message."""
     start = np.atleast_2d(np.asarray(coef, dtype=float))
     if start.shape != (schema.n_targets, schema.n_features):
         raise ValueError(

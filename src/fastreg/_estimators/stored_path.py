@@ -48,9 +48,14 @@ def path_attributes(
 
 def deviations_of(parts: Sequence[Solutions]) -> tuple[Indices, Floats]:
     """Return the features that any of these solutions use, and their standard deviations."""
-    every = np.concatenate([part.features for part in parts])
-    features, first = np.unique(every, return_index=True)
-    return features, np.concatenate([part.deviations for part in parts])[first]
+    return merged_deviations([(part.features, part.deviations) for part in parts])
+
+
+def merged_deviations(parts: Sequence[tuple[Indices, Floats]]) -> tuple[Indices, Floats]:
+    """Join several lists of features and their standard deviations, with each feature once."""
+    features, deviations = map(np.concatenate, zip(*parts, strict=True))
+    distinct, first = np.unique(features, return_index=True)
+    return distinct, deviations[first]
 
 
 def require_path(model: Any) -> None:

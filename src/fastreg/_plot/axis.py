@@ -14,9 +14,10 @@ from fastreg._types import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TICK_PITCH = 3.2  # the least distance between tick labels, in font sizes: room for four digits
-LONG_TICKS = 1.4  # times that, for labels such as 0.0025
-MARGIN = 0.03  # of the range of alphas, at each end
+# Tick labels are at least this many font sizes apart, which leaves room for four digits.
+TICK_PITCH = 3.2
+LONG_TICKS = 1.4  # Labels such as 0.0025 are this many times further apart.
+MARGIN = 0.03  # This share of the range of alphas is left free at each end.
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,10 @@ class AlphaAxis:
     """A logarithmic axis on which alpha falls to the right, and 0 stands a step past the end."""
 
     largest: float
-    smallest: float  # of the positive alphas
-    end: float  # where the smallest alpha is drawn, be it 0 or not
+    smallest: float  # The smallest positive alpha.
+    end: float  # Where the smallest alpha is drawn, be it 0 or not.
     has_zero: bool
-    is_inverse: bool  # whether alpha stands for 1 / C
+    is_inverse: bool  # Whether alpha stands for 1 / C.
 
     @classmethod
     def spanning(cls, alphas: Floats, is_inverse: bool) -> AlphaAxis:
@@ -56,13 +57,14 @@ class AlphaAxis:
         ax.set_xlabel("1 / C" if self.is_inverse else "alpha")
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines["bottom"].set_bounds(left, right)
-        pitch = width * TICK_PITCH * font_pixels(ax) / ax.bbox.width  # in decades
+        pitch = width * TICK_PITCH * font_pixels(ax) / ax.bbox.width  # It is in decades.
         self._tick_alphas(ax, alphas, pitch)
         ax.xaxis.label.set_x((1 - spare_share) / 2)
         if counts is None:
             return
 
-        top = ax.secondary_xaxis("top", functions=(np.array, np.array))  # the default cannot pickle
+        # With the default functions, the figure could not be pickled.
+        top = ax.secondary_xaxis("top", functions=(np.array, np.array))
         places = self.place(alphas)
         shown = _spaced(np.log10(places), pitch)
         top.set_xticks(places[shown], [f"{count:.0f}" for count in counts.values[shown]])
@@ -71,7 +73,7 @@ class AlphaAxis:
         top.set_xlabel(counts.title, x=(1 - spare_share) / 2)
 
     def _tick_alphas(self, ax: Axes, alphas: Floats, pitch: float) -> None:
-        """Powers of ten, or 1, 2 and 5 times them, or in a narrow range the alphas themselves."""
+        """Put ticks at powers of ten, or 1, 2 and 5 times them, or in a narrow range the alphas."""
         ticks = self._round_values([1])
         labels = [f"$10^{{{round(np.log10(tick))}}}$" for tick in ticks]
         if len(ticks) < 2:
@@ -88,25 +90,24 @@ class AlphaAxis:
         ax.set_xticks(minor, [""] * len(minor), minor=True)
 
     def _round_values(self, digits: Sequence[int]) -> Floats:
-        """These multiples of each power of ten, within the range and in falling order."""
+        """Return these multiples of each power of ten, within the range and in falling order."""
         powers = np.arange(np.floor(np.log10(self.largest)), np.log10(self.end) - 1, -1)
         values = np.array([float(f"{digit}e{power:.0f}") for power in powers for digit in digits])
         return values[(values >= self.smallest) & (values <= self.largest)]
 
 
-def point(ax: Axes) -> float:
-    """In pixels."""
+def pixels_per_point(ax: Axes) -> float:
     return ax.figure.dpi / 72
 
 
 def font_pixels(ax: Axes) -> float:
     from matplotlib import rcParams
 
-    return rcParams["font.size"] * point(ax)
+    return rcParams["font.size"] * pixels_per_point(ax)
 
 
 def _spaced(descending: Floats, pitch: float) -> list[int]:
-    """The positions of as many of the values as stay a pitch apart."""
+    """Return the positions of as many of the values as stay a pitch apart."""
     kept: list[int] = []
     for i, value in enumerate(descending):
         if not kept or descending[kept[-1]] - value >= pitch:

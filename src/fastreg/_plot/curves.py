@@ -145,7 +145,8 @@ def names_of(
         return [str(model._group_names[group]) for group in features]
     if given is None:
         return feature_names(outer, features)
-    if len(names := np.asarray(given, dtype=object)) != model.coef_.shape[-1]:
+    names = np.asarray(given, dtype=object)
+    if len(names) != model.coef_.shape[-1]:
         raise ValueError(
             f"feature_names has {len(names)} entries, but the model has {model.coef_.shape[-1]} "
             "features."

@@ -14,6 +14,7 @@ from fastreg._types import Floats, Indices
 
 # Going back in time, things that happen at one moment are taken in this order.
 LEAVES, JOINS_CENSORED, IS_COMPARED, JOINS_FAILED = range(4)
+# In each of those phases, a row's weight is added to the risk set with this sign. 0 compares it.
 KINDS = np.array([-1, 1, 0, 1], np.int8)
 
 

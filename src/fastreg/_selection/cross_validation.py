@@ -15,6 +15,7 @@ from fastreg._path.opening import open_path
 from fastreg._path.path import Path
 from fastreg._path.prepare import PreparedProblems, prepare_search
 from fastreg._path.units_warning import check_solution_units
+from fastreg._selection.fold_search import FoldSearch
 from fastreg._selection.grid_warning import check_end_of_grid
 from fastreg._selection.open_grid import alphas_to_add, first_length
 from fastreg._selection.options import CVOptions
@@ -22,7 +23,6 @@ from fastreg._selection.out_of_fold import by_row
 from fastreg._selection.relaxation import relaxed_solutions
 from fastreg._selection.result import ChosenFits, CVResult
 from fastreg._selection.rules import SINGLE_SPLIT, choose, refuse_pooled_one_se
-from fastreg._selection.search import Search
 from fastreg._selection.validation_curve import Measurements
 from fastreg._solver.results import SolverOptions
 from fastreg._types import Indices
@@ -56,11 +56,11 @@ def cross_validate(
         )
         if not problems.on_all_rows(0).has_minimum():
             monitor.record_no_minimum()
-        selection = _Selection(problems, grid, solver_options, cv_options, monitor)
-        while selection.needs_more_alphas():
-            selection.search.extend(selection.stops)
-        results = selection.choose_and_refit()
-    selection.warn_of_pitfalls(results)
+        grid_search = _GridSearch(problems, grid, solver_options, cv_options, monitor)
+        while grid_search.needs_more_alphas():
+            grid_search.search.extend(grid_search.stops)
+        results = grid_search.choose_and_refit()
+    grid_search.warn_of_pitfalls(results)
     return results[0] if problems.objectives[0].target is None else CVResult.stack(results)
 
 
@@ -81,7 +81,7 @@ def _require_memory(folds: Folds, models: Sequence[Model], grid: Grid, options: 
     require_memory(n_alphas, n_coefs, n_paths * len(options.gammas))
 
 
-class _Selection:
+class _GridSearch:
     """Decides how far each grid is solved, and then makes each target's choice."""
 
     def __init__(
@@ -99,7 +99,9 @@ class _Selection:
         self._monitor = monitor
         # Only the fit to all the rows can end a grid by having too many features.
         self._unlimited_options = solver_options.with_max_features(None)
-        self.search = Search(problems, self._unlimited_options, cv_options, monitor, grid.is_open)
+        self.search = FoldSearch(
+            problems, self._unlimited_options, cv_options, monitor, grid.is_open
+        )
         self._paths_on_all_rows: dict[int, Path] = {}
 
         n_objectives, n_alphas = problems.grids.shape

@@ -25,7 +25,7 @@ N_PROBES = 8
 
 
 def degrees_of_freedom(solved: SolvedSegment, gram: SupportGram) -> Floats:
-    """Return those of each solution, not counting the intercept."""
+    """Return the degrees of freedom of each solution, not counting the intercept."""
     problem, segment = solved
     table = problem.scaled_penalty.table[segment.features]
     counts = np.empty(len(segment.alphas))

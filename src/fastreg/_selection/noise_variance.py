@@ -53,7 +53,9 @@ def least_squares_variance(problem: ScaledProblem, source: Source, n_rows: float
     """Return the usual estimate, or None if X is sieved or too few residuals would be free."""
     design = problem.design
     fit_intercept = problem.model.fit_intercept
-    n_parameters = np.count_nonzero(design.x.factors) + int(fit_intercept)
+    n_parameters = np.count_nonzero(design.x.factors)
+    if fit_intercept:
+        n_parameters += 1
     n_informative = min(n_rows, design.n_samples)  # Repeats of a row free no residual.
     n_needed = min(FEWEST_FREE_RESIDUALS, n_informative / 4)
     if design.is_sieved or n_informative - n_parameters < n_needed:
@@ -104,7 +106,7 @@ def variance_from_lasso(lasso: Path, summary: PathSummary, n_rows: float, n_feat
         if count > 0:
             refitted = least_squares.relax(SolvedSegment(problem, segment.head(count)))
             refit_errors.append(_training_errors(refitted))
-    sizes = counts + int(lasso.problem.model.fit_intercept)
+    sizes = counts + 1 if lasso.problem.model.fit_intercept else counts
     return min(
         _variance_of_best_refit(n_rows, np.concatenate(refit_errors), sizes[:n_small], n_features),
         _least_prediction_error(n_rows, summary.errors, sizes),
@@ -129,7 +131,7 @@ def _variance_of_best_refit(n_rows: float, errors: Floats, sizes: Floats, n_feat
 
 
 def _least_prediction_error(n_rows: float, errors: Floats, sizes: Floats) -> float:
-    """This is generalised cross-validation (Craven and Wahba, 1979), which includes the noise."""
+    """Return the least error by generalised cross-validation (Craven and Wahba, 1979)."""
     free_share = np.maximum(1 - sizes / n_rows, 1 / n_rows)
     is_informative = sizes <= max(LARGEST_SPENT_SHARE * n_rows, sizes.min())
     return float((errors / free_share**2)[is_informative].min())

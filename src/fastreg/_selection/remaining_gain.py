@@ -33,7 +33,7 @@ LEAST_FREE_SHARE = 0.1
 
 
 class RemainingGain(NamedTuple):
-    """All but the last are in the units of the held-out errors."""
+    """What a solution leaves to gain. All but `chance` are in the units of the held-out errors."""
 
     training_error: float
     # The most that any one feature could take off that error, were its penalty lifted.
@@ -107,9 +107,10 @@ def remaining_gain(problem: ScaledProblem, segment: Segment) -> RemainingGain:
 
 
 def _largest_partial_gain(gram: Floats, slopes: Floats, n_active: int) -> float:
-    """A column that the support nearly spans has far more to give than its gradient shows.
+    """Return the most that one feature could gain, with the support refitted around it.
 
-    The first `n_active` features of the Gram matrix and of the slopes are the support.
+    A column that the support nearly spans has far more to give than its gradient shows. The
+    first `n_active` features of the Gram matrix and of the slopes are the support.
     """
     inverse = np.linalg.inv(gram[:n_active, :n_active])
     cross_products = gram[:n_active, n_active:]

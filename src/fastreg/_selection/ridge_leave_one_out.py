@@ -84,7 +84,7 @@ def _squares_and_their_errors(left_out: LeaveOneOut, per_target: bool) -> tuple[
 
 
 def _chosen_predictions(left_out: LeaveOneOut, result: CVResult) -> Floats:
-    """A row without weight gets NaN, as it does where no fold holds it out."""
+    """Return each row's prediction at the chosen alpha. A row without weight gets NaN."""
     data = left_out.data
     rows = data.sample.rows
     y = data.outcomes(rows)
@@ -135,13 +135,13 @@ def _search_in_chunks(
 def _by_squared_errors(
     alphas: Floats, squares: Floats, y_unit: float, options: LeaveOneOutOptions
 ) -> CVResult:
-    """`squares` are by target and alpha."""
+    """Choose by the mean squared errors, which are by target and alpha."""
     scores = -squares if options.per_target else -squares.mean(axis=0)
     return ridge_result(alphas, scores[..., None], SQUARED_ERROR, is_default=True, unit=y_unit**2)
 
 
 def _by_scores(alphas: Floats, scores: Floats, options: LeaveOneOutOptions) -> CVResult:
-    """`scores` have a row for each target, or one row for them all."""
+    """Choose by the scores, which have a row for each target, or one row for them all."""
     assert options.scoring is not None
     scores = scores if options.per_target else scores[0]
     return ridge_result(alphas, scores[..., None], options.scoring.name, is_default=False)

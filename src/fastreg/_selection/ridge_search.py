@@ -95,7 +95,9 @@ def cross_validate_ridge(
     elif is_pooled:
         refuse_pooled_one_se(options.rule)
         assert data is not None
-        n_folds = sum(bool(list(fits.on(fold))) for fold in each_fold)
+        for fold in each_fold:
+            fits.predict(fold)
+        n_folds = len(fits.predictors[0])
         name = scoring.name
         scores = scoring.pooled_scores(data, fits.predictors, slice(None)).T.repeat(n_folds, axis=1)
     else:
@@ -116,7 +118,7 @@ def cross_validate_ridge(
 
 
 def within_one_se(result: CVResult, standard_errors: Floats) -> CVResult:
-    """Choose the largest alpha within a standard error of the best. Those are by alpha."""
+    """Choose the largest alpha within a standard error of the best, given one for each alpha."""
     means = result.losses[..., 0, 0, :, :].mean(axis=-1)
     limits = np.take_along_axis(means + standard_errors, result.best_index[..., None], axis=-1)
     chosen = np.where(means <= limits, result.alphas[..., 0, :], -np.inf).argmax(axis=-1)
@@ -189,6 +191,11 @@ class _FoldFits:
                 for place, each in zip(places, fold_predictors(fit, fold.test.rows), strict=True):
                     self.predictors[place].append(each)
             yield places, fit, map(system.model, coefs)
+
+    def predict(self, fold: Fold) -> None:
+        """Fit this fold only to add to `predictors`."""
+        for _ in self.on(fold):
+            pass
 
 
 def _summarised_if_tall(folds: Folds) -> Folds:

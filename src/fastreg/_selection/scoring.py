@@ -147,9 +147,8 @@ class Scoring:
             except ValueError as error:  # A deviance raises this at a negative prediction.
                 if self._raises_errors:
                     raise
-                self.call_scorer(
-                    FixedPredictions(), truth, truth, params
-                )  # Raises if y is at fault.
+                # This call raises the error again if y is at fault.
+                self.call_scorer(FixedPredictions(), truth, truth, params)
                 warn(f"Some alphas could not be scored, and are passed over: {error}")
                 return np.nan
 

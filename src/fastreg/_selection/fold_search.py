@@ -21,8 +21,8 @@ from fastreg._solver.results import SolverOptions
 from fastreg._types import Indices
 
 
-class Search:
-    """Only if it `is_resumable` may `extend` be called more than once."""
+class FoldSearch:
+    """The paths on all the folds. Only if it `is_resumable` may `extend` be called twice."""
 
     measurements: Measurements
 
