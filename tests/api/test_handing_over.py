@@ -99,3 +99,32 @@ def test_scikit_learn_refits_a_converted_model_to_the_same_minimum(model):
     X, y = problem("binary")
     model = clone(model).set_params(tol=1e-7, max_iter=10_000).fit(X, y)
     assert_allclose(clone(fastreg.to_sklearn(model)).fit(X, y).coef_, model.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fastreg.RidgeCV(alphas="auto"),
+        fastreg.RidgeClassifierCV(alphas="auto"),
+        fastreg.LassoCV(eps="auto"),
+        fastreg.ElasticNetCV(l1_ratio=0, eps="auto"),
+    ],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_scikit_learn_searches_the_grid_that_auto_found(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 3))
+    y = (X[:, 0] + rng.normal(size=40) > 0).astype(int)
+    model.fit(X, y)
+    assert fastreg.to_sklearn(model).fit(X, y).alpha_ == pytest.approx(model.alpha_)
+
+
+def test_a_model_that_is_held_twice_or_by_another_is_converted_once():
+    X = np.random.default_rng(0).normal(size=(20, 3))
+    inner = fastreg.Lasso(0.1).fit(X, X[:, 0])
+    outer = fastreg.Ridge().fit(X, X[:, 0])
+    outer.others_ = [inner, inner]
+    first, second = fastreg.to_sklearn(outer).others_
+    assert type(first) is linear_model.Lasso
+    assert first is second

@@ -1,6 +1,7 @@
 """`to_sklearn`: fitted models that no longer need fastreg."""
 
-from copy import copy, deepcopy
+from copy import deepcopy
+from typing import TypeAlias
 
 import numpy as np
 from sklearn import linear_model, preprocessing
@@ -11,13 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.declaration import public
-from fastreg._estimators.equivalents import family_parameters, logistic_parameters
+from fastreg._estimators.equivalents import equivalent_parameters
 from fastreg._estimators.families import FamilyMixin
-from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.polynomial_features import PolynomialFeatures
 from fastreg._estimators.ridge_classifier import SignClassifier
 from fastreg._estimators.sklearn_version import reveal_stored_attributes
+
+# `deepcopy` records here the copy of each object, by the object's id.
+Memo: TypeAlias = dict[int, object]
 
 LINK = {"power", "link"}  # These parameters decide the link of a Tweedie model.
 
@@ -53,23 +56,63 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     ('sklearn', [2.0])
     """
     check_is_fitted(model)
-    copies: dict[int, object] = {}
-    result = deepcopy(model, copies)  # A deep copy finds every estimator, however it is held.
-    for part in list(copies.values()):
-        if isinstance(part, np.ma.MaskedArray) and part.dtype == object:  # as in `cv_results_`
-            part.data[...] = deepcopy(part.data, copies)  # its own copy shares the elements
-    parts = list(copies.values())
+    # A deep copy finds every estimator, however it is held. A second one puts the replacements in
+    # their places, since it takes whatever its memo has for an object as that object's copy.
+    found: Memo = {}
+    draft = _deep_copy(model, found)
+    parts = list(found.values())
     pipelines = [part for part in parts if isinstance(part, Pipeline)]
+    replacements: dict[int, BaseEstimator] = {}
     for part in parts:
         if isinstance(part, LinearModel):
-            _convert_model(part)
+            replacements[id(part)] = _plain_model(part)
         elif type(part) is PolynomialFeatures:
-            _convert_terms(part, pipelines)
+            replacements[id(part)] = _plain_terms(part, pipelines)
+    memo: Memo = {}
+    for key, replacement in reversed(replacements.items()):  # One may hold those found after it.
+        memo[key] = deepcopy(replacement, memo)
+    return _deep_copy(draft, memo)
+
+
+def _deep_copy(model: BaseEstimator, memo: Memo) -> BaseEstimator:
+    """Copy the model, with the elements of masked arrays, as `cv_results_` has them.
+
+    NumPy's own deep copy of a masked array shares its elements.
+    """
+    result = deepcopy(model, memo)
+    for part in list(memo.values()):
+        if isinstance(part, np.ma.MaskedArray) and part.dtype == object:
+            part.data[...] = deepcopy(part.data, memo)
     return result
 
 
-def _convert_model(model: LinearModel) -> None:
-    """Convert in place, so that whatever holds the model holds the new one. It may be unfitted."""
+def _plain_model(model: LinearModel) -> BaseEstimator:
+    """Return scikit-learn's counterpart of this model, which may be unfitted."""
+    _require_convertible(model)
+    if isinstance(model, CriterionPath):
+        model = _at_chosen_alpha(model)
+    parameters = model.get_params(deep=False)
+    fitted = {
+        name: value
+        for name, value in vars(model).items()
+        if name not in parameters and not name.startswith("_")
+    }
+    parameters |= equivalent_parameters(model)
+    plain = _counterpart(model)
+    shared = parameters.keys() & plain.get_params(deep=False)
+    if fitted:
+        _learn_private_state(plain, model)
+    vars(plain).update(fitted | {name: parameters[name] for name in shared})
+    reveal_stored_attributes(plain)
+    encoder = getattr(model, "encoder_", None)
+    if encoder is None:
+        return plain
+    plain.n_features_in_ = plain.coef_.shape[-1]
+    vars(plain).pop("feature_names_in_", None)
+    return make_pipeline(encoder, plain)
+
+
+def _require_convertible(model: LinearModel) -> None:
     if type(model).__module__ != "fastreg":
         raise TypeError(
             f"{type(model).__name__} is a subclass of one of fastreg's estimators, and may predict "
@@ -80,50 +123,44 @@ def _convert_model(model: LinearModel) -> None:
             f"This {type(model).__name__} was fitted with an offset, which no model of "
             "scikit-learn can take. Use its coef_ and intercept_ directly."
         )
-    if isinstance(model, CriterionPath):
-        _become(
-            model,
-            model.at("min")
-            if hasattr(model, "coef_")
-            else model._plain(1.0, getattr(model, "l1_ratio", 1.0)),
-        )
-    parameters = model.get_params(deep=False)
-    fitted = {
-        name: value
-        for name, value in vars(model).items()
-        if name not in parameters and not name.startswith("_") and name != "encoder_"
-    }
-    plain = getattr(linear_model, type(model).__name__, linear_model.LinearRegression)()
+
+
+def _at_chosen_alpha(path: CriterionPath) -> LinearModel:
+    if hasattr(path, "coef_"):
+        return path.at("min")
+    return path._plain(1.0, getattr(path, "l1_ratio", 1.0))
+
+
+def _counterpart(model: LinearModel) -> BaseEstimator:
+    """Return a new instance of the class of scikit-learn that predicts as this model does."""
+    name = type(model).__name__
     if isinstance(model, FamilyMixin):
-        parameters |= family_parameters(model)
-        plain = getattr(linear_model, type(model).__name__.removesuffix("CV"))()
-        if fitted:  # scikit-learn's class learns its link only in a fit
-            plain.set_params(**{name: parameters[name] for name in parameters.keys() & LINK})
-            plain.fit([[0.0]], [1.0])
-    elif isinstance(model, LogisticRegression):
-        parameters |= logistic_parameters(model)
-    elif isinstance(model, SignClassifier) and fitted:  # Its labels are learnt only in a fit.
-        classes = model.classes_.repeat(2)
-        labels = classes[:, None] == model.classes_ if model._is_multilabel else classes
-        plain.fit(np.arange(len(classes))[:, None], labels * 1 if labels.ndim == 2 else labels)
-    shared = parameters.keys() & plain.get_params(deep=False)
-    vars(plain).update(fitted | {name: parameters[name] for name in shared})
-    reveal_stored_attributes(plain)
-    encoder = getattr(model, "encoder_", None)
-    if encoder is not None:
-        plain.n_features_in_ = plain.coef_.shape[-1]
-        vars(plain).pop("feature_names_in_", None)
-        plain = make_pipeline(encoder, plain)
-    _become(model, plain)
+        name = name.removesuffix("CV")
+    return getattr(linear_model, name, linear_model.LinearRegression)()
 
 
-def _convert_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> None:
-    """scikit-learn's class computes in the type of X, so float32 gets a cast before it."""
-    needs_cast = not terms._was_fitted_to_float64
-    terms.__dict__.pop("_was_fitted_to_float64", None)
-    terms.__class__ = preprocessing.PolynomialFeatures
-    if not needs_cast:
-        return
+def _learn_private_state(plain: BaseEstimator, model: LinearModel) -> None:
+    """Fit a few made-up rows, where scikit-learn learns its link or its labels only in a fit."""
+    if isinstance(model, FamilyMixin):
+        link = {name: getattr(model, name) for name in LINK if hasattr(model, name)}
+        plain.set_params(**link).fit([[0.0]], [1.0])
+    elif isinstance(model, SignClassifier):
+        y = model.classes_.repeat(2)
+        if model._is_multilabel:
+            y = (y[:, None] == model.classes_).astype(int)
+        plain.fit(np.arange(len(y))[:, None], y)
+
+
+def _plain_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> BaseEstimator:
+    """Return scikit-learn's class. It computes in the type of X, so float32 gets a cast before it.
+
+    If the terms are a step of one of these pipelines, the cast becomes a step of that.
+    """
+    plain = preprocessing.PolynomialFeatures()
+    vars(plain).update(vars(terms))
+    vars(plain).pop("_was_fitted_to_float64", None)
+    if terms._was_fitted_to_float64:
+        return plain
     cast = preprocessing.FunctionTransformer(
         check_array,
         kw_args={"dtype": "float64", "accept_sparse": ("csr", "csc")},
@@ -131,19 +168,14 @@ def _convert_terms(terms: PolynomialFeatures, pipelines: list[Pipeline]) -> None
         accept_sparse=True,
         feature_names_out="one-to-one",
     )
-    cast.n_features_in_ = terms.n_features_in_
-    if hasattr(terms, "feature_names_in_"):  # the cast sees the frame, and hands on an array
-        cast.feature_names_in_ = terms.__dict__.pop("feature_names_in_")
+    cast.n_features_in_ = plain.n_features_in_
+    if hasattr(plain, "feature_names_in_"):  # The cast sees the frame, and hands on an array.
+        cast.feature_names_in_ = vars(plain).pop("feature_names_in_")
     for pipeline in pipelines:
         for place, (name, step) in enumerate(pipeline.steps):
-            if step is terms:  # the other steps keep their names, which a search's grid uses
+            if step is terms:  # The other steps keep their names, which a search's grid uses.
                 before = pipeline.steps[:place]
                 after = pipeline.steps[place:]
                 pipeline.steps = [*before, (f"float64_for_{name}", cast), *after]
-                return
-    _become(terms, make_pipeline(cast, copy(terms)))
-
-
-def _become(model: BaseEstimator, other: BaseEstimator) -> None:
-    model.__dict__ = other.__dict__
-    model.__class__ = type(other)
+                return plain
+    return make_pipeline(cast, plain)

@@ -1,24 +1,51 @@
-"""Parameters with which the installed scikit-learn refits a generalised linear model of ours."""
+"""Parameters with which the installed scikit-learn refits a model of ours."""
 
 from typing import Any
 
 import numpy as np
+from sklearn import linear_model
 
+from fastreg._estimators.base import LinearModel
 from fastreg._estimators.families import FamilyMixin
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.logistic_cv import LogisticRegressionCV
 from fastreg._estimators.logistic_grid import has_default_ratios, has_given_ratios
 from fastreg._estimators.logistic_parameters import Cs_of
 from fastreg._estimators.parameter_rules import is_unset
+from fastreg._estimators.ridge_cv import RidgeSearchModel
+from fastreg._estimators.search import Search
 from fastreg._estimators.sklearn_version import HAS_ALPHA, NEEDS_PENALTY
 from fastreg._estimators.solver_names import COORDINATE_SOLVERS
+from fastreg._path.grid import USUAL_EPS
 from fastreg._types import Floats
 
 Parameters = dict[str, Any]
 
 
-def family_parameters(model: FamilyMixin) -> Parameters:
-    """A fitted search gives the parameters that it chose."""
+def equivalent_parameters(model: LinearModel) -> Parameters:
+    """Return the parameters that must differ from the model's own. scikit-learn may lack some."""
+    if isinstance(model, FamilyMixin):
+        return _family_parameters(model)
+    if isinstance(model, LogisticRegression):
+        return _logistic_parameters(model)
+    if isinstance(model, RidgeSearchModel) and isinstance(model.alphas, str):
+        return {"alphas": getattr(model, "alphas_", linear_model.RidgeCV().alphas)}
+    if isinstance(model, Search) and model.eps == "auto":
+        return _closed_grid(model)
+    return {}
+
+
+def _closed_grid(search: Search) -> Parameters:
+    """Return the grid that eps="auto" found, if there is just one, and else the usual grid."""
+    parameters: Parameters = {"eps": USUAL_EPS}
+    found = getattr(search, "alphas_", None)
+    if np.ndim(found) == 1:
+        parameters["alphas"] = found
+    return parameters
+
+
+def _family_parameters(model: FamilyMixin) -> Parameters:
+    """Return the penalty and the solver. A fitted search gives the penalty that it chose."""
     state = vars(model)
     l1_ratio = float(np.ravel(state.get("l1_ratio_", state["l1_ratio"]))[0])
     solver = state.get("solver", "auto")
@@ -30,11 +57,7 @@ def family_parameters(model: FamilyMixin) -> Parameters:
     return {"alpha": alpha, "l1_ratio": l1_ratio, "solver": solver}
 
 
-def logistic_parameters(model: LogisticRegression) -> Parameters:
-    """Return the parameters that must differ from the model's own.
-
-    This scikit-learn may lack some.
-    """
+def _logistic_parameters(model: LogisticRegression) -> Parameters:
     if isinstance(model, LogisticRegressionCV):
         ratios = model._l1_ratios()
         parameters = _search_parameters(model, ratios)
