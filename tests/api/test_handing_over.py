@@ -9,6 +9,7 @@ from likelihoods import problem
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import dense, regression
 from scipy import sparse
+from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV

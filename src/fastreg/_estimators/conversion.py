@@ -59,7 +59,8 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
     # A deep copy finds every estimator, however it is held. A second one puts the replacements in
     # their places, since it takes whatever its memo has for an object as that object's copy.
     found: Memo = {}
-    draft = _deep_copy(model, found)
+    draft = deepcopy(model, found)
+    _copy_masked_elements(list(found.values()), found)
     parts = list(found.values())
     pipelines = [part for part in parts if isinstance(part, Pipeline)]
     replacements: dict[int, BaseEstimator] = {}
@@ -68,22 +69,22 @@ def to_sklearn(model: BaseEstimator) -> BaseEstimator:
             replacements[id(part)] = _plain_model(part)
         elif type(part) is PolynomialFeatures:
             replacements[id(part)] = _plain_terms(part, pipelines)
-    memo: Memo = {}
-    for key, replacement in reversed(replacements.items()):  # One may hold those found after it.
-        memo[key] = deepcopy(replacement, memo)
-    return _deep_copy(draft, memo)
+    memo: Memo = dict(replacements)
+    for replacement in replacements.values():  # A replacement may itself hold some of our models.
+        vars(replacement).update(deepcopy(vars(replacement), memo))
+    _copy_masked_elements(parts, memo)
+    return deepcopy(draft, memo)
 
 
-def _deep_copy(model: BaseEstimator, memo: Memo) -> BaseEstimator:
-    """Copy the model, with the elements of masked arrays, as `cv_results_` has them.
+def _copy_masked_elements(parts: list[object], memo: Memo) -> None:
+    """Copy the elements of masked arrays, such as those of `cv_results_`, in place.
 
-    NumPy's own deep copy of a masked array shares its elements.
+    NumPy's own deep copy of such an array does not use the memo for its elements.
     """
-    result = deepcopy(model, memo)
-    for part in list(memo.values()):
+    for part in parts:
         if isinstance(part, np.ma.MaskedArray) and part.dtype == object:
             part.data[...] = deepcopy(part.data, memo)
-    return result
+            memo[id(part)] = part
 
 
 def _plain_model(model: LinearModel) -> BaseEstimator:

@@ -39,7 +39,7 @@ def _closed_grid(search: Search) -> Parameters:
     """Return the grid that eps="auto" found, if there is just one, and else the usual grid."""
     parameters: Parameters = {"eps": USUAL_EPS}
     found = getattr(search, "alphas_", None)
-    if np.ndim(found) == 1:
+    if found is not None and found.ndim == 1:
         parameters["alphas"] = found
     return parameters
 

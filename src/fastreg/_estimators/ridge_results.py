@@ -87,7 +87,7 @@ def ridge_attributes(
 def shaped_like_y(
     schema: Schema, coef: Floats, intercepts: Floats, fit_intercept: bool, flattens_column_y: bool
 ) -> dict[str, Any]:
-    """Return `coef_` and `intercept_`. With `flattens_column_y`, one target's `coef_` is a vector."""
+    """Return `coef_` and `intercept_`. `flattens_column_y` makes a one-row `coef_` a vector."""
     if schema.y_ndim == 1 or (schema.n_targets == 1 and flattens_column_y):
         coef = coef[0]
     if not fit_intercept:
