@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
 from fastreg._estimators.parameter_rules import integer
-from fastreg._estimators.ridge_cv import RidgeCV
+from fastreg._estimators.ridge_cv import RidgeSearchModel
 from fastreg._plot.axis import AlphaAxis, font_pixels
 from fastreg._plot.curves import Paths, Searched, names_of
 from fastreg._plot.names import NAME_PITCH, name_ends
@@ -60,7 +60,7 @@ def plot_cv(model: BaseEstimator, ax: Axes | None = None, *, target: int | None 
     curves = searched.curves()
     ax = _axes(ax)
     every_alpha = np.concatenate([curve.alphas for curve in curves])
-    axis = AlphaAxis.spanning(every_alpha, is_classifier(searched.model))
+    axis = AlphaAxis.spanning(every_alpha, searched.shows_C)
     grid, values = curves[result.ratio_index]
     alphas = axis.place(grid)
     mean = values.mean(axis=1)
@@ -132,11 +132,13 @@ def plot_path(
     """
     searched = Searched.of(model, target)
     last = searched.model
-    if isinstance(last, RidgeCV):
-        raise TypeError('RidgeCV keeps no path. Use ElasticNetCV(l1_ratio=0, eps="auto").')
+    if isinstance(last, RidgeSearchModel):
+        raise TypeError(
+            f'{type(last).__name__} keeps no path. Use ElasticNetCV(l1_ratio=0, eps="auto").'
+        )
     paths = searched.paths(standardized)
     ax = _axes(ax)
-    axis = AlphaAxis.spanning(paths.alphas, is_classifier(last))
+    axis = AlphaAxis.spanning(paths.alphas, searched.shows_C)
     alphas = axis.place(paths.alphas)
     marker = _marker(paths.alphas)
 

@@ -25,8 +25,10 @@ from fastreg import (
     Lasso,
     LassoCV,
     LassoPath,
+    LogisticRegressionPath,
     MultiTaskElasticNetCV,
     MultiTaskLassoCV,
+    RidgeClassifierCV,
     RidgeCV,
 )
 from fastreg.plot import plot_cv, plot_path
@@ -236,3 +238,10 @@ def test_missing_matplotlib_names_the_extra(monkeypatch):
 def test_plain_import_gives_the_plots_without_loading_matplotlib():
     code = "import sys, fastreg; fastreg.plot.plot_cv; print('matplotlib' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("model", [RidgeClassifierCV(), LogisticRegressionPath(alphas=3)], ids=repr)
+def test_a_classifier_that_has_no_C_is_drawn_against_alpha(model):
+    ax = plot_cv(model.fit(X, Y[:, 0] > 0))
+    assert ax.get_xlabel() == "alpha"
+    assert_allclose(ax.lines[0].get_xdata(), np.sort(model.alphas_)[::-1])

@@ -372,7 +372,8 @@ class LinearModel(BaseEstimator):
         if not hasattr(self, "_deviations"):
             raise AttributeError(
                 "Standardized coefficients need the spreads of the columns, which this model did "
-                "not keep: it is from an earlier release of fastreg. Refit it."
+                "not keep. Refit it if it is from an earlier release of fastreg. Least squares and "
+                "ridge keep none with no intercept, or with a solver that scikit-learn runs."
             )
         known, deviations = self._deviations
         order = known.argsort()

@@ -36,7 +36,7 @@ from fastreg._types import Bounds, CrossValidation, Data, Factors, Floats, Metad
 
 
 class SurvivalMixin(LinearModel):
-    """What the outcome, the predictions and the score of a Cox model are."""
+    """The outcome, the predictions and the score of a Cox model."""
 
     fit_moments = LOSS_NEEDS_ROWS
     fit_intercept = False
@@ -79,7 +79,7 @@ class SurvivalMixin(LinearModel):
         y, sample_weight = paired_in_memory(X, y, sample_weight)
         survival = read_survival(y, strata, entry)
         super().fit(X, survival, sample_weight, offset=offset, **params)
-        log_risks = np.asarray(self.predict(X, offset=offset), float)
+        log_risks = self._log_risks(X, offset)
         weights = read_weights(sample_weight, len(log_risks))
         self._baseline = BaselineHazard.of(survival, log_risks, weights, self.ties)._asdict()
         return self
@@ -110,7 +110,7 @@ class SurvivalMixin(LinearModel):
             raise ValueError(
                 "This model was taken from a path, and has no baseline hazard. Call its fit first."
             )
-        log_risks = np.asarray(self.predict(X, offset=offset), float)
+        log_risks = self._log_risks(X, offset)
         return BaselineHazard(**self._baseline).survival(log_risks, times, strata)
 
     def score(
@@ -142,8 +142,12 @@ class SurvivalMixin(LinearModel):
     def _loss(self) -> Cox:
         return Cox(self.ties)
 
+    def _log_risks(self, X: Data, offset: Data | None) -> Floats:
+        """Return the log risks in memory, whatever a subclass makes of `predict`."""
+        return np.asarray(predict_linear(self, X, offset=offset), float)
+
     def _read(self, X: Data, y: Survival, sample_weight: Data | None) -> Source:
-        """The solvers scale by a y, for which the null model's residuals stand in."""
+        """Read the rows, with the null model's residuals as the y by which the solvers scale."""
         if is_read_in_chunks(X, self._may_sieve):
             raise ValueError(
                 f"{type(self).__name__} takes a Dask array only if it is wide and has an L1 "
@@ -162,8 +166,10 @@ class SurvivalMixin(LinearModel):
         return super()._model(source, l1_ratio)._replace(fit_intercept=True)
 
     def _store(self, schema: Schema, **attributes: Any) -> Self:
+        """The solvers' intercepts mean nothing, so the path has 0 wherever it was solved."""
         if "intercept_path_" in attributes:
-            attributes["intercept_path_"] = np.abs(0 * attributes["intercept_path_"])
+            path = attributes["intercept_path_"]
+            attributes["intercept_path_"] = np.where(np.isnan(path), path, 0.0)
         return super()._store(schema, **attributes)
 
 

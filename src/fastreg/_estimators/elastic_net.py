@@ -243,8 +243,6 @@ class MultiTaskElasticNet(ElasticNet, linear_model.MultiTaskElasticNet):
         self.standardize = standardize
         self.categorical_features = categorical_features
 
-    fit = LinearModel.fit  # type: ignore[assignment]
-
     def _check_target(self, schema: Schema) -> None:
         if schema.y_ndim == 1:
             single = "Lasso" if isinstance(self, MultiTaskLasso) else "ElasticNet"

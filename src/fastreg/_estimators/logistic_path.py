@@ -1,5 +1,6 @@
 """`LogisticRegressionPath`: a whole path, and no folds."""
 
+from functools import partial
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from fastreg._estimators.declaration import declared
 from fastreg._estimators.grouping import Groups, GroupWeights
 from fastreg._estimators.logistic import LogisticRegression
 from fastreg._estimators.path_models import CriterionPath
+from fastreg._estimators.sklearn_version import fit_between_callbacks
 from fastreg._selection.criteria import Criterion
 from fastreg._types import Bounds, Data, Factors
 
@@ -82,7 +84,23 @@ class LogisticRegressionPath(CriterionPath, LogisticRegression):
         self.group_weights = group_weights
         self.categorical_features = categorical_features
 
-    fit = LinearModel.fit  # type: ignore[assignment]
+    def fit(  # type: ignore[override]
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, offset: Data | None = None
+    ) -> Self:
+        """Solve the path, and choose alpha.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, LazyMatrix, wide Dask array}
+        y : array-like of shape (n_samples,)
+            Labels of any type.
+        sample_weight : float or array-like of shape (n_samples,), default=None
+        offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            A known term of the linear predictor. A model that was fitted with one needs one.
+        """
+        fit = partial(LinearModel.fit, self, X, y, sample_weight, offset=offset)
+        fit_between_callbacks(self, fit, X, y)
+        return self
 
     def _read(self, X: Data, y: Data, sample_weight: Data | None) -> Source:
         rows = LabelledRows(X, y, sample_weight, self.class_weight)

@@ -96,8 +96,13 @@ class RidgeModel(LinearModel):
         if self.solver == "lbfgs" and not self.positive:
             raise ValueError("'lbfgs' solver can be used only when positive=True.")
         if self.solver in SKLEARN_RIDGE_SOLVERS:
-            for name in ("standardize", "penalty_factor", "bounds"):
-                if getattr(self, name) is not getattr(LinearModel, name):
+            is_set = {
+                "standardize": self.standardize,
+                "penalty_factor": self.penalty_factor is not None,
+                "bounds": self.bounds is not None,
+            }
+            for name in is_set:
+                if is_set[name]:
                     raise ValueError(
                         f"solver={self.solver!r} is run by scikit-learn, which has no {name}. Use "
                         "solver='auto'."

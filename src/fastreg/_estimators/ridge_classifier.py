@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import linear_model
-from sklearn.metrics import accuracy_score, check_scoring
+from sklearn.metrics import check_scoring
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import is_multilabel
 from sklearn.utils.validation import check_is_fitted
@@ -26,7 +26,7 @@ from fastreg._estimators.declaration import declared
 from fastreg._estimators.ridge import RidgeModel
 from fastreg._estimators.ridge_cv import RidgeSearchModel
 from fastreg._estimators.sklearn_version import StoredAttribute
-from fastreg._selection.model_scores import predictions_of
+from fastreg._selection.model_scores import accuracy_in_memory
 from fastreg._selection.rules import AlphaRule
 from fastreg._selection.scoring import Scoring
 from fastreg._types import Bounds, CrossValidation, Data, Factors, Floats, Metadata, Scorer, Seed
@@ -58,9 +58,7 @@ class SignClassifier(LinearModel):
         self, X: Data, y: Data, sample_weight: Data | None = None, *, offset: Data | None = None
     ) -> float:
         """Return the share of the rows whose labels are all predicted rightly."""
-        return float(
-            accuracy_score(y, predictions_of(self, X, offset), sample_weight=sample_weight)
-        )
+        return accuracy_in_memory(self, X, y, sample_weight, offset)
 
     @property
     def _has_several_outputs(self) -> bool:

@@ -126,7 +126,7 @@ class Search(LinearModel):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Take `sample_weight`, and pass on to the splitter and the scorer what they ask for."""
-        return router_of(self, check_cv(self.cv), self._scorer())
+        return router_of(self, self.cv, self._scorer())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

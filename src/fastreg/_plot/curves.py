@@ -10,7 +10,7 @@ from fastreg._estimators.logistic_cv import LogisticRegressionCV
 from fastreg._estimators.path_layout import used_rows
 from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.pipelines import feature_names, last_step
-from fastreg._estimators.ridge_cv import RidgeCV
+from fastreg._estimators.ridge_cv import RidgeSearchModel
 from fastreg._estimators.search import Search
 from fastreg._estimators.stored_path import require_path, stored_result
 from fastreg._selection.result import CVResult
@@ -52,7 +52,7 @@ class Searched(NamedTuple):
     def of(cls, model: BaseEstimator, target: int | None) -> "Searched":
         """Read the model itself, or the end of a pipeline."""
         model = last_step(model)
-        if not isinstance(model, Search | CriterionPath | RidgeCV):
+        if not isinstance(model, Search | CriterionPath | RidgeSearchModel):
             raise TypeError(
                 "Expected fastreg's LassoCV, one of its other CV or path classes, or a pipeline "
                 f"that ends in one. Got {type(model).__module__}.{type(model).__name__}."
@@ -71,6 +71,11 @@ class Searched(NamedTuple):
                 f"from 0 to {n_targets - 1}."
             )
         return cls(model, result.for_target(target), target)
+
+    @property
+    def shows_C(self) -> bool:
+        """Whether the model also names its penalties as C, which is one over alpha."""
+        return isinstance(self.model, LogisticRegressionCV)
 
     def chosen_alphas(self) -> dict[str, float]:
         """Return the alpha that each rule chose, by the rule's name."""

@@ -46,6 +46,12 @@ def accuracy_of(
     if is_dask(X):
         are_right = partial(_are_right, model.classes_)
         return float(mean_terms(model, X, y, sample_weight, are_right, offset)[0])
+    return accuracy_in_memory(model, X, y, sample_weight, offset)
+
+
+def accuracy_in_memory(
+    model: Any, X: Data, y: Data, sample_weight: Data | None, offset: Data | None
+) -> float:
     y, sample_weight = paired_in_memory(X, y, sample_weight)
     return float(accuracy_score(y, predictions_of(model, X, offset), sample_weight=sample_weight))
 
