@@ -3,6 +3,7 @@
 import pickle
 from html.parser import HTMLParser
 
+import dask.array as da
 import every_loss
 import numpy as np
 import pandas as pd
@@ -234,3 +235,42 @@ def test_other_columns_and_models_are_named():
         fr.summary(fr.Lasso(), X, Y)
     with pytest.raises(TypeError, match="one of fastreg's models"):
         fr.summary(linear_model.Lasso().fit(X, Y), X, Y)
+
+
+def test_a_pipeline_may_end_in_a_search():
+    search = GridSearchCV(fr.Lasso(), {"alpha": [0.01, 1]})
+    pipeline = make_pipeline(StandardScaler(), search).fit(FRAME, Y)
+    frame = fr.summary(pipeline, FRAME, Y).to_frame()
+    assert_allclose(frame.z[["a", "b", "c", "d"]], least_squares().to_frame().z[1:])
+    assert pipeline[-1] is search
+
+
+def test_a_search_without_a_model_is_refused():
+    search = GridSearchCV(fr.Lasso(), {"alpha": [0.01, 1]}, refit=False).fit(X, Y)
+    with pytest.raises(ValueError, match="with refit=True"):
+        fr.summary(search, X, Y)
+
+
+def test_lazy_terms_are_found_by_the_names_of_earlier_steps():
+    frame = FRAME.set_axis(["x1", "x0", "c", "d"], axis=1)
+    pipeline = make_pipeline(StandardScaler(), fr.PolynomialFeatures(2), fr.LinearRegression())
+    whole = fr.summary(pipeline.fit(frame, Y), frame, Y).to_frame()
+    some = fr.summary(pipeline, frame, Y, features=["x0", "x1 c"]).to_frame()
+    pd.testing.assert_frame_equal(some, whole.loc[["intercept", "x0", "x1 c"]])
+
+
+def test_too_few_rows_are_refused_with_their_own_cause():
+    wide, y = every_loss.problem("normal", 40, 60)
+    chunked = da.from_array(wide, (20, 60))
+    with pytest.raises(ValueError, match=r"X\.compute"):
+        fr.summary(fr.Lasso(0.3).fit(chunked, y), chunked, y)
+    shares = np.full(150, 1 / 150)
+    model = fr.LinearRegression().fit(X, Y, sample_weight=shares)
+    with pytest.raises(ValueError, match="sum of the weights"):
+        fr.summary(model, X, Y, sample_weight=shares, frequency_weights=True)
+
+
+@each(("n_rows", "is_shown"), [(49, True), (50, False)])
+def test_odds_from_few_rows_come_with_a_caution(n_rows, is_shown):
+    model = fr.LogisticRegression().fit(X[:n_rows], LABELS[:n_rows])
+    assert ("may be far off" in str(fr.summary(model, X[:n_rows], LABELS[:n_rows]))) == is_shown

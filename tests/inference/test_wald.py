@@ -414,3 +414,66 @@ def test_tall_data_agrees_with_statsmodels(loss, has_rare_column):
     theirs = by_statsmodels(loss, X, y)
     assert_agrees(table_of(model, X, y).to_frame(), theirs)
     assert_allclose(model.coef_.ravel(), theirs.params[1:], atol=1e-6)
+
+
+@each("loss", ["squared", "binary"])
+@each("first", ["weightless", "missing"])
+def test_the_reference_is_the_first_level_that_is_known_and_has_weight(loss, first):
+    X, y = data_for(loss)
+    codes = np.arange(N_ROWS) % 4
+    weights = WEIGHTS
+    if first == "missing":
+        levels = [None, "b", "c", "d"]
+        dummies = codes[:, None] == [0, 2, 3]
+    else:
+        levels = ["a", "b", "c", "d"]
+        dummies = codes[:, None] == [2, 3]
+        weights = WEIGHTS * (codes > 0)
+    frame = pd.DataFrame(X).add_prefix("x").assign(town=np.array(levels)[codes])
+    table = table_of(
+        unpenalised(loss, categorical_features=["town"]), frame, y, sample_weight=weights
+    )
+    assert table.notes[-4:] == ["" if first == "missing" else "aliased", "reference", "", ""]
+    used = weights > 0
+    expected = by_statsmodels(loss, np.hstack([X, dummies])[used], y[used], weights=weights[used])
+    found = table.to_frame().dropna()
+    assert_allclose(found.coef, expected.params, rtol=1e-5)
+    assert_allclose(found.std_error, expected.bse, rtol=1e-5)
+
+
+def test_an_unbounded_level_does_not_stop_the_others_from_being_debiased():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    is_rare = np.arange(1000) < 20
+    y = (rng.random(1000) < special.expit(2 * X[:, 0])) & ~is_rare
+    table = table_of(fr.LogisticRegression(alpha=1000), np.column_stack([X, is_rare]), y)
+    expected = by_statsmodels("binary", X[~is_rare], y[~is_rare].astype(float))
+    assert table.notes == ["", "", "", "unbounded"]
+    assert_allclose(table.columns["coef"][:3], expected.params, rtol=1e-4)
+    assert_allclose(table.columns["std_error"][:3], expected.bse, rtol=1e-4)
+
+
+def test_a_dispersion_is_estimated_at_the_optimum_however_few_the_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 10))
+    y = rng.gamma(5, np.exp(1.5 * X[:, 0]))
+    table = table_of(fr.GammaRegressor(), X, y)
+    expected = by_statsmodels("gamma", X, y)
+    assert_allclose(table.columns["coef"], expected.params, atol=1e-5)
+    assert_allclose(table.columns["std_error"], expected.bse, rtol=1e-4)
+
+
+@each("cov_type", COV_TYPES)
+@each("loss", ["squared", "gamma"])
+def test_the_rounding_of_a_perfect_fit_is_not_significant(loss, cov_type):
+    X = np.random.default_rng(0).normal(size=(N_ROWS, 30))
+    y = 2 * X[:, 0] + 1 if loss == "squared" else np.exp(X[:, 0])
+    p_values = table_of(unpenalised(loss), X, y, cov_type).columns["p_value"]
+    assert p_values[1] < 1e-100
+    assert p_values[2:].min() > 0.2
+
+
+def test_clustered_errors_need_more_rows_than_all_classes_have_coefficients():
+    X = np.random.default_rng(0).normal(size=(N_ROWS, 60))
+    with pytest.raises(ValueError, match="240 rows, and 305 coefficients"):
+        table_of(fr.LogisticRegression(alpha=20), X, np.arange(N_ROWS) % 6, "clustered")

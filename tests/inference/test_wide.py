@@ -223,3 +223,52 @@ def test_progress_is_shown(verbose, is_shown, capsys):
     X, y = wide_counts()
     fr.summary(fr.Lasso(0.1).fit(X, y), X, y, verbose=verbose)
     assert ("150/150" in capsys.readouterr().err) == is_shown
+
+
+@each("unit", [1e-2, 1e3])
+def test_the_unit_of_exposures_changes_only_the_intercept(unit):
+    rng = np.random.default_rng(0)
+    X = correlated(100, 150, rng)
+    exposures = rng.uniform(0.5, 1.5, 100)
+    counts = rng.poisson(exposures * np.exp(X @ signals(150, 0.3)))
+
+    def frame_in(unit):
+        weights = exposures * unit
+        rates = counts / weights
+        model = fr.PoissonRegressor(alpha=0.2 / unit, l1_ratio=1, tol=1e-10)
+        model.fit(X, rates, sample_weight=weights)
+        return fr.summary(model, X, rates, sample_weight=weights, features=range(5)).to_frame()
+
+    assert_allclose(frame_in(unit)[1:], frame_in(1.0)[1:], rtol=1e-3, atol=1e-5)
+
+
+@each("unit", [1e-4, 1e4])
+def test_survey_weights_may_come_in_any_unit(unit):
+    rng = np.random.default_rng(0)
+    X = correlated(100, 150, rng)
+    y = every_loss.outcomes("poisson", X @ signals(150, 0.4), rng)
+    weights = rng.uniform(0.5, 1.5, 100)
+
+    def frame_of(weights):
+        model = fr.PoissonRegressor(alpha=0.2, l1_ratio=1, tol=1e-10)
+        model.fit(X, y, sample_weight=weights)
+        options = {"sample_weight": weights, "cov_type": "robust", "features": range(5)}
+        return fr.summary(model, X, y, **options).to_frame()
+
+    assert_allclose(frame_of(weights * unit), frame_of(weights), rtol=1e-3, atol=1e-5)
+
+
+def test_a_level_without_weight_is_no_reference():
+    rng = np.random.default_rng(0)
+    codes = np.arange(80) % 4
+    frame = pd.DataFrame(correlated(80, 100, rng)).add_prefix("x")
+    frame["town"] = np.array(list("abcd"))[codes]
+    y = frame.x0 + codes + rng.normal(size=80)
+    model = fr.Lasso(0.15, tol=1e-10, categorical_features=["town"])
+    used = codes > 0
+    model.fit(frame, y, sample_weight=1.0 * used)
+    table = fr.summary(model, frame, y, sample_weight=1.0 * used, features="town")
+    assert table.notes == ["", "aliased", "reference", "", ""]
+    model.fit(frame[used], y[used])
+    expected = fr.summary(model, frame[used], y[used], features="town")
+    assert_allclose(table.to_frame().dropna(), expected.to_frame().dropna(), rtol=1e-4)

@@ -197,10 +197,10 @@ def _from_few_rows(problem: FittedProblem, data: Dataset) -> Factored | None:
 
 
 def _order_of_columns(problem: FittedProblem, scales: Scales) -> Indices:
-    """Put each category's first level after its others, so that it is the one to be aliased."""
+    """Put each category's reference after its other levels, so that it is the one to be aliased."""
     order = np.arange(problem.source.schema.n_features)
-    for levels in problem.categories:
-        order[levels] = np.roll(levels, -1)
+    for levels in problem.with_levels(scales.factors > 0).categories:
+        order[np.sort(levels)] = np.roll(levels, -1)
     is_used = ~problem.is_excluded & (scales.factors > 0)
     return order[is_used[order]]
 

@@ -43,6 +43,10 @@ class Covariance:
     def count_clusters(self, scores: Any) -> int | None:
         return None
 
+    def least_dispersion(self, mean_precision: float) -> float:
+        """Return the lowest dispersion to believe, for a loss whose own is fixed at one."""
+        return 1.0
+
     def variances(
         self, loadings: Floats, influences: Floats, scores: Any, statistics: Statistics
     ) -> Floats:
@@ -65,6 +69,10 @@ class Robust(Covariance):
 
     def merged(self, scores: Sequence[Any]) -> Any:
         return sum(scores)
+
+    def least_dispersion(self, mean_precision: float) -> float:
+        """Survey weights may come in any unit, and the dispersion is then in that unit too."""
+        return min(mean_precision, 1.0)
 
     def variances(
         self, loadings: Floats, influences: Floats, scores: Any, statistics: Statistics

@@ -20,7 +20,7 @@ from fastreg._design.centred import CentredOperator, CentredRows
 from fastreg._design.dataset import Dataset
 from fastreg._inference.columns import ScaledColumns, Scales
 from fastreg._inference.covariance import Covariance
-from fastreg._inference.information import information_type
+from fastreg._inference.information import BLOCK_VALUES, information_type
 from fastreg._inference.nodewise import UnitColumns, nodewise_residuals
 from fastreg._inference.optimality import check_optimality
 from fastreg._inference.problem import Estimates, FittedProblem, Statistics, omissions_of
@@ -35,9 +35,8 @@ from fastreg._types import Flags, Floats, Indices
 METHOD = "debiased by nodewise lassos"
 LEAST_CURVATURE = 1e-12  # Each row keeps this share of the largest curvature, and so stays in.
 NODES_IN_STEP = 128  # This many regressions share each product with X, if memory allows.
-BLOCK_VALUES = 2**21
 LEAST_INFORMATION = 1e-14  # A direction with less than this share of a column's is only rounding.
-SCANS_PER_NODE = 5
+SCANS_PER_NODE = 5  # A nodewise lasso takes about this many products with X.
 
 # This is told of each number of coefficients that are done.
 Report = Callable[[int], object]
@@ -120,6 +119,8 @@ def _against_first_class(
 
 
 class Debiasing:
+    """The debiased estimates of one linear predictor, with rows weighted by their curvatures."""
+
     def __init__(
         self,
         problem: FittedProblem,
@@ -127,7 +128,6 @@ class Debiasing:
         covariance: Covariance,
         clusters: Indices | None,
     ) -> None:
-        self.problem = problem
         self.covariance = covariance
         loss, data, coef, intercept, penalty_curvatures = fit
         centred = problem.model.fit_intercept
@@ -141,6 +141,7 @@ class Debiasing:
         curvatures = np.maximum(curvatures, LEAST_CURVATURE * curvatures.max())
         self.reweighted = data.subset(data.sample.spread(curvatures))
         operator = CentredOperator(self.reweighted, centred)
+        self.problem = problem.with_levels(operator.norms > 0)
         self.roots = operator.sample.roots
         self.spreads = operator.norms * operator.size
         self.columns = UnitColumns(operator, ~problem.is_excluded)
@@ -148,7 +149,7 @@ class Debiasing:
 
         at_means = intercept + coef @ operator.x_mean
         self.coef = coef.copy()
-        self.columns.leave_out(fold_references(self.coef, problem))
+        self.columns.leave_out(fold_references(self.coef, self.problem))
         self.columns.leave_out(fold_copies(self.coef, self.columns, self.spreads))
         self.coef *= self.columns.is_used
         self.intercept = at_means - self.coef @ operator.x_mean
@@ -225,8 +226,11 @@ class Debiasing:
         if loss.has_dispersion:
             dispersion = rows.pearson() / df_resid
         else:  # What the fit has missed adds to the noise.
-            squares = rows.at.residuals[0] ** 2 @ rows.weights
-            dispersion = max(squares / (rows.curvatures[0] @ rows.weights) * n_rows / df_resid, 1.0)
+            precisions = rows.split_weights.precisions
+            shares = rows.weights / (rows.curvatures[0] @ rows.weights)
+            dispersion = (precisions * rows.at.residuals[0] ** 2) @ shares * n_rows / df_resid
+            mean_precision = (precisions * rows.curvatures[0]) @ shares
+            dispersion = max(dispersion, self.covariance.least_dispersion(mean_precision))
         n_clusters = None if self.clusters is None else len(np.unique(self.clusters))
         return Statistics(n_rows, df_resid, rows.deviance, dispersion, n_clusters=n_clusters)
 

@@ -25,7 +25,7 @@ WIDTH_STEP = 32  # Working sets grow by this many columns, so that many have one
 # Any direction z gives an estimator, so its alpha and its KKT conditions need hold only this well.
 SLACK = 0.03
 LEAST_NORM = 1e-4  # A residual counts as at least this long, so that no alpha reaches zero.
-MOST_ROUNDS = 40
+MOST_ROUNDS = 40  # This bounds both the rounds of a working set and the secant's steps.
 SOLVER_OPTIONS = SolverOptions(tol=1e-8)
 # By chance alone, about this many columns for each row exceed the level of correlation.
 CHANCE_SHARE = 0.2
@@ -156,6 +156,8 @@ def _scaled_lassos(
 
 
 def _lassos(grams: Floats, correlations: Floats, starts: Floats, alphas: Floats) -> Floats:
+    """Solve a stack of lassos, each on its own Gram matrix."""
+    # Each coefficient has a row of the table: its L1 term, its L2 term and its two bounds.
     table = np.empty((*starts.shape, 4))
     table[:] = 0.0, 0.0, -np.inf, np.inf
     table[..., 0] = alphas[:, None]

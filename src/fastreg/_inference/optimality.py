@@ -8,7 +8,7 @@ from fastreg._types import Floats
 
 # A gradient may exceed its limit by this many times `tol`, as a share of the null model's residual.
 TOLERANCES = 10.0
-LEAST_TOL = 1e-7
+LEAST_TOL = 1e-7  # A smaller `tol` counts as this one, since rounding may keep a fit from it.
 ROUNDINGS = 8.0  # The stored solution may be off by this many times its precision.
 
 

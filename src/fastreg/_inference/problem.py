@@ -24,7 +24,7 @@ class FittedProblem(NamedTuple):
     is_intercept_free: bool  # Under liblinear's objective it has a penalty.
     tol: float
     epsilon: float  # The solution was stored with this relative precision.
-    categories: list[Indices]  # The features that are the levels of each category.
+    categories: list[Indices]  # The levels of each category. The first is its reference.
 
     @property
     def coef(self) -> Floats:
@@ -51,6 +51,11 @@ class FittedProblem(NamedTuple):
     def free_outputs(self) -> slice:
         """The rows of `coef` that can be estimated. Classes are measured against the first."""
         return slice(1 if len(self.intercept) > 1 else 0, None)
+
+    def with_levels(self, is_present: Flags) -> "FittedProblem":
+        """Drop from each category the levels that no row has, since they are no reference."""
+        present = [levels[is_present[levels]] for levels in self.categories]
+        return self._replace(categories=[levels for levels in present if len(levels)])
 
     def slopes(self, deviations: Floats, total_weight: float) -> Slopes:
         """Return the slopes of the penalty, beside a loss that is a mean over the rows."""
@@ -88,7 +93,7 @@ class Estimates(NamedTuple):
 
     coef: Floats
     std_error: Floats
-    omissions: np.ndarray  # Each entry is a `Omission`, or None.
+    omissions: np.ndarray  # Each entry is an `Omission`, or None.
     method: str
     statistics: Statistics
 

@@ -1,6 +1,6 @@
-"""Columns of wide data that say nothing new: the first levels of categories, and copies.
+"""Columns of wide data that say nothing new: the reference levels of categories, and copies.
 
-Each function moves their coefficients, in place, to the columns that stay, and returns them.
+Each function moves their coefficients, in place, to the columns that stay.
 """
 
 import numpy as np
@@ -9,12 +9,15 @@ from fastreg._inference.nodewise import UnitColumns
 from fastreg._inference.problem import FittedProblem
 from fastreg._types import Floats, Indices
 
-N_PROBES = 3
+N_PROBES = 3  # Distinct columns all but never agree along this many random directions.
 SAME = 1e-10  # Columns of norm one are copies if their products with each probe are this close.
 
 
 def fold_references(coef: Floats, problem: FittedProblem) -> Indices:
-    """With no intercept, the first category keeps all its levels, and stands in for one."""
+    """Measure each category's levels against its reference, and return the references.
+
+    With no intercept, the first category keeps all its levels, and stands in for one.
+    """
     categories = [each for each in problem.categories if not problem.is_excluded[each].any()]
     stand_in: Indices = np.empty(0, np.intp)
     if categories and not problem.model.fit_intercept:
@@ -26,7 +29,10 @@ def fold_references(coef: Floats, problem: FittedProblem) -> Indices:
 
 
 def fold_copies(coef: Floats, columns: UnitColumns, spreads: Floats) -> Indices:
-    """A copy may have other units and the other sign. Products with random probes find them."""
+    """Add each copy's coefficient to that of the first like it, and return the copies.
+
+    A copy may have other units and the other sign. Products with random probes find them.
+    """
     probes = np.random.default_rng(0).normal(size=(N_PROBES, columns.n_rows))
     used = np.flatnonzero(columns.is_used)
     if not len(used):

@@ -30,7 +30,7 @@ FLOOR = 1e-13
 BLIND = 1e11  # A direction with this much less information than the best has next to none.
 # One Newton step will do if it is likely to miss the optimum by this many standard errors at most.
 MOST_REMAINDER = 0.1
-# With fewer rows than this for each coefficient, the unpenalised optimum is itself biased.
+# With fewer rows than this for each coefficient, unpenalised odds and hazard ratios are biased.
 ROWS_PER_COEF = 10
 
 
@@ -53,8 +53,9 @@ class Wald:
         self.n_features = problem.source.schema.n_features
         self.n_free = len(problem.intercept[problem.free_outputs])
         self._require_room()
-        n_samples, self.scales, self.basis, self._target_products = factor_columns(problem)
-        self.n_rows = self.scales.total_weight if covariance.are_repeats else n_samples
+        self._n_samples, self.scales, self.basis, self._target_products = factor_columns(problem)
+        self.problem = problem.with_levels(self.scales.factors > 0)
+        self.n_rows = self.scales.total_weight if covariance.are_repeats else self._n_samples
         self._require_residuals()
 
     @property
@@ -72,10 +73,9 @@ class Wald:
             point, is_unbounded = self._optimum(point)
             return self._table(point, is_unbounded, features, "maximum likelihood")
         if self._needs_more_steps(point):
-            optimum, is_unbounded = self._optimum(point)
-            if not is_unbounded.any():
-                method = "debiased by Newton steps to the unpenalised optimum"
-                return self._table(optimum, is_unbounded, features, method)
+            point, is_unbounded = self._optimum(point)
+            method = "debiased by Newton steps to the unpenalised optimum"
+            return self._table(point, is_unbounded, features, method)
         is_unbounded = self._is_uninformed(point)
         return self._table(point, is_unbounded, features, "debiased by one Newton step")
 
@@ -94,9 +94,23 @@ class Wald:
         if self.n_rows <= self.basis.size or (self.loss.has_dispersion and self.df_resid < 1):
             raise ValueError(
                 f"{self.n_rows:g} rows cannot give errors for {self.basis.size} independent "
-                "columns. On wide data the only valid method needs a sparse fit, so it is not "
-                "offered for a pure L2 penalty or for none. Fit with an L1 penalty."
+                f"columns. {self._advice_for_few_rows()}"
             )
+        if self.clusters is not None and self.df_resid < 1:
+            raise ValueError(
+                f"Clustered errors need more rows than coefficients. There are {self.n_rows:g} "
+                f"rows, and {self.n_free * self.basis.size} coefficients over all the classes."
+            )
+
+    def _advice_for_few_rows(self) -> str:
+        if self.covariance.are_repeats and self.n_rows < self._n_samples:
+            return "With frequency_weights=True, the sum of the weights is the number of rows."
+        if self.problem.has_l1_term and self.problem.source.rows is None:
+            return "The method for wide data needs this X in memory. Give summary X.compute()."
+        return (
+            "On wide data the only valid method needs a sparse fit, so it is not offered for a "
+            "pure L2 penalty or for none. Fit with an L1 penalty."
+        )
 
     def _derivatives(self, coefs: Floats) -> Derivatives:
         request = Request(self.loss, self.scales, self.basis, self.covariance, coefs)
@@ -155,7 +169,10 @@ class Wald:
 
     def _needs_more_steps(self, point: Point) -> bool:
         """Whether the penalty was so strong that one step falls short: by about its square."""
-        if self.loss.is_quadratic or self.n_rows < ROWS_PER_COEF * len(point.step):
+        if self.loss.is_quadratic:
+            return False
+        # An estimate of the dispersion needs the residuals at the optimum, however few the rows.
+        if not self.loss.has_dispersion and self.n_rows < ROWS_PER_COEF * len(point.step):
             return False
         squared_length = point.step @ point.step / self._predictor_unit(point) ** 2
         return bool(squared_length * point.gain > MOST_REMAINDER**2 * self._dispersion(point))
@@ -230,10 +247,19 @@ class Wald:
         omissions = np.tile(omissions_of(problem, is_estimable), (self.n_free, 1))
         omissions[is_unbounded] = Omission.UNBOUNDED
         units = np.append(self.scales.factors, 1.0)[listed]
-        errors = np.sqrt(variances.clip(0)).reshape(self.n_free, -1)
+        errors = np.maximum(np.sqrt(variances.clip(0)), self._rounding(point, loadings))
+        errors = errors.reshape(self.n_free, -1)
         return Estimates(
             coefs[:, listed] * units, errors * units, omissions[:, listed], method, statistics
         )
+
+    def _rounding(self, point: Point, loadings: Floats) -> Floats:
+        """Return how far rounding may move each estimate. A perfect fit has no other error."""
+        predictors = np.linalg.norm(point.coefs[:, self.basis.kept] @ self.basis.triangle.T)
+        size = predictors + np.abs(point.coefs[:, -1]).max()
+        if self.loss.ratio_name:  # The relative rounding of a mean adds to its logarithm.
+            size += 1.0
+        return np.finfo(float).eps * size * np.linalg.norm(loadings, axis=1)
 
     def _statistics(self, point: Point) -> Statistics:
         """After one step from a penalised fit, the deviance is that of the quadratic model."""

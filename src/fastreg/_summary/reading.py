@@ -1,23 +1,28 @@
 """Reads a fitted estimator, and the data of its fit, as a problem for inference."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastreg._data.encoding import widths_of
 from fastreg._data.new_frames import encoding_of
 from fastreg._data.reading import paired_in_memory
 from fastreg._data.row_groups import read_row_groups
-from fastreg._data.source import Source
 from fastreg._data.survival import read_survival
 from fastreg._data.validation import dense_coef, is_dask
 from fastreg._design.schema import Schema
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.cox import SurvivalMixin
 from fastreg._estimators.feature_options import positions_by_name
+from fastreg._estimators.pipelines import feature_names, last_step
+from fastreg._estimators.polynomial_features import PolynomialFeatures
 from fastreg._estimators.ridge_classifier import SignClassifier
 from fastreg._estimators.robust import HuberRegressor, QuantileRegressor
 from fastreg._inference.problem import FittedProblem
@@ -33,6 +38,22 @@ class TrainingData(NamedTuple):
     offset: Data | None
     strata: Data | None
     entry: Data | None
+
+
+def without_searches(model: Any) -> Any:
+    """Put its best model in the place of each search, around a pipeline or at the end of one."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        model = copy(model)
+        model.steps = [*model.steps[:-1], (name, without_searches(last))]
+        return model
+    if hasattr(model, "best_estimator_"):
+        return without_searches(model.best_estimator_)
+    if hasattr(model, "estimator") and hasattr(model, "refit"):
+        raise ValueError(
+            f"This {type(model).__name__} holds no fitted model. Fit it first, with refit=True."
+        )
+    return model
 
 
 def require_method(model: Any) -> None:
@@ -97,7 +118,7 @@ def read_problem(model: Any, data: TrainingData, target: int | None) -> FittedPr
         is_intercept_free=not (is_liblinear and alpha > 0),
         tol=getattr(model, "tol", USUAL_TOL),
         epsilon=float(np.finfo(stored.dtype).eps),
-        categories=list(_levels_by_column(model).values()),
+        categories=_categories(model),
     )
 
 
@@ -114,11 +135,9 @@ def read_clusters(clusters: Data, X: Data, source: Any) -> Indices:
     return codes
 
 
-def read_features(
-    given: Any, model: Any, source: Source, names_of: Callable[[Indices], list[str]]
-) -> Indices:
+def read_features(given: Any, outer: Any, schema: Schema) -> Indices:
     """Read names, positions or a mask. The name of a category stands for all its levels."""
-    n_features = source.schema.n_features
+    n_features = schema.n_features
     if given is None:
         return np.arange(n_features)
     entries: list[Any] = [given] if isinstance(given, str | Integral) else list(given)
@@ -128,13 +147,9 @@ def read_features(
                 f"features is a mask of {len(entries)} entries, but the model has {n_features}."
             )
         return np.flatnonzero(entries)
-    locate: Any = source.schema.locate
-    if locate is None and any(isinstance(entry, str) for entry in entries):
-        places: dict[Any, Any] = positions_by_name(names_of(np.arange(n_features)))
-        if hasattr(model, "feature_names_in_"):
-            for column, levels in _levels_by_column(model).items():
-                places[model.feature_names_in_[column]] = levels.tolist()
-        locate = places.get
+    locate: Any = None
+    if any(isinstance(entry, str) for entry in entries):
+        locate = _locator(outer, schema)
     features = []
     for entry in entries:
         found = None
@@ -149,6 +164,22 @@ def read_features(
             )
         features += found
     return np.array(list(dict.fromkeys(features)), np.intp)
+
+
+def _locator(outer: Any, schema: Schema) -> Callable[[str], list[int] | None]:
+    """Return a function that finds features by the names that the table gives them."""
+    if schema.locate is None:
+        model = last_step(outer)
+        names = feature_names(outer, np.arange(schema.n_features), schema.namer)
+        places: dict[Any, Any] = positions_by_name(names)
+        if hasattr(model, "feature_names_in_"):
+            for column, levels in _levels_by_column(model).items():
+                places[model.feature_names_in_[column]] = levels.tolist()
+        return places.get
+    if isinstance(outer, Pipeline) and len(outer) > 2 and isinstance(outer[-2], PolynomialFeatures):
+        with suppress(AttributeError):  # Some step may not name its output.
+            return partial(outer[-2]._terms().locate, columns=outer[:-2].get_feature_names_out())
+    return schema.locate
 
 
 def _column_of(values: Data | None, target: int) -> Data | None:
@@ -168,6 +199,15 @@ def _levels_by_column(model: Any) -> dict[int, Indices]:
     ends = np.cumsum(widths_of(encoding, model.n_features_in_))
     levels = sorted(encoding.levels.items())
     return {j: np.arange(ends[j] - len(each), ends[j]) for j, each in levels}
+
+
+def _categories(model: Any) -> list[Indices]:
+    """Return the features of each category. Missing values come last, to be no reference."""
+    levels = encoding_of(model).levels
+    return [
+        features[np.argsort([level is None for level in levels[column]], kind="stable")]
+        for column, features in _levels_by_column(model).items()
+    ]
 
 
 def _require_same_columns(model: Any, schema: Schema) -> None:

@@ -1,6 +1,5 @@
 """`summary`, which chooses a method, and turns its estimates into tests and intervals."""
 
-from functools import partial
 from numbers import Real
 from threading import Lock
 from typing import Any, Literal
@@ -15,8 +14,9 @@ from fastreg._estimators.parameter_rules import BOOLEAN, NONE, Rule, either, int
 from fastreg._estimators.pipelines import feature_names, last_step, transformed
 from fastreg._inference.covariance import COVARIANCES, Covariance
 from fastreg._inference.debiased import debias
-from fastreg._inference.problem import Estimates, FittedProblem, Omission
-from fastreg._inference.wald import Wald
+from fastreg._inference.problem import Estimates, FittedProblem, Omission, Statistics
+from fastreg._inference.wald import ROWS_PER_COEF, Wald
+from fastreg._loss.loss import Loss
 from fastreg._native import cost
 from fastreg._native.threads import own_threads
 from fastreg._summary.corrections import CORRECTIONS
@@ -26,6 +26,7 @@ from fastreg._summary.reading import (
     read_features,
     read_problem,
     require_method,
+    without_searches,
 )
 from fastreg._summary.table import Summary
 from fastreg._types import Data, Floats, Indices
@@ -114,7 +115,7 @@ def summary(
     arguments = locals()
     for name, rule in RULES.items():
         rule.require("summary", name, arguments[name])
-    outer = getattr(model, "best_estimator_", model)
+    outer = without_searches(model)
     last = last_step(outer)
     require_method(last)
     covariance = _read_covariance(last, cov_type, clusters is not None, frequency_weights)
@@ -125,13 +126,14 @@ def summary(
         loss = problem.model.loss
         if exponentiate and not loss.ratio_name:
             raise ValueError("exponentiate=True needs a model with a log or logit link.")
-        names_of = partial(feature_names, outer, namer=problem.source.schema.namer)
-        listed = read_features(features, last, problem.source, names_of)
+        listed = read_features(features, outer, problem.source.schema)
         codes = None if clusters is None else read_clusters(clusters, X, problem.source)
+        caution = None
         if _needs_nodewise_lassos(problem):
             estimates = _debias_with_progress(problem, covariance, codes, listed, verbose)
         else:
             estimates = Wald(problem, covariance, codes).estimates(listed)
+            caution = _caution(last, loss, estimates.statistics)
 
     statistics = estimates.statistics
     df_t = np.inf
@@ -143,7 +145,9 @@ def summary(
     if exponentiate:
         with np.errstate(over="ignore"):
             columns |= {name: np.exp(columns[name]) for name in ("coef", "lower", "upper")}
-    names = ["intercept", *names_of(listed)] if problem.has_intercept else names_of(listed)
+    names = feature_names(outer, listed, problem.source.schema.namer)
+    if problem.has_intercept:
+        names = ["intercept", *names]
     n_blocks = len(estimates.coef)
     is_least_squares = loss.is_quadratic and not problem.is_penalised
     return Summary(
@@ -158,6 +162,7 @@ def summary(
         level=float(level),
         ratio_name=loss.ratio_name if exponentiate else None,
         correction=correction,
+        caution=caution,
         df_model=statistics.n_rows - statistics.df_resid,
         df_t=df_t,
         **statistics._asdict(),
@@ -209,12 +214,21 @@ def _debias_with_progress(
         return debias(problem, covariance, clusters, features, report)
 
 
+def _caution(model: Any, loss: Loss, statistics: Statistics) -> str | None:
+    """Warn of the bias of odds and hazard ratios from few rows."""
+    n_coefs = statistics.n_rows - statistics.df_resid
+    is_prone = hasattr(model, "classes_") or loss.couples_rows
+    if is_prone and statistics.n_rows < ROWS_PER_COEF * n_coefs:
+        return f"With under {ROWS_PER_COEF} rows for each coefficient, intervals may be far off."
+    return None
+
+
 def _tests_and_intervals(estimates: Estimates, level: float, df_t: float) -> dict[str, Floats]:
     has_interval = ~estimates.omissions.astype(bool)
     coef = np.where(has_interval, estimates.coef, np.nan)
     coef[estimates.omissions == Omission.REFERENCE] = 0.0
     errors = np.where(has_interval, estimates.std_error, np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has errors of zero.
+    with np.errstate(divide="ignore", invalid="ignore"):  # A y of zeros has errors of zero.
         z = coef / errors
     law = stats.norm if np.isinf(df_t) else stats.t(df_t)
     margins = law.isf((1 - level) / 2) * errors

@@ -34,6 +34,8 @@ class Summary:
     ratio_name : str or None
         What the coefficients and their intervals are, if they were exponentiated.
     correction : str or None
+    caution : str or None
+        A reason to doubt the intervals. It is printed above them.
     n_rows, df_model, df_resid : float
         The rows that have weight, and the degrees of freedom, with any intercept in `df_model`.
     df_t : float
@@ -61,6 +63,7 @@ class Summary:
     level: float
     ratio_name: str | None
     correction: str | None
+    caution: str | None
     n_rows: float
     df_model: float
     df_resid: float
@@ -120,7 +123,7 @@ class Summary:
         return is_feature.ravel()
 
     def _most_significant(self, rows: Indices, count: int) -> Indices:
-        """Return so many of these rows, in their order."""
+        """Return the `count` of these rows that have the smallest p-values, in their order."""
         sizes = np.abs(self.columns["z"][rows])
         return rows[np.sort(np.argsort(-sizes, kind="stable")[:count])]
 
@@ -154,6 +157,8 @@ class Summary:
             head.append(f"Each coef is the {self.ratio_name}. std_error is that of its logarithm.")
         if self.correction:
             head.append(f"p_adjusted is corrected by {self.correction!r} for the features listed.")
+        if self.caution:
+            head.append(self.caution)
         return head
 
     def _titles(self) -> list[str]:
