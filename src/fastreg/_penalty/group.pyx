@@ -120,7 +120,7 @@ cdef class GroupPenalty(Penalty):
         l1, _, lower, upper = table.T
         labels = np.where((shares > 0) & (l1 > 0) & (lower < upper), labels, -1)
         is_shared = np.bincount(labels + 1)[labels + 1] > 1
-        self.labels = np.where(is_shared, labels, -1)
+        self.labels = np.where(is_shared, labels, -1).astype(np.intp, copy=False)
         self.shares = shares
         self.share_of = shares
         self.features = Layout(self.labels)
@@ -206,7 +206,7 @@ cdef class WorkingGroups(Penalty):
 
     def rescaled(self, table, classes, slots):
         """Each class has groups of its own."""
-        labels = np.full(len(table), -1)
+        labels = np.full(len(table), -1, np.intp)
         shares = np.zeros(len(table))
         own = self.labels[slots]
         labels[:len(slots)] = np.where(own < 0, -1, own + classes * (own.max() + 1))

@@ -81,7 +81,7 @@ class PathSolver:
             start = design.basis.from_original(start)
         features = self._first_features(penalty, start)
         if len(features):
-            self._subproblem.admit(np.arange(len(features)), features)
+            self._subproblem.admit(np.arange(len(features), dtype=np.intp), features)
             if start is not None:
                 self._subproblem.start_from(start[:, features], alphas[position])
 
@@ -148,7 +148,7 @@ class PathSolver:
         is_screening_useless = is_small or not self.design.scan_work
         features: Indices
         if is_screening_useless or self._subproblem.needs_all_features:
-            features = np.arange(n_features)
+            features = np.arange(n_features, dtype=np.intp)
         elif start is None:
             features = penalty.always_active()
         else:

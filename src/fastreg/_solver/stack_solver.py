@@ -56,7 +56,7 @@ def solve_stack(
     subproblem = CoordinateDescent(
         working_set, options.tol, POLISH_WORK / len(alphas), options.seed
     )
-    features = np.arange(n_features)
+    features = np.arange(n_features, dtype=np.intp)
     subproblem.admit(features, features)
     subproblem.solve_each(stack)
     if counters.reports is not None:

@@ -71,7 +71,7 @@ cdef class WorkingSet:
     cdef grow(self, Py_ssize_t size):
         cdef Py_ssize_t old = self.at.size
         cdef double[:, :, ::1] by_task = np.zeros((5, self.at.n_tasks, size))
-        cdef Py_ssize_t[:, ::1] by_slot = np.arange(size)[None].repeat(3, axis=0)
+        cdef Py_ssize_t[:, ::1] by_slot = np.arange(size, dtype=np.intp)[None].repeat(3, axis=0)
         if old:
             by_task.base[0, :, :old] = self.coef
             by_slot[0, :old] = self.feature_at
@@ -253,7 +253,7 @@ cdef class WorkingSet:
         elif self.gram_balance >= price and size <= self.largest_gram:
             with gil:
                 self.panel = GramPanel(
-                    self.columns.gram(np.arange(size)),
+                    self.columns.gram(np.arange(size, dtype=np.intp)),
                     self.correlations.take(self.features, axis=1),
                     self.squared_target,
                     self.columns,

@@ -59,7 +59,7 @@ class SemismoothNewton:
         `table` has the penalty's terms and bounds for each feature.
         """
         self.table = table
-        every = np.arange(len(table))
+        every = np.arange(len(table), dtype=np.intp)
         self.sigma = max(self.sigma / 1e3, FIRST_SIGMA)
         centre = coef
         dual = coef

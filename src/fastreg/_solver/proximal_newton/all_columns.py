@@ -104,7 +104,7 @@ class CopiedColumns:
     def __init__(self, design: RowDesign) -> None:
         self.size = len(design.x.mean)
         self._rows = np.empty((self.size + 1, design.n_samples))
-        self._rows[:-1] = design.columns(np.arange(self.size))
+        self._rows[:-1] = design.columns(np.arange(self.size, dtype=np.intp))
         self._rows[-1] = design.sample.roots
         self.read_work = design.n_samples * (1 + PRODUCT_WORK * len(design.target))
         self.gram_work = cost.PYTHON_WORK + self._rows.size * (2 + PRODUCT_WORK * self.size / 2)

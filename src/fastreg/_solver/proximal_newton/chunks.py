@@ -119,7 +119,8 @@ def _sum_chunk(
     mean = mean / data.x_unit
     factors = factors * data.x_unit
     coefs, intercepts = map(np.concatenate, zip(*models, strict=True))
-    predictors = storage.project(sample, np.arange(len(mean)), mean, factors, coefs) / sample.roots
+    features = np.arange(len(mean), dtype=np.intp)
+    predictors = storage.project(sample, features, mean, factors, coefs) / sample.roots
     predictors += intercepts[:, None]
     value, residuals, curvatures = row_loss.at(np.ascontiguousarray(predictors[:n_outputs]))
     gradient = np.empty((n_outputs, len(mean) + 1))

@@ -228,7 +228,7 @@ cdef class DescentSolver(ModelSolver):
                 self.hessian.origins[i] = self.slots[i]
             with nogil:
                 self.hessian.load(first, self.n_places, &self.norms[0])
-        places = np.arange(first, self.n_places)
+        places = np.arange(first, self.n_places, dtype=np.intp)
         self.descent.admit(places, places)
 
     cdef take_hessian(self, Model* model, Py_ssize_t count):

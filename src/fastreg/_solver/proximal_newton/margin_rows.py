@@ -100,7 +100,7 @@ class RowBlock:
             self._storage = data.storage.take_columns(model.features)
             self._mean = self._mean[model.features]
             self._factors = self._factors[model.features]
-            self._features = np.arange(len(model.features))
+            self._features = np.arange(len(model.features), dtype=np.intp)
         self._has_intercept = model.has_intercept
         self._columns = self._features  # These index a Gram matrix that ends with the intercept.
         if model.has_intercept:

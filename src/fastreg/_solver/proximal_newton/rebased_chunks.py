@@ -46,7 +46,7 @@ def _changed(
     n_rows = len(chunk.y)
     if n_rows:
         storage = storage_of(read_features(chunk.X)[0])
-        sample = Sample(n_rows, np.arange(n_rows))
+        sample = Sample(n_rows, np.arange(n_rows, dtype=np.intp))
         columns = storage.project(sample, basis.features, mean, factors, basis.mixing)
         chunk = chunk._replace(X=basis.stored(storage, sample, mean, factors, columns))
     return function(chunk, *shared)

@@ -123,7 +123,7 @@ class GroupRanker(Ranker):
                 for vector in range(vectors.start, vectors.stop)
             ]
         )
-        features = np.arange(products.span.start, products.span.stop)
+        features = np.arange(products.span.start, products.span.stop, dtype=np.intp)
         groups, places, counts = np.unique(
             self._penalty.labels[features], return_inverse=True, return_counts=True
         )

@@ -77,7 +77,7 @@ cdef class WorkingSetSelector:
         slots, features, violation = self.choose(min(n_violators, most) + n_spare)
         if self.working.penalty.is_grouped:
             features = self.working.penalty.with_group_members(features)
-            slots = np.arange(len(features)) + self.working.at.size
+            slots = np.arange(len(features), dtype=np.intp) + self.working.at.size
             for feature in features.tolist():
                 self.bounds.screen.mark(feature, True)
         is_growing = count == 1 and n_violators > LEAST_GROWTH + SETTLED * n_support

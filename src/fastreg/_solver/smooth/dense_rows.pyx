@@ -83,7 +83,8 @@ cdef class DenseRows(Rows):
     cdef BlockReader kept(self, bint is_float32):
         by_rows = self.exact.is_by_rows and self.n_columns >= NARROW
         copy = self.exact.copied(None, is_float32, by_rows)
-        return BlockReader(copy, np.arange(self.n_rows), None, is_float32, self.uses_blas)
+        every_row = np.arange(self.n_rows, dtype=np.intp)
+        return BlockReader(copy, every_row, None, is_float32, self.uses_blas)
 
     def dense(self, positions, bint is_float32):
         """Return a copy of these increasing rows, or with None of all."""

@@ -67,8 +67,9 @@ class RowSpace:
         if not tiled.factor(kernel):
             raise np.linalg.LinAlgError("Rounding has left the products of the rows indefinite.")
         self._lower = kernel.T
-        square = DenseRows(self._lower, np.arange(n_rows), np.zeros(n_rows), scales, wide.n_classes)
-        fixed = np.arange(n_rows + wide.has_intercept, n_rows + 1)
+        every_row = np.arange(n_rows, dtype=np.intp)
+        square = DenseRows(self._lower, every_row, np.zeros(n_rows), scales, wide.n_classes)
+        fixed = np.array([] if wide.has_intercept else [n_rows], np.intp)
         start = np.column_stack([np.zeros((wide.n_classes, n_rows)), intercepts])
         closer = accuracy._replace(tol=TOL_SHARE * accuracy.tol)
         self._method = QuasiNewton(SmoothObjective(square, wide.loss, fixed), start, closer)
@@ -97,7 +98,7 @@ class RowSpace:
         unweighted = Sample(design.sample.n_rows, design.sample.rows)
         factors = np.sqrt(self._n_rows * self._inverse_ridge)
         kernel = design.storage.dense_row_products(
-            unweighted, np.arange(n_columns), design.x.mean, factors, dtype
+            unweighted, np.arange(n_columns, dtype=np.intp), design.x.mean, factors, dtype
         )
         kernel.ravel()[:: self._n_rows + 1] += JITTERS[dtype] * kernel.trace() / self._n_rows
         return kernel

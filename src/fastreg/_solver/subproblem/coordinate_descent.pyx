@@ -96,7 +96,7 @@ cdef class CoordinateDescent:
         # Beyond the cache, the order of the slots is the order of memory.
         features = self.working.features
         is_small = self.step.is_separable and len(features) < MANY_SLOTS
-        self.order = features.argsort() if is_small else np.arange(len(features))
+        self.order = features.argsort() if is_small else np.arange(len(features), dtype=np.intp)
         self.entering = np.empty(self.working.at.size, np.intp)
         self.shuffle()
 
