@@ -212,6 +212,8 @@ class RowLoss(ABC):
                 if trial.value <= at.value:
                     break
                 step /= 2
+            else:
+                return intercepts
             intercepts = intercepts + step
             at = trial
         return intercepts
@@ -269,6 +271,15 @@ class OffsetRows(CompiledRows):
 
     def exact_hessian(self, predictors: Floats) -> HessianProduct | None:
         return self._inner.exact_hessian(predictors + self._offset)
+
+    def expected_curvatures(self, predictors: Floats, at: Evaluation) -> Floats:
+        return self._inner.expected_curvatures(predictors + self._offset, at)
+
+    def observed_curvatures(self, predictors: Floats, at: Evaluation) -> Floats | None:
+        return self._inner.observed_curvatures(predictors + self._offset, at)
+
+    def scores(self, at: Evaluation, changes: Floats) -> Floats:
+        return self._inner.scores(at, changes)
 
     def curvature_parts(self, predictors: Floats) -> Floats | None:
         return self._inner.curvature_parts(predictors + self._offset)
