@@ -79,7 +79,7 @@ class CoxRows(CompiledRows):
         self._ties = ties
         self.risk_sets = follow_up.risk_sets
         self._cox = CoxLoops(self.risk_sets, weights, ties == "efron")
-        super().__init__(follow_up.event[None] * 1.0, weights, self._cox)
+        super().__init__(follow_up.event[None].astype(float), weights, self._cox)
         self.least_value = float(self._cox.saturated)
         self.magnitude = float(weights @ follow_up.event) * (1 + np.log(len(weights)))
 

@@ -116,7 +116,7 @@ cdef class CoxLoops(LossLoops):
         super().__init__(weights)
         self.graph = RiskGraph(risk_sets, weights)
         self.strata = risk_sets.strata
-        self.event = np.bincount(risk_sets.event_rows, minlength=self.n_rows) * 1.0
+        self.event = np.bincount(risk_sets.event_rows, minlength=self.n_rows).astype(float)
         self.n_times = len(risk_sets.times)
         self.is_efron = is_efron
         at = risk_sets.event_times

@@ -14,7 +14,7 @@ cdef class PoissonLoops(LossLoops):
     def __init__(self, y, weights):
         super().__init__(weights)
         self.y = y
-        self.log_counts = np.log(y + (y == 0))
+        self.log_counts = np.log(y + (y == 0))  # A count of zero gets a logarithm of zero.
 
     cdef double evaluate(
         self, Py_ssize_t start, Py_ssize_t count, const double* predictors, double* residuals,

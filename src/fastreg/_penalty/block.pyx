@@ -87,8 +87,9 @@ cdef void solve_by_spectrum(
         block.gradient[i] *= scales[i]
         squared_norm += block.coef[i] ** 2
         shift = max(shift, block.terms[i].l2 * scales[i] ** 2)
-    for i in range(size if shift else 0):
-        block.gradient[i] += (shift - block.terms[i].l2 * scales[i] ** 2) * block.coef[i]
+    if shift:
+        for i in range(size):
+            block.gradient[i] += (shift - block.terms[i].l2 * scales[i] ** 2) * block.coef[i]
     for i in range(size):
         z[i] = dot(size, vectors + i * size, block.gradient)
         z[i] += spectrum[i] * dot(size, vectors + i * size, block.coef)
@@ -145,16 +146,20 @@ cdef void solve_by_descent(GroupProblem block, double noise) noexcept nogil:
     if dual_ratio(size, target, block.terms, block.share, noise, block.scratch + size) <= 1.0:
         memset(block.coef, 0, 8 * size)
         return
-    if not (norm := rescale(block, fitted)):
+    norm = rescale(block, fitted)
+    if not norm:
         leave_zero(block)
         multiply(block, fitted)
         norm = rescale(block, fitted)
-    for _ in range(MOST_PASSES if norm else 0):
+    if not norm:
+        return
+    for _ in range(MOST_PASSES):
         largest = 0.0
         for j in range(size):
             best = block.coef[j] + target[j] - fitted[j]
             best = best_coordinate(best, &block.terms[j], block.share, norm)
-            if change := best - block.coef[j]:
+            change = best - block.coef[j]
+            if change:
                 axpy(size, change, block.gram + j * size, fitted)
                 block.coef[j] = best
                 largest = max(largest, fabs(change))

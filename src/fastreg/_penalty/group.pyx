@@ -139,6 +139,10 @@ cdef class GroupPenalty(Penalty):
         """`dual_norms` gives every member its group's ratio, times the same radius."""
         return np.where(self.labels < 0, self.alone.thresholds(), self.radii.base)
 
+    def at_largest_alpha(self):
+        """Every member of a group is held at zero there, so no group is left."""
+        return self.alone.at_largest_alpha()
+
     def largest_alpha(self, gradient):
         """Apply the elastic net's rule to gradients that have their groups' ratios."""
         scales = np.where(self.labels < 0, 1.0, self.table[:, 0] / np.maximum(self.radii, 1e-300))
@@ -409,7 +413,8 @@ cdef class WorkingGroups(Penalty):
                 &self.slots.scratch[1, 0],
             )
             for j in range(self.slots.size(g)):
-                slot, term = slots[j], &at.terms[slots[j]]
+                slot = slots[j]
+                term = &at.terms[slot]
                 move = fabs(gradient[slot]) * (1.0 - 1.0 / ratio) if ratio > 1.0 else 0.0
                 # This is the violation of this coefficient alone, with the norm as a ridge.
                 if norm:

@@ -25,7 +25,9 @@ cdef class Penalty:
 
     def __init__(self, table):
         cdef const double[:, ::1] rows = table
-        self.table, self.terms, self.size = table, <const Term*> &rows[0, 0], rows.shape[0]
+        self.table = table
+        self.terms = <const Term*> &rows[0, 0]
+        self.size = rows.shape[0]
 
     def always_active(self):
         return np.array([j for j in range(self.size) if is_always_active(&self.terms[j])], np.intp)
@@ -64,7 +66,7 @@ cdef class Penalty:
         held = self.table.copy()
         is_penalised = held[:, :2].any(axis=1)
         held[is_penalised, 2:] = np.clip(0.0, held[:, 2], held[:, 3])[is_penalised, None]
-        return (ElasticNetPenalty if self.is_grouped else type(self))(held)
+        return type(self)(held)
 
     def largest_alpha(self, gradient):
         """Return the alpha at which a penalised feature first moves, given the gradient until then.
@@ -291,9 +293,10 @@ def proximal_point(const double[:, ::1] values, const double[:, ::1] table, doub
             best[j] = (
                 row_shrinkage(best[j], &term) if n_tasks > 1 else best_value(values[0, j], 0, &term)
             )
-        for task in range(n_tasks if n_tasks > 1 else 0):
-            for j in range(size):
-                out[task, j] = best[j] * values[task, j] + 0.0  # never -0.0
+        if n_tasks > 1:
+            for task in range(n_tasks):
+                for j in range(size):
+                    out[task, j] = best[j] * values[task, j] + 0.0  # never -0.0
     return out.base
 
 

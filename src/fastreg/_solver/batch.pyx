@@ -29,7 +29,7 @@ cdef class Batch:
         self.residuals = residuals
         cdef double[:, ::1] figures = np.empty((2, size))
         self.gaps = figures[0]
-        self.noises = figures[1]  # These are the rounding errors of the gradients.
+        self.noises = figures[1]
         self.statuses = np.empty(size, np.intp)
         if earlier is not None:
             self.n_guesses = min(earlier.size - earlier.n_accepted, size)

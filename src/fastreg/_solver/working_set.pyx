@@ -86,7 +86,8 @@ cdef class WorkingSet:
         self.features = by_slot.base[0]
         self.terms = np.empty((size, 4))
         self.norms = np.empty(size)
-        self.at.size, self.at.coef = size, &by_task[0, 0, 0]
+        self.at.size = size
+        self.at.coef = &by_task[0, 0, 0]
         self.at.terms = <Term*> &self.terms[0, 0]
 
     def try_start(self, coef, double alpha):

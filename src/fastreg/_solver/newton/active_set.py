@@ -58,7 +58,8 @@ class UpdatedQR:
         basis = self.q[:, :size]
         weights = np.zeros(size)
         for _ in range(2):  # Gram-Schmidt is done twice, for orthogonality.
-            weights += (part := rest @ basis)
+            part = rest @ basis
+            weights += part
             rest -= basis @ part
         length = np.linalg.norm(rest)
         if length <= DEPENDENT:
@@ -98,6 +99,7 @@ class ActiveSet:
         self.residual = residual
         self.roots = np.sqrt(terms.l2)
         self.signs = np.sign(coef)
+        self.heading = 0.0  # The sign of the move that the entering feature is to make.
         self.factor = UpdatedQR(len(residual), bool(terms.l2.any()))
         self.is_stuck = np.zeros(len(coef), bool)  # Rounding keeps these features from entering.
 
@@ -145,7 +147,8 @@ class ActiveSet:
         may_move[self.factor.members] = False
         noise = NOISE * max(float(np.linalg.norm(self.residual)), NOISE)
         ratios = may_move * (np.abs(slopes) - noise) / (l1 + noise)
-        if ratios[worst := int(ratios.argmax())] <= 1e-9:
+        worst = int(ratios.argmax())
+        if ratios[worst] <= 1e-9:
             return None
         self.signs[worst] = signs[worst]
         self.heading = np.sign(slopes[worst])

@@ -62,7 +62,7 @@ class _Norms:
     """
 
     def __init__(self, l1: Floats, labels: Indices, shares: Floats) -> None:
-        shares = shares * (labels >= 0)
+        shares = np.where(labels >= 0, shares, 0.0)
         self.squares = (l1 * np.array([shares, 1 - shares])) ** 2
         self.is_used = self.squares > 0
         keys = np.array([labels, labels.max() + 1 + np.arange(len(labels))])
@@ -94,7 +94,9 @@ def _ridge(support: Support, norms: _Norms, sizes: Floats) -> Floats:
     lower = support.terms.lower
     kept = np.isfinite(ridges)
     coef = support.coef * kept
-    for _ in range(MOST_DROPS if kept.any() else 0):
+    for _ in range(MOST_DROPS):
+        if not kept.any():
+            break
         rhs = support.gradient_at(coef)[:, kept] - ridges[kept] * coef[:, kept]
         move = np.zeros_like(coef)
         move[:, kept] = support.hessian.take(kept).factor(ridges[kept] + JITTER)(rhs)
@@ -104,6 +106,4 @@ def _ridge(support: Support, norms: _Norms, sizes: Floats) -> Floats:
         step_lengths = np.where(crosses, coef[0] / np.where(crosses, -move[0], 1.0), np.inf)
         kept &= step_lengths > step_lengths.min()
         coef = (coef + step_lengths.min() * move).clip(lower) * kept
-        if not kept.any():
-            break
     return coef

@@ -18,8 +18,12 @@ cdef class CheapestStep(NewtonStep):
     def __init__(self, working):
         self.working = working
         self.is_separable = isinstance(self.working.penalty, ElasticNetPenalty)
-        kinds = CholeskyStep if self.is_separable else GroupStep, SemismoothStep
-        kinds = (BlockStep,) if self.working.penalty.is_grouped else (*kinds, OrthogonalStep)
+        if self.working.penalty.is_grouped:
+            kinds = [BlockStep]
+        elif self.is_separable:
+            kinds = [CholeskyStep, SemismoothStep, OrthogonalStep]
+        else:
+            kinds = [GroupStep, SemismoothStep, OrthogonalStep]
         self.steps = [kind(working) for kind in kinds]
         self.stop = max(len(kinds) - 1, 1)
         for i, step in enumerate(self.steps):

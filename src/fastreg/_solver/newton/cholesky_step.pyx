@@ -258,7 +258,8 @@ cdef class CholeskyStep(NewtonStep):
         memcpy(&self.working.trial[0, 0], self.working.at.coef, 8 * self.working.at.size)
         for position in range(size):
             slot = self.factor.members[position]
-            coef, term = self.working.at.coef[slot], &self.working.at.terms[slot]
+            coef = self.working.at.coef[slot]
+            term = &self.working.at.terms[slot]
             self.rhs[position] -= term.l2 * coef + copysign(term.l1, coef)
             self.rhs[position] *= self.factor.holds(position)
 

@@ -60,7 +60,8 @@ def interior_point(
             break
         barrier = gap / len(sized) * (0.1 if share > 0.7 else 0.7)
         parts = (l1 / sizes / ridge)[sized]
-        leverages = (scaled := basis[sized] * np.sqrt(parts * penalties)[:, None]) @ scaled.T
+        scaled = basis[sized] * np.sqrt(parts * penalties)[:, None]
+        leverages = scaled @ scaled.T
         leverages[np.diag_indices_from(leverages)] += penalties * (1 - parts)
         leverages *= directions.T @ directions
         diagonal = penalties * duals + GAP * leverages.diagonal()

@@ -90,7 +90,7 @@ class SemismoothNewton:
                 break
             dual = dual + share * step
             gradient = gradient - share * image
-            n_inner = n_inner + 1
+            n_inner += 1
         return centre, False
 
     def _correction(
@@ -165,10 +165,11 @@ class SemismoothNewton:
         at_low = first
         at_high = slope(1.0)
         if first >= 0 or at_high <= -INEXACTNESS * first:
-            return float(first < 0)
+            return 1.0 if first < 0 else 0.0
         for _ in range(30):
             share = low + (high - low) * min(max(at_low / (at_low - at_high), 0.1), 0.9)
-            if abs(value := slope(share)) <= -3 * INEXACTNESS * first:
+            value = slope(share)
+            if abs(value) <= -3 * INEXACTNESS * first:
                 return share
             if value < 0:
                 low = share

@@ -146,7 +146,8 @@ class LossOnAllColumns(LossOnRows):
         share = wanted / design.n_samples
         may_sample = share < 0.5 and len(design.target) == 1 and not design.storage.is_sparse
         self.sampled_share = share if may_sample else 1.0
-        self.is_approximate |= may_sample
+        if may_sample:
+            self.is_approximate = True
         self._design = design
         self._is_used = design.x.factors > 0
         by_pairs = self.n_classes * (self.n_classes + 1) / 2 * self.columns.gram_work
@@ -157,6 +158,9 @@ class LossOnAllColumns(LossOnRows):
     def use_exact_hessians(self) -> bool:
         self.sampled_share = 1.0
         return bool(super().use_exact_hessians())
+
+    def curvatures_give_true_hessian(self) -> bool:
+        return self.sampled_share == 1 and bool(super().curvatures_give_true_hessian())
 
     def full_hessian(self, point: Iterate) -> Floats:
         curvatures = self.curvatures(point)
@@ -178,11 +182,9 @@ class LossOnAllColumns(LossOnRows):
             self.sampled_share = 1.0
         return full_hessian(self.row_loss, curvatures, self.columns.gram)
 
-    def hessian(
+    def hessian_from_curvatures(
         self, point: Iterate, classes: Indices, slots: Indices, capacity: int
     ) -> tuple[Panel, Floats]:
-        if self.takes_coupled_hessian(len(slots)):
-            return super().hessian(point, classes, slots, capacity)
         parts = self.curvature_parts(point)
         if parts is not None:
             gram = self.columns.gram(self.curvatures(point)[0])[np.ix_(slots, slots)]

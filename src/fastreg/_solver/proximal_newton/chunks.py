@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from fastreg._data.memory import read_dataset
+from fastreg._design.dataset import Dataset
 from fastreg._design.design import Design
 from fastreg._design.panels.panel import Panel
 from fastreg._loss.loss import Loss
@@ -14,6 +15,9 @@ from fastreg._solver.proximal_newton.hessians import full_hessian, gram_panel, w
 from fastreg._solver.proximal_newton.iterate import Iterate
 from fastreg._solver.proximal_newton.scaled_loss import ScaledLoss
 from fastreg._types import Data, Floats, Indices
+
+# The X, y and weights of some rows.
+Chunk: TypeAlias = tuple[Data, Floats, Floats | float | None]
 
 
 class ChunkSums(NamedTuple):
@@ -99,8 +103,16 @@ class LossOnChunks(ScaledLoss):
         return gradient[:, -1], hessian[:, -1, :, -1]
 
 
+def read_chunk(chunk: Chunk) -> Dataset | None:
+    """Return the chunk's rows, or None if no row has weight."""
+    X, y, weights = chunk
+    if not len(y) or (weights is not None and not np.any(weights)):
+        return None
+    return read_dataset(X, y, weights)
+
+
 def _sum_chunk(
-    chunk: tuple[Data, Floats, Floats | float | None],
+    chunk: Chunk,
     loss: Loss,
     mean: Floats,
     factors: Floats,
@@ -108,10 +120,9 @@ def _sum_chunk(
     y_spread: float,
 ) -> ChunkSums | None:
     """Evaluate the first of the models. The last of them is the step that led there."""
-    X, y, weights = chunk
-    if not len(y) or not (weights is None or np.any(weights)):
+    data = read_chunk(chunk)
+    if data is None:
         return None
-    data = read_dataset(X, y, weights)
     storage = data.storage
     sample = data.sample
     row_loss = loss.on(data)

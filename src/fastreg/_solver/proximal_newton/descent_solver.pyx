@@ -73,7 +73,9 @@ cdef class DescentSolver(ModelSolver):
         cdef Py_ssize_t i, k
         self.penalty = penalty
         for i in range(refilled.shape[0]):
-            for k in range(self.places.shape[0] if refilled[i] < self.places.shape[1] else 0):
+            if refilled[i] >= self.places.shape[1]:  # The slot is new.
+                continue
+            for k in range(self.places.shape[0]):
                 if self.places[k, refilled[i]] >= 0:
                     self.n_places = 0
         self.places = np.full((self.loss.n_classes, self.loss.size), -1, np.intp)

@@ -14,11 +14,11 @@ from fastreg._native import cost
 from fastreg._solver.proximal_newton.all_columns import InPlaceColumns, LossOnAllColumns
 from fastreg._solver.proximal_newton.hessians import LEAST_WEIGHT, split_intercepts
 from fastreg._solver.proximal_newton.iterate import DAMPING, Iterate, QuadraticModel
-from fastreg._solver.proximal_newton.matrices import equilibrated
+from fastreg._solver.proximal_newton.matrices import scaled_complement
 from fastreg._solver.proximal_newton.model_solver import ModelSolver
 from fastreg._types import Floats
 
-HEAVY = 16.0  # the diagonal preconditioner is within this factor of the Hessian's
+WIDEST_DIAGONAL_RATIO = 16.0  # the diagonal preconditioner is within this factor of the Hessian's
 EPSILON = float(np.finfo(float).eps)
 # A direction with less than this share of a typical curvature is a dependence among the columns.
 FLAT = 1e-22
@@ -38,9 +38,9 @@ class ConjugateGradientSolver(ModelSolver):
         self.columns = columns
         count = len(scaled_loss.null_intercept)
         size = columns.size
-        self._is_coupled = count == 1 or count * size <= cost.LARGEST_COUPLED_FACTOR
-        order, n_blocks = (count * size, 1) if self._is_coupled else (size, count)
-        gram_work = scaled_loss.hessian_work if self._is_coupled else count * columns.gram_work
+        self._joins_classes = count == 1 or count * size <= cost.LARGEST_COUPLED_FACTOR
+        order, n_blocks = (count * size, 1) if self._joins_classes else (size, count)
+        gram_work = scaled_loss.hessian_work if self._joins_classes else count * columns.gram_work
         self._price = scaled_loss.sampled_share * gram_work
         self._price += n_blocks * order**2 * (order / 15 + 30)
         self._unsampled_work = (1 - scaled_loss.sampled_share) * gram_work
@@ -61,31 +61,30 @@ class ConjugateGradientSolver(ModelSolver):
         point = model.point
         if model.alpha != self._alpha:
             self._alpha = model.alpha
-            self._can_move = (model.table[:, 2] < model.table[:, 3]) * 1.0
+            self._can_move = (model.table[:, 2] < model.table[:, 3]).astype(float)
             self._ridge = model.alpha * self._can_move * model.table[:, 1]
         # A model with no penalty is solved closely, which a sampled Hessian takes longer to do.
         if not model.alpha and self._unsampled_work < PATIENCE * self._iteration_work:
             self.scaled_loss.sampled_share = 1.0
         residual = np.subtract(model.gradient, self._ridge * point.coef, order="C")
         change = np.zeros(residual.shape)
-        is_fresh = False
         if self._price <= max(PATIENCE * self._iteration_work, self._credit):
             self._factor(point)
-            is_exact = self.scaled_loss.sampled_share == 1 and not self.scaled_loss.couples_rows
-            if self._is_coupled and is_exact and not self._is_damped:
+            is_exact = self.scaled_loss.curvatures_give_true_hessian()
+            if self._joins_classes and is_exact and not self._is_damped:
                 return point.coef + self._solve(residual)
-            is_fresh = True
-        elif not self._iterate(model, point, change, residual, self._price):
+        elif self._iterate(model, change, residual, self._price):
+            return point.coef + change
+        else:
             self._factor(point)
-            is_fresh = True
-        if is_fresh:
-            self._iterate(model, point, change, residual, np.inf)
+        self._iterate(model, change, residual, np.inf)
         return point.coef + change
 
     def _iterate(
-        self, model: QuadraticModel, point: Iterate, change: Floats, residual: Floats, budget: float
+        self, model: QuadraticModel, change: Floats, residual: Floats, budget: float
     ) -> bool:
         """Improve the change and its residual in place. Return False if the budget ran out."""
+        point = model.point
         precondition = self._solve if self._factors else self._diagonal(point)
         work = self._iteration_work + (self._solve_work if self._factors else 0.0)
         scale = point.curvature
@@ -112,7 +111,7 @@ class ConjugateGradientSolver(ModelSolver):
             is_within_budget = self._credit < budget
             if not is_within_budget or not iteration.step(FLAT * scale):
                 break
-            if self._is_coupled or n_steps >= CLASSWISE_ITERATIONS:
+            if self._joins_classes or n_steps >= CLASSWISE_ITERATIONS:
                 self._credit += work
             self.work += work
         change += iteration.solution
@@ -151,7 +150,8 @@ class ConjugateGradientSolver(ModelSolver):
         penalised = np.flatnonzero(self._ridge > 0)
         penalised = penalised[:: 1 + len(penalised) // 1000]
         share = np.median(self._ridge[penalised] / diagonal[penalised]) if len(penalised) else 1.0
-        inverse = 1 / np.clip(self._ridge / max(share, 1e-100), diagonal / HEAVY, diagonal * HEAVY)
+        bounds = diagonal / WIDEST_DIAGONAL_RATIO, diagonal * WIDEST_DIAGONAL_RATIO
+        inverse = 1 / np.clip(self._ridge / max(share, 1e-100), *bounds)
         return lambda residual: _across_classes(residual * inverse)
 
     def _solve(self, residual: Floats) -> Floats:
@@ -168,7 +168,7 @@ class ConjugateGradientSolver(ModelSolver):
         self._factors = []
         self._credit = 0.0
         self._is_damped = False
-        if self._is_coupled:
+        if self._joins_classes:
             block, loadings = split_intercepts(self.scaled_loss.full_hessian(point), point.whitener)
             if count > 1:  # As for the intercepts, the sum over classes is given a curvature.
                 at = np.arange(len(self._ridge))
@@ -191,13 +191,14 @@ class ConjugateGradientSolver(ModelSolver):
         damping = DAMPING
         penalty = (self._ridge, self._can_move, DAMPING * curvature)
         while True:
-            matrix, scales = equilibrated(block, loadings, *penalty, 1 + damping)
+            matrix, scales = scaled_complement(block, loadings, *penalty, 1 + damping)
             if tiled.factor(matrix):
                 break
             damping = 100 * damping
             if damping > len(matrix):
                 raise ValueError(OVERFLOW)
-        self._is_damped |= min(matrix.diagonal().tolist()) ** 2 < 1e4 * damping
+        if min(matrix.diagonal().tolist()) ** 2 < 1e4 * damping:
+            self._is_damped = True
         self._factors.append(matrix)
         return scales
 

@@ -15,7 +15,7 @@ from fastreg._loss.loss import HessianProduct, RowLoss
 from fastreg._native.cost import GEMM_WORK, PYTHON_WORK
 from fastreg._native.threads import blocks
 from fastreg._solver.proximal_newton.iterate import DAMPING, Iterate
-from fastreg._solver.proximal_newton.matrices import equilibrated
+from fastreg._solver.proximal_newton.matrices import scaled_complement
 from fastreg._types import Floats, Indices
 
 LEAST_WEIGHT = 1e-280  # Smaller weights may underflow in a sum.
@@ -46,9 +46,9 @@ def weighted_gram(square: Squarer, mean: Floats, factors: Floats, weights: Float
 def full_hessian(row_loss: RowLoss, curvatures: Floats, gram: Callable[[Floats], Floats]) -> Floats:
     """Return the Hessian by class, column, class and column. The last column is the intercept's."""
     count = len(curvatures)
-    out = None
     if count == 1:
         return gram(curvatures[0])[None, :, None]
+    out = None
     for first, second in combinations_with_replacement(range(count), 2):
         block = gram(np.abs(row_loss.hessian_entries(curvatures, first, second)))
         if out is None:
@@ -106,7 +106,8 @@ def gram_panel(
     of its own.
     """
     block, loadings = split_intercepts(hessian, point.whitener)
-    if len(at := classes * (hessian.shape[1] - 1) + slots) < len(block):
+    at = classes * (hessian.shape[1] - 1) + slots
+    if len(at) < len(block):
         block = block[np.ix_(at, at)]
         loadings = loadings[:, at]
     return _as_panel(block, loadings, point)
@@ -143,5 +144,5 @@ def panel_by_parts(
 
 def _as_panel(block: Floats, loadings: Floats, point: Iterate) -> tuple[Panel, Floats]:
     least = DAMPING * point.curvature
-    gram, scales = equilibrated(block, loadings, np.zeros(1), np.ones(1), least, 1.0)
+    gram, scales = scaled_complement(block, loadings, np.zeros(1), np.ones(1), least, 1.0)
     return GramPanel(gram, np.zeros((1, len(block))), 0.0), 1 / scales

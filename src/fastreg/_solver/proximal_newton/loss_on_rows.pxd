@@ -8,7 +8,7 @@ cdef class LossOnRows(ScaledLoss):
     cdef Panel panel  # These are the columns, if they are compiled.
     cdef LossLoops loops
     cdef Py_ssize_t n_rows
-    cdef readonly bint couples_rows
+    cdef bint couples_rows
     cdef const double[::1] to_predictors, to_scaled_residuals
     # For each point there are predictors, residuals and curvatures, by class and row.
     cdef double[:, :, :, ::1] by_point

@@ -72,15 +72,20 @@ cdef class LossOnRows(ScaledLoss):
         self.is_approximate = False
         return self.couples_rows
 
-    def takes_coupled_hessian(self, Py_ssize_t size):
-        """Whether rows that depend on each other should have their true Hessian, as a matrix."""
-        if not self.couples_rows or size > cost.LARGEST_DENSE_STEP:
-            return False
-        return not self.is_approximate or size * size * self.n_rows <= SMALL_HESSIAN
+    def curvatures_give_true_hessian(self):
+        """Whether `hessian_from_curvatures` is the true Hessian, and not a bound or an estimate."""
+        return not self.couples_rows
 
     def hessian(self, point, classes, slots, capacity):
-        if self.takes_coupled_hessian(len(slots)):
-            return coupled_panel(self.columns, self.roots, self.exact_hessian(point), point, slots)
+        """Rows that depend on each other get their true Hessian, if it is cheap or is needed."""
+        cdef double size = len(slots)
+        if self.couples_rows and size <= cost.LARGEST_DENSE_STEP:
+            if not self.is_approximate or size * size * self.n_rows <= SMALL_HESSIAN:
+                product = self.exact_hessian(point)
+                return coupled_panel(self.columns, self.roots, product, point, slots)
+        return self.hessian_from_curvatures(point, classes, slots, capacity)
+
+    def hessian_from_curvatures(self, point, classes, slots, capacity):
         panel = HessianPanel(self.panel, self.roots, self.n_classes, capacity)
         return panel, panel.begin(self.curvatures(point), point.whitener, classes, slots)
 

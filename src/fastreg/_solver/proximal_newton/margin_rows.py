@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastreg._data.memory import read_dataset
 from fastreg._design.dataset import Dataset
 from fastreg._design.design import Design, RowDesign
 from fastreg._design.sample import Sample
 from fastreg._loss.loss import Loss
 from fastreg._native.threads import checkpoint
+from fastreg._solver.proximal_newton.chunks import Chunk, read_chunk
 from fastreg._solver.proximal_newton.hessians import weighted_gram
-from fastreg._types import Data, Floats, Indices
+from fastreg._types import Floats, Indices
 
 Result = TypeVar("Result")
 N_PROBES = 3  # The length of a row is estimated along this many random directions.
@@ -233,16 +233,14 @@ class RowsInChunks(MarginRows):
 
 
 def _on_chunk(
-    chunk: tuple[Data, Floats, Floats | float | None],
+    chunk: Chunk,
     model: FittedModel,
     method: Callable[..., Result],
     args: tuple[Any, ...],
 ) -> list[Result]:
     """Return a list of the chunk's one result, which is empty if no row has weight."""
-    X, y, weights = chunk
-    if not len(y) or (weights is not None and not np.any(weights)):
-        return []
-    return [method(RowBlock(read_dataset(X, y, weights), model), *args)]
+    data = read_chunk(chunk)
+    return [] if data is None else [method(RowBlock(data, model), *args)]
 
 
 def _merge(

@@ -31,12 +31,13 @@ def weighted_square(const double[:, ::1] rows, const double[::1] weights):
     return out.base
 
 
-def equilibrated(
+def scaled_complement(
     const double[:, :] block, const double[:, :] loadings, const double[::1] ridge,
     const double[::1] can_move, double least, double diagonal,
 ):
     """Return block - loadings.T @ loadings + ridge, scaled to this diagonal, and the scales.
 
+    That is the Schur complement which is left once the intercepts are eliminated.
     No column's curvature counts as less than `least`. `ridge` and `can_move` repeat for each class.
     """
     cdef Py_ssize_t size = block.shape[0], width = ridge.shape[0], i, j, k

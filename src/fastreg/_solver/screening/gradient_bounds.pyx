@@ -150,7 +150,8 @@ cdef class GradientBounds:
         self.scan_errors.base[N_KNOWN:N_KNOWN + len(by_task)] = np.linalg.norm(by_task, axis=1)
         cdef Mix mix = self.known_mix()
         cdef Py_ssize_t n_feasible, failed, i
-        mix.scanned.first, mix.scanned.count = &scanned[0, 0], scanned.shape[0]
+        mix.scanned.first = &scanned[0, 0]
+        mix.scanned.count = scanned.shape[0]
         with nogil:
             n_feasible = self.count_feasible(batch, mix)
             failed = batch.n_accepted + n_feasible
@@ -160,7 +161,8 @@ cdef class GradientBounds:
                     self.screen.raise_kkt_ratios(mix, batch.alphas[i], &self.kkt_ratios[0])
         if failed < batch.size and not self.span.is_basis[N_KNOWN + failed]:
             self.trust /= 2
-        self.n_blurred += self.is_blurred
+        if self.is_blurred:
+            self.n_blurred += 1
         self.keep_scans(batch, scanned)
         return n_feasible
 

@@ -61,7 +61,8 @@ cdef class KKTScreen:
         cdef double* row
         cdef Py_ssize_t task
         if not member:
-            tile.first, tile.stride = &self.mixed[0, 0], self.mixed.shape[1]
+            tile.first = &self.mixed[0, 0]
+            tile.stride = self.mixed.shape[1]
             for task in range(self.n_tasks):
                 row = <double*> memset(&self.mixed[task, 0], 0, 8 * count)
                 add_mix(mix.known, mix.weights, task * self.size + start, count, row)
@@ -75,7 +76,8 @@ cdef inline void add_mix(
     Lines gradients, const double* weights, Py_ssize_t start, Py_ssize_t length, double* out
 ) noexcept nogil:
     if gradients.count:
-        gradients.first, gradients.length = <const double*> gradients.first + start, length
+        gradients.first = <const double*> gradients.first + start
+        gradients.length = length
         kernels.combine(gradients, NULL, lines(weights, 0, 1, gradients.count, NULL), 1.0, out, 0)
 
 

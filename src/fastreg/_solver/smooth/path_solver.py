@@ -178,7 +178,7 @@ def _rows_of(design: RowDesign) -> Rows | None:
         return DenseRows(storage.array, design.sample.rows, x.mean, x.scale, n_classes)
     if not isinstance(storage, SparseStorage) or not storage.row_arrays[2][-1]:
         return None
-    if not has_large_mean(x.mean * (x.factors > 0), x.scale):
+    if not has_large_mean(np.where(x.factors > 0, x.mean, 0.0), x.scale):
         is_addressable = storage.shape[1] <= np.iinfo(np.int32).max
         return SparseRows(design, n_classes) if is_addressable else None
     if storage.shape[0] * storage.shape[1] <= LARGEST_DENSIFIED:

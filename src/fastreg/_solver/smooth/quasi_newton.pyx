@@ -355,7 +355,8 @@ cdef class QuasiNewton:
         while n_steps + 1 <= affordable * min(affordable / USUAL_POLISH_STEPS, 1.0):
             if decrement <= POLISHED_DECREMENT * self.value:
                 break
-            if not (length := self.line_search(decrement)):
+            length = self.line_search(decrement)
+            if not length:
                 break
             self.follow_step(length, decrement, self.n_passes)
             decrement = self.find_direction()

@@ -144,7 +144,9 @@ cdef class KroneckerSolve:
             self.solve_each_class(&self.rotated[0])
             mix(&self.rotated[0], &self.rotation_back[0, 0], n_rotated, n_classes, width, out)
         self.objective.clear_fixed(out)
-        for k in range(n_classes if self.objective.has_intercept else 0):
+        if not self.objective.has_intercept:
+            return
+        for k in range(n_classes):
             to = out + k * width
             shift = 0.0
             kernels.dots(

@@ -41,7 +41,8 @@ cdef class AndersonExtrapolation:
             with gil:
                 self.reserve(length, n_state)
         if self.state != &self.working.panel.state[0, 0]:
-            self.state, self.count = &self.working.panel.state[0, 0], 0
+            self.state = &self.working.panel.state[0, 0]
+            self.count = 0
         memcpy(&self.moves[self.count % DEPTH, 0], self.working.at.coef, 8 * length)
         return 0
 

@@ -204,11 +204,12 @@ cdef class CoordinateDescent:
     ) except -1 nogil:
         cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
         cdef double started = self.working.meter.total
-        self.has_stepped, self.sweeps_left = False, &batch.sweeps_left[i]
+        self.has_stepped = False
+        self.sweeps_left = &batch.sweeps_left[i]
         self.working.set_alpha(batch.alphas[i])
         self.begin(batch, i)
         batch.statuses[i] = self.descend(rough_change, rough_work)
-        if batch.statuses[i] == CONVERGED and batch.start + i:
+        if batch.statuses[i] == CONVERGED and batch.start + i > 0:
             self.compare_methods(self.working.meter.total - started)
         batch.gaps[i] = self.certificate.gap
         batch.noises[i] = min(self.working.at.noise, self.working.residual_noise)
@@ -306,14 +307,16 @@ cdef class CoordinateDescent:
 
     cdef int accelerate(self, Movement movement, bint is_follow_up) except -1 nogil:
         """After a sweep, take a Newton step or extrapolate. Return whether to certify."""
-        self.is_slow |= self.n_sweeps >= FIRST_REVIEW and self.sweeps_left[0] < LAST_SWEEPS
+        if self.n_sweeps >= FIRST_REVIEW and self.sweeps_left[0] < LAST_SWEEPS:
+            self.is_slow = True
         if self.sweeps_left[0] and self.step_pays(is_follow_up):
             self.take_step()
             return True
         if movement.largest <= min(self.converged_move(), self.certify_below):
             return True
         if self.n_sweeps != self.next_review and self.sweeps_left[0]:
-            self.has_jumped |= self.extrapolation.jump()
+            if self.extrapolation.jump():
+                self.has_jumped = True
         if self.random_state and self.n_sweeps % SHUFFLE_INTERVAL == 0:
             self.shuffle()
             self.extrapolation.reset()
@@ -360,7 +363,8 @@ cdef class CoordinateDescent:
         self.credit = 0.0
         self.has_stepped = True
         self.has_jumped = False
-        self.is_slow |= not self.step.is_separable  # for several tasks, a step only begins the job
+        if not self.step.is_separable:  # For several tasks, a step only begins the job.
+            self.is_slow = True
         if not self.is_exact and work > OVERRUN * self.step.expected_work:
             self.is_slow = False
         self.extrapolation.reset()
@@ -452,8 +456,9 @@ cdef class CoordinateDescent:
             self.reviewed_distance = INFINITY
             self.extrapolation.reset()
             return
-        self.is_slow |= needed * sweep_work > 2 * by_steps
-        self.is_slow |= self.n_sweeps >= LATE_REVIEW and 2 * needed > self.sweeps_left[0]
+        cdef bint may_run_out = self.n_sweeps >= LATE_REVIEW and 2 * needed > self.sweeps_left[0]
+        if may_run_out or needed * sweep_work > 2 * by_steps:
+            self.is_slow = True
 
     cdef bint correction_pays(self, double n_sweeps) noexcept nogil:
         """Whether ridge corrections would beat both so many plain sweeps and Newton's steps."""
