@@ -63,7 +63,7 @@ cdef class Layout:
 
     cdef readonly object labels
     cdef Py_ssize_t[::1] members, starts
-    cdef Py_ssize_t[::1] led  # for each place, the group of which it is the first, or -1
+    cdef Py_ssize_t[::1] group_at  # for each place, the group of which it is the first, or -1
     cdef Py_ssize_t count
     cdef double[:, ::1] scratch  # This is as wide as the largest group.
     cdef double[:, ::1] terms
@@ -75,8 +75,8 @@ cdef class Layout:
         self.members = order
         self.count = len(firsts)
         self.starts = np.append(firsts, len(order))
-        self.led = np.full(len(labels), -1, np.intp)
-        self.led.base[order[firsts]] = np.arange(self.count)
+        self.group_at = np.full(len(labels), -1, np.intp)
+        self.group_at.base[order[firsts]] = np.arange(self.count)
         width = np.diff(self.starts).max(initial=1)
         self.scratch = np.empty((4, width))
         self.terms = np.empty((width, 4))
@@ -181,7 +181,7 @@ cdef class WorkingGroups(Penalty):
     """The penalty on a working set, which only ever gains whole groups."""
 
     cdef ElasticNetPenalty alone
-    cdef GroupPenalty whole
+    cdef GroupPenalty on_all  # The same penalty, on all the features.
     cdef readonly object labels, shares  # Each slot's group, and its group's share.
     cdef Layout slots
     cdef const Py_ssize_t[::1] label_at
@@ -193,20 +193,20 @@ cdef class WorkingGroups(Penalty):
     cdef SlotOptimality* optimalities  # Each slot's optimality, stored in the buffer above.
     cdef double largest_square
 
-    def __init__(self, GroupPenalty whole):
-        Penalty.__init__(self, whole.table)
-        self.whole = whole
-        self.alone = whole.alone
+    def __init__(self, GroupPenalty on_all):
+        Penalty.__init__(self, on_all.table)
+        self.on_all = on_all
+        self.alone = on_all.alone
         self.is_grouped = True
         self.buffers = []
-        self.labels = whole.labels[:0]
-        self.shares = whole.shares[:0]
+        self.labels = on_all.labels[:0]
+        self.shares = on_all.shares[:0]
         self.matrices = np.zeros(0, np.uintp)
         self.held = np.zeros(0, np.uint8)
         self.largest_square = cost.LARGEST_DENSE_STEP
 
     def with_group_members(self, features):
-        return self.whole.with_group_members(features)
+        return self.on_all.with_group_members(features)
 
     def rescaled(self, table, classes, slots):
         """Each class has groups of its own."""
@@ -218,12 +218,12 @@ cdef class WorkingGroups(Penalty):
         return GroupPenalty(table, labels, shares)
 
     cdef follow(self, slots, features):
-        self.label_at = self.labels = np.append(self.labels, self.whole.labels[features])
-        self.share_at = self.shares = np.append(self.shares, self.whole.shares[features])
+        self.label_at = self.labels = np.append(self.labels, self.on_all.labels[features])
+        self.share_at = self.shares = np.append(self.shares, self.on_all.shares[features])
         self.slots = Layout(self.labels)
         self.memory = np.empty(len(self.labels) * sizeof(SlotOptimality), np.uint8)
         self.optimalities = <SlotOptimality*> &self.memory[0]
-        sizes = np.append(np.diff(self.slots.starts), 0)[self.slots.led.base[slots]]
+        sizes = np.append(np.diff(self.slots.starts), 0)[self.slots.group_at.base[slots]]
         # A large group gets memory for a square matrix only once it turns out to need one.
         lengths = sizes * np.where(sizes > LARGE, SCRATCH_ROWS, sizes + 1)
         ends = np.cumsum(lengths)
@@ -247,8 +247,8 @@ cdef class WorkingGroups(Penalty):
                 movement.n_changed += size > 0.0
                 movement.largest = max(movement.largest, size)
                 spend(meter, CALL_WORK / 2 + panel.read_work + (panel.write_work if size else 0.0))
-            elif self.slots.led[slot] >= 0:
-                self.visit(panel, &at, self.slots.led[slot], movement, meter)
+            elif self.slots.group_at[slot] >= 0:
+                self.visit(panel, &at, self.slots.group_at[slot], movement, meter)
         panel.settle()
         return 0
 
@@ -312,11 +312,11 @@ cdef class WorkingGroups(Penalty):
             if size > ALWAYS_SQUARE and size > GRAM_PER_COLUMNS * panel.write_work:
                 return COLUMNS
             with gil:
-                self.make_square_room(slots[0], size)
+                self.allocate_square(slots[0], size)
         spend(meter, size * size * (panel.product_work + 10.0 * size))
         return self.write_square(panel, slots, block, largest)
 
-    cdef make_square_room(self, Py_ssize_t first, Py_ssize_t size):
+    cdef allocate_square(self, Py_ssize_t first, Py_ssize_t size):
         cdef double[::1] workspace = np.empty(size * (size + 1))
         self.buffers.append(workspace)
         self.matrices[first] = <size_t> &workspace[0]

@@ -247,17 +247,17 @@ cdef class MultiTaskPenalty(Penalty):
         self, Coordinates* at, const double* gradient, Py_ssize_t slot
     ) noexcept nogil:
         cdef const Term* term = &at.terms[slot]
-        cdef double reach = 0.0, squares = 0.0, alignment = 0.0, step = 0.0, v
+        cdef double target_squares = 0.0, squares = 0.0, alignment = 0.0, step = 0.0, v
         cdef bint is_zero = True
         cdef Py_ssize_t task, i
         for task in range(at.n_tasks):
             i = task * at.size + slot
             v = gradient[i] - term.l2 * at.coef[i]
-            reach += (at.coef[i] + gradient[i]) ** 2
+            target_squares += (at.coef[i] + gradient[i]) ** 2
             squares = squares + v * v
             alignment = alignment + v * at.coef[i]
             is_zero &= at.coef[i] == 0.0
-        cdef double shrinkage = row_shrinkage(sqrt(reach), term)
+        cdef double shrinkage = row_shrinkage(sqrt(target_squares), term)
         for task in range(at.n_tasks):
             i = task * at.size + slot
             step += (shrinkage * (at.coef[i] + gradient[i]) - at.coef[i]) ** 2

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._linalg.updated_cholesky import ratio_test_above
-from fastreg._solver.newton.group import ROUNDING, is_near, search
+from fastreg._solver.newton.group import ROUNDING, backtrack, is_near
 from fastreg._solver.newton.support import JITTER, Support, upper_factor
 from fastreg._types import Floats, Indices
 
@@ -52,7 +52,7 @@ def block_step(support: Support, labels: Indices, shares: Floats) -> tuple[Float
         slopes = support.gradient - (support.hessian.times(move) + l2 * (trial + start)) / 2
         return float(np.vdot(slopes, move) - growth.sum())
 
-    return search(start, coef, gain, lambda t: _ridge(support, norms, sizes * (1 + t * step)))
+    return backtrack(start, coef, gain, lambda t: _ridge(support, norms, sizes * (1 + t * step)))
 
 
 class _Norms:

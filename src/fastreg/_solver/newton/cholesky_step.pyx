@@ -109,12 +109,12 @@ cdef class SupportFactor:
 
     cdef bint is_stale(self) noexcept nogil:
         cdef double rebuild = self.build_work(0, self.n_members), l2
-        cdef bint is_impatient = self.refinement_work + TRIVIAL_WORK >= rebuild
+        cdef bint rebuild_pays = self.refinement_work + TRIVIAL_WORK >= rebuild
         cdef Py_ssize_t position
         for position in range(self.cholesky.size):
             if self.holds(position):
                 l2 = self.working.at.terms[self.members[position]].l2
-                if not (1.0 if is_impatient else 0.5) * self.ridges[position] <= l2:
+                if not (1.0 if rebuild_pays else 0.5) * self.ridges[position] <= l2:
                     return True
                 if l2 > self.ridges[position]:
                     return True

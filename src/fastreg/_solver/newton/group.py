@@ -47,10 +47,10 @@ def group_step(support: Support) -> tuple[Floats, bool]:
     rhs = l1[is_sized] * (norms(directions) ** 2 - 1) / 2
     step = np.zeros_like(sizes)
     step[is_sized] = ratio_test_above(upper_factor(hessian), rhs, -sizes[is_sized])
-    return search(support.coef, coef, support.gain, lambda t: _ridge(support, sizes + t * step))
+    return backtrack(support.coef, coef, support.gain, lambda t: _ridge(support, sizes + t * step))
 
 
-def search(
+def backtrack(
     start: Floats, safe: Floats, gain: Callable[[Floats], float], along: Callable[[float], Floats]
 ) -> tuple[Floats, bool]:
     """Return the first point along the step that beats `safe`, and whether `start` was nearly

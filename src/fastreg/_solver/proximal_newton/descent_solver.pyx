@@ -140,7 +140,7 @@ cdef class DescentSolver(ModelSolver):
             least_l1 = min(least_l1, term.l1)
             self.coef[i] = model.point.coef[at] * norm / self.unit
             self.gradient[i] = model.gradient[at] / norm / self.unit + model.ridge * self.coef[i]
-        self.working.aim(&self.coef[0], &self.gradient[0], &self.correlations[0])
+        self.working.match_gradient(&self.coef[0], &self.gradient[0], &self.correlations[0])
         cdef double started = self.working.meter.total
         self.descent.reduce_violation(model.forcing, least_l1, MAX_SWEEPS)
         self.work += self.working.meter.total - started

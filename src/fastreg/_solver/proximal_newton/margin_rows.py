@@ -87,7 +87,7 @@ class MarginSummary(NamedTuple):
         return cls(max(part.largest for part in parts), violations[worst], violators[worst])
 
 
-class RowBlock:
+class MarginBlock:
     """Some rows in memory. Their weights count only in the multipliers."""
 
     def __init__(self, data: Dataset, model: FittedModel) -> None:
@@ -209,7 +209,7 @@ class RowsInMemory(MarginRows):
     def __init__(self, design: RowDesign, model: FittedModel) -> None:
         self.model = model
         self.n_rows = design.n_samples
-        self._block = RowBlock(design.data, model)
+        self._block = MarginBlock(design.data, model)
 
     def reduce(
         self, method: Callable[..., Result], merge: Callable[[Sequence[Result]], Result], *args: Any
@@ -240,7 +240,7 @@ def _on_chunk(
 ) -> list[Result]:
     """Return a list of the chunk's one result, which is empty if no row has weight."""
     data = read_chunk(chunk)
-    return [] if data is None else [method(RowBlock(data, model), *args)]
+    return [] if data is None else [method(MarginBlock(data, model), *args)]
 
 
 def _merge(

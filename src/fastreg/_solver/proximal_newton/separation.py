@@ -29,7 +29,7 @@ from fastreg._solver.proximal_newton.margin_rows import (
     MarginRows,
     MarginSummary,
     Multipliers,
-    RowBlock,
+    MarginBlock,
 )
 from fastreg._types import Floats, Indices
 
@@ -109,28 +109,28 @@ def is_separable(rows: MarginRows, is_diverging: bool) -> bool:
         return True
     if len(reached) > LARGEST_ORDER:
         return is_diverging
-    doubtful = _doubtful_directions(rows, len(reached))
-    if doubtful is None:
+    candidates = _candidate_directions(rows, len(reached))
+    if candidates is None:
         return False
     # What the solver has gained along these directions is most often the answer.
-    if _separates(rows, doubtful.basis @ (reached @ doubtful.basis), doubtful.noise):
+    if _separates(rows, candidates.basis @ (reached @ candidates.basis), candidates.noise):
         return True
     found = None
     if len(reached) <= LARGEST_WHOLE_PROGRAMME:
-        found = _has_separating_direction(rows, _with_all_other_directions(doubtful))
+        found = _has_separating_direction(rows, _with_all_other_directions(candidates))
     if found is None:
-        found = _has_separating_direction(rows, doubtful)
+        found = _has_separating_direction(rows, candidates)
     return is_diverging if found is None else found
 
 
-def _doubtful_directions(rows: MarginRows, order: int) -> Subspace | None:
+def _candidate_directions(rows: MarginRows, order: int) -> Subspace | None:
     """Return a subspace that holds every separating direction, or None if there can be none."""
     stride = 1
     if rows.may_thin:
         stride = max(rows.n_rows // max(THINNED_ROWS, THINNED_ROWS_PER_COEFFICIENT * order), 1)
     multipliers = Multipliers()
     for attempt in range(2 + MOST_CORRECTIONS):
-        moments = rows.reduce(RowBlock.moments, MarginMoments.merged, multipliers, stride)
+        moments = rows.reduce(MarginBlock.moments, MarginMoments.merged, multipliers, stride)
         correction, null_space = _solve(moments)
         is_proved = moments.gradient @ correction < PROVING
         if is_proved and not _moves_a_margin(rows, null_space):
@@ -197,7 +197,7 @@ def _has_separating_direction(rows: MarginRows, subspace: Subspace) -> bool | No
     """Maximise the sum of the margins within a box. None means that this grew too large."""
     basis, noise = subspace
     size = basis.shape[1]
-    gains = rows.reduce(RowBlock.total_slopes, partial(np.sum, axis=0)) @ basis
+    gains = rows.reduce(MarginBlock.total_slopes, partial(np.sum, axis=0)) @ basis
     if not gains.any():
         return False
     gains /= np.abs(gains).max()
@@ -242,5 +242,5 @@ def _maximise(gains: Floats, constraints: Floats) -> optimize.OptimizeResult:
 def _summarise(rows: MarginRows, direction: Floats, noise: float, most: int) -> MarginSummary:
     merge = partial(MarginSummary.merged, most=most)
     return rows.reduce(
-        RowBlock.summarise_margins, merge, direction / np.linalg.norm(direction), noise, most
+        MarginBlock.summarise_margins, merge, direction / np.linalg.norm(direction), noise, most
     )

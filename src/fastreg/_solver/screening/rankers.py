@@ -25,14 +25,14 @@ class Ranking(NamedTuple):
 class Candidates(NamedTuple):
     features: Indices
     ratios: Floats  # Bounds on their KKT ratios.
-    n_doubtful: Indices  # The number of solutions from the first at which each may violate.
+    n_unresolved: Indices  # The number of solutions from the first at which each may violate.
 
     def best(self, count: int) -> "Candidates":
         """Return those that may violate soonest, and among equals those of the highest ratios."""
-        return self.take(np.lexsort((self.features, -self.ratios, -self.n_doubtful))[:count])
+        return self.take(np.lexsort((self.features, -self.ratios, -self.n_unresolved))[:count])
 
     def take(self, places: Indices) -> "Candidates":
-        return Candidates(self.features[places], self.ratios[places], self.n_doubtful[places])
+        return Candidates(self.features[places], self.ratios[places], self.n_unresolved[places])
 
 
 class ColumnRatios(NamedTuple):
@@ -64,9 +64,9 @@ class Ranker:
 
     def rank(self, products: Products, vectors: slice, deviations: Floats | None) -> RankedTile:
         """Return the best columns of a tile, in which these of the vectors are this query's."""
-        ratios, n_doubtful = self._bound(products, vectors, self.ranking.n_tasks, deviations)
-        kept = self._contenders(ratios)
-        candidates = Candidates(kept + products.span.start, ratios[kept], n_doubtful[kept])
+        ratios, n_unresolved = self._bound(products, vectors, self.ranking.n_tasks, deviations)
+        kept = self._possible_best(ratios)
+        candidates = Candidates(kept + products.span.start, ratios[kept], n_unresolved[kept])
         return RankedTile(self._trimmed(candidates))
 
     def join(self, tiles: Sequence[RankedTile]) -> Candidates:
@@ -94,7 +94,7 @@ class Ranker:
             self._takes_largest_task,
         )
 
-    def _contenders(self, ratios: Floats) -> Indices:
+    def _possible_best(self, ratios: Floats) -> Indices:
         """Return the places of the ratios that may be among the best of all the tiles."""
         # Among violators at different solutions, the ratios alone do not give the order.
         ceiling = np.inf if self.ranking.n_solutions == 1 else 1.0
@@ -148,12 +148,12 @@ class GroupRanker(Ranker):
         by_vector = group_ratios(columns.ratios.take(order, axis=1), starts, shares)
         shape = self.ranking.n_solutions, self.ranking.n_tasks, len(firsts)
         by_solution = by_vector.reshape(shape).max(axis=1)
-        n_doubtful = np.logical_or.accumulate(by_solution > 1).sum(axis=0)
+        n_unresolved = np.logical_or.accumulate(by_solution > 1).sum(axis=0)
         sizes = np.diff(starts)
         ranked = Candidates(
-            features, by_solution.max(axis=0).repeat(sizes), n_doubtful.repeat(sizes)
+            features, by_solution.max(axis=0).repeat(sizes), n_unresolved.repeat(sizes)
         )
-        return self._trimmed(ranked.take(self._contenders(ranked.ratios)))
+        return self._trimmed(ranked.take(self._possible_best(ranked.ratios)))
 
 
 def _ratio_scales(scales: Floats, columns: slice, deviations: Floats | None) -> Floats:

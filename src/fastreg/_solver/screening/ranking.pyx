@@ -28,7 +28,7 @@ def bound_ratios(
     """
     cdef Py_ssize_t width = values.shape[3], count = values.shape[0], start = 0, size, a, b, k
     cdef double[::1] largest = np.zeros(up.shape[0])
-    cdef Py_ssize_t[::1] n_doubtful = np.zeros(up.shape[0], np.intp)
+    cdef Py_ssize_t[::1] n_unresolved = np.zeros(up.shape[0], np.intp)
     cdef double[:, ::1] scratch = np.empty((3, width))
     cdef double* ups = &scratch[0, 0]
     cdef double* downs = &scratch[1, 0]
@@ -65,12 +65,12 @@ def bound_ratios(
                     for b in range(size):
                         ratios[b] = sqrt(ratios[b]) * ups[b]
                 for b in range(size):
-                    if ratios[b] > 1.0 and not n_doubtful[start + b]:
-                        n_doubtful[start + b] = count - k
+                    if ratios[b] > 1.0 and not n_unresolved[start + b]:
+                        n_unresolved[start + b] = count - k
                 for b in range(size):
                     best[b] = ratios[b] if ratios[b] > best[b] else best[b]
             start += size
-    return largest.base, n_doubtful.base
+    return largest.base, n_unresolved.base
 
 
 def group_ratios(

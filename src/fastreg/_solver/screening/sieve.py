@@ -53,7 +53,7 @@ def sieve(storage: Storage, queries: Sequence[SieveQuery], in_float64: bool) -> 
         count = query.n_candidates
         # The best column that is left out bounds all the others. There is none if X is narrow.
         best = ranker.join(tiles).best(count + 1)
-        n_covered = len(query.vectors) - int(best.n_doubtful[count:].sum())
+        n_covered = len(query.vectors) - int(best.n_unresolved[count:].sum())
         remaining_ratio = float(best.ratios[count:].sum())
         results.append(SieveResult(best.features[:count], n_covered, remaining_ratio))
     return results

@@ -32,7 +32,7 @@ NARROW = 96
 
 
 cdef class DenseRows(Rows):
-    cdef BlockReader exact, rough
+    cdef BlockReader exact, single  # The first is for products in float64, the second in float32.
     cdef bint uses_blas
 
     def __init__(self, array, rows, means, scales, Py_ssize_t n_classes):
@@ -49,18 +49,18 @@ cdef class DenseRows(Rows):
         self.means = np.zeros(self.n_columns) if is_shifted else means
         self.exact = BlockReader(array, rows, means if is_shifted else None, False, self.uses_blas)
         is_large = n_values * n_classes > cost.LARGEST_FLOAT64_PASS
-        self.may_hasten = is_large and 4 * n_values <= LARGEST_COPY
+        self.may_copy = is_large and 4 * n_values <= LARGEST_COPY
         self.pass_work = n_values * (1.2 + 2 * cost.GEMM_WORK * n_classes)
         if is_large and (self.reads_float32_in_place() or self.repays_float32()):
-            self.hasten()
+            self.switch_to_float32()
         elif not self.exact.is_in_place and 8 * n_values <= LARGEST_COPY:
-            self.exact = self.kept(False)
+            self.exact = self.reader_of_copy(False)
 
         is_streamed = n_classes == 1 and self.exact.is_by_rows and self.n_columns >= NARROW
         in_cache = min(BLOCK_BYTES // (8 * self.n_columns), BLOCK_PREDICTORS // n_classes)
         length = max(in_cache, 16 if is_streamed else SHORTEST_BLOCK) // 16 * 16
         self.block_length = min(length, LONGEST_BLOCK, self.n_rows)
-        is_in_place = self.exact.is_in_place and (self.rough is None or self.rough.is_in_place)
+        is_in_place = self.exact.is_in_place and (self.single is None or self.single.is_in_place)
         self.copy_values = 0 if is_in_place else self.block_length * self.n_columns
 
     cdef bint reads_float32_in_place(self):
@@ -68,19 +68,19 @@ cdef class DenseRows(Rows):
 
     cdef bint repays_float32(self):
         """Whether even a few passes repay a copy in float32, or a conversion in each."""
-        return self.n_classes >= (2 if self.may_hasten else MANY_CLASSES)
+        return self.n_classes >= (2 if self.may_copy else MANY_CLASSES)
 
-    cpdef hasten(self):
+    cpdef switch_to_float32(self):
         exact = self.exact
-        self.rough = BlockReader(exact.array, exact.rows, exact.shift, True, self.uses_blas)
-        is_awkward = self.n_classes > 1 and self.rough.is_by_rows and self.n_columns < NARROW
-        if self.may_hasten and (is_awkward or not self.rough.is_in_place):
-            self.rough = self.kept(True)
+        self.single = BlockReader(exact.array, exact.rows, exact.shift, True, self.uses_blas)
+        has_short_lines = self.n_classes > 1 and self.single.is_by_rows and self.n_columns < NARROW
+        if self.may_copy and (has_short_lines or not self.single.is_in_place):
+            self.single = self.reader_of_copy(True)
         self.prefers_float32 = True
-        self.may_hasten = False
+        self.may_copy = False
         self.pass_work /= 2
 
-    cdef BlockReader kept(self, bint is_float32):
+    cdef BlockReader reader_of_copy(self, bint is_float32):
         by_rows = self.exact.is_by_rows and self.n_columns >= NARROW
         copy = self.exact.copied(None, is_float32, by_rows)
         every_row = np.arange(self.n_rows, dtype=np.intp)
@@ -88,7 +88,7 @@ cdef class DenseRows(Rows):
 
     def dense(self, positions, bint is_float32):
         """Return a copy of these increasing rows, or with None of all."""
-        cdef BlockReader reader = self.rough if is_float32 and self.rough else self.exact
+        cdef BlockReader reader = self.single if is_float32 and self.single else self.exact
         return reader.copied(positions, is_float32, reader.is_by_rows)
 
     @property
@@ -96,7 +96,7 @@ cdef class DenseRows(Rows):
         return 2.0 * self.n_rows * self.n_columns
 
     def moments(self, const double[::1] weights):
-        cdef BlockReader reader = self.exact if self.rough is None else self.rough
+        cdef BlockReader reader = self.exact if self.single is None else self.single
         cdef double[:, ::1] sums = np.zeros((4, self.n_columns))  # The last row is a shift of zero.
         cdef double[::1] copy = np.empty(self.copy_values + 1)
         cdef Py_ssize_t start = 0, count
@@ -116,7 +116,7 @@ cdef class DenseRows(Rows):
             task.coef, self.class_step, self.n_classes, self.n_columns, table.is_float32
         )
         if table.is_float32:
-            task.block = self.rough.read(task.start, table.length, task.copy)
+            task.block = self.single.read(task.start, table.length, task.copy)
         else:
             task.block = self.exact.read(task.start, table.length, task.copy)
         self.multiply(task.block, coef, self.is_by_rows(task), <void*> table.first, table.stride)
@@ -125,7 +125,7 @@ cdef class DenseRows(Rows):
         self.multiply(task.block, task.table, not self.is_by_rows(task), task.sums, self.class_step)
 
     cdef inline bint is_by_rows(self, Pass* task) noexcept nogil:
-        return self.rough.is_by_rows if task.table.is_float32 else self.exact.is_by_rows
+        return self.single.is_by_rows if task.table.is_float32 else self.exact.is_by_rows
 
     cdef void multiply(
         self, Lines block, Lines vectors, bint along_lines, void* out, Py_ssize_t stride

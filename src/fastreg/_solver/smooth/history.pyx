@@ -25,7 +25,7 @@ cdef class History:
         cdef double[:, ::1] solved = np.asarray(gradients) @ preconditioner
         cdef double[::1] out = np.empty(self.size)
         cdef Py_ssize_t i
-        self.look(&gradients[0, 0], &solved[0, 0])
+        self.set_gradient(&gradients[0, 0], &solved[0, 0])
         for i in range(steps.shape[0]):
             self.record_step(&steps[i, 0], 1.0)
             curvature = np.dot(steps[i], np.subtract(gradients[i + 1], gradients[i]))
@@ -37,7 +37,7 @@ cdef class History:
         self.count = 0
         self.scale = 1.0
 
-    cdef int look(self, const double* gradient, const double* preconditioned) except -1 nogil:
+    cdef int set_gradient(self, const double* gradient, const double* preconditioned) except -1 nogil:
         """Take this as the present gradient."""
         self.square = kernels.dot(self.size, gradient, preconditioned)
         return write_dots(held(self), lines(gradient, 0, 1, self.size, NULL), self.products, 0)
@@ -65,7 +65,7 @@ cdef class History:
         for i in range(self.size):
             change[i] = preconditioned[i] - earlier[i]
         self.count += 1
-        self.look(gradient, preconditioned)
+        self.set_gradient(gradient, preconditioned)
         cdef double square = 2 * self.products[2 * place + 1] - self.square + square_before
         if not (curvature > 0 and square > 0):  # Rounding has hidden the curvature.
             self.clear()

@@ -28,18 +28,18 @@ cdef class SmoothObjective:
     cdef const double* parameters
     cdef double* out
     cdef Summand summand
-    cdef bint is_rough, is_coupled
+    cdef bint in_float32, is_coupled
     cdef Py_ssize_t round_number, n_rounds
 
     cdef double iteration_cost(self) noexcept nogil
     cdef double evaluate(
-        self, const double* parameters, double* gradient, bint is_rough
+        self, const double* parameters, double* gradient, bint in_float32
     ) except? -1 nogil
     cdef double add_penalty(
         self, const double* parameters, const double* ridge, double sign, double* gradient
     ) noexcept nogil
     cdef void clear_fixed(self, double* table) noexcept nogil
     cdef int sum_over_rows(
-        self, const double* parameters, Summand summand, bint is_rough, double* out
+        self, const double* parameters, Summand summand, bint in_float32, double* out
     ) except -1 nogil
     cdef int run_task(self, Py_ssize_t number) except -1 nogil

@@ -1,8 +1,8 @@
 """The penalised loss and its gradient, in one pass over blocks of rows.
 
 The parameters are a table with a row for each class: a coefficient for each column of A, and then
-an intercept. The objective is the summed loss plus sum(ridge * coef^2) / 2. A rough pass multiplies
-in float32.
+an intercept. The objective is the summed loss plus sum(ridge * coef^2) / 2. A pass may multiply in
+float32.
 """
 
 from cython cimport floating
@@ -77,16 +77,16 @@ cdef class SmoothObjective:
         If asked, the weighted sum of the rows' Hessians comes with them, and otherwise None.
         """
         cdef double[:, ::1] sums = np.empty((self.n_classes, self.width))
-        cdef bint is_rough = self.rows.prefers_float32
+        cdef bint in_float32 = self.rows.prefers_float32
         self.is_coupled = with_couplings
         if with_couplings:
             self.couplings = np.zeros((self.n_tasks, self.n_classes ** 2))
         with nogil:
-            self.sum_over_rows(&parameters[0, 0], VARIANCES, is_rough, &sums[0, 0])
+            self.sum_over_rows(&parameters[0, 0], VARIANCES, in_float32, &sums[0, 0])
         self.is_coupled = False
         if not with_couplings:
             return sums.base, None
-        by_task = self.couplings.base.view(np.float32 if is_rough else float)
+        by_task = self.couplings.base.view(np.float32 if in_float32 else float)
         hessian = -by_task[:, :self.n_classes ** 2].sum(axis=0, dtype=float)
         hessian = hessian.reshape(self.n_classes, -1)
         np.fill_diagonal(hessian, 0.0)  # Its rows sum to zero, which gives it without cancellation.
@@ -106,12 +106,12 @@ cdef class SmoothObjective:
         return self.pass_work + self.rows.pass_work + ITERATION_WORK + COEFFICIENT_WORK * self.size
 
     cdef double evaluate(
-        self, const double* parameters, double* gradient, bint is_rough
+        self, const double* parameters, double* gradient, bint in_float32
     ) except? -1 nogil:
         """Write the gradient, and return the value, which may be NaN far from the minimum."""
         cdef double value = 0.0
         cdef Py_ssize_t task
-        self.sum_over_rows(parameters, DERIVATIVES, is_rough, gradient)
+        self.sum_over_rows(parameters, DERIVATIVES, in_float32, gradient)
         self.total_curvature = 0.0
         for task in range(self.n_tasks):
             value += self.totals[task, LOSS]
@@ -124,7 +124,7 @@ cdef class SmoothObjective:
         self, const double* parameters, const double* ridge, double sign, double* gradient
     ) noexcept nogil:
         """Add `sign` times this penalty's gradient, and return `sign` times its value."""
-        cdef double pulls[COLUMN_GRAIN]
+        cdef double slopes[COLUMN_GRAIN]
         cdef double value = 0.0
         cdef Py_ssize_t k, first, count, at, j
         for k in range(self.n_classes):
@@ -132,9 +132,9 @@ cdef class SmoothObjective:
             while (count := min(<Py_ssize_t> COLUMN_GRAIN, self.width - 1 - first)):
                 at = k * self.width + first
                 for j in range(count):
-                    pulls[j] = ridge[first + j] * parameters[at + j]
-                kernels.axpy(count, sign, pulls, gradient + at)
-                value += kernels.dot(count, pulls, parameters + at)
+                    slopes[j] = ridge[first + j] * parameters[at + j]
+                kernels.axpy(count, sign, slopes, gradient + at)
+                value += kernels.dot(count, slopes, parameters + at)
                 first += count
         return sign * value / 2
 
@@ -145,13 +145,13 @@ cdef class SmoothObjective:
                 table[k * self.width + self.fixed_places[i]] = 0.0
 
     cdef int sum_over_rows(
-        self, const double* parameters, Summand summand, bint is_rough, double* out
+        self, const double* parameters, Summand summand, bint in_float32, double* out
     ) except -1 nogil:
         cdef double work = (self.pass_work + self.rows.pass_work) / self.n_rounds
         cdef Py_ssize_t n_columns = self.width - 1, task, k
         self.parameters = parameters
         self.summand = summand
-        self.is_rough = is_rough
+        self.in_float32 = in_float32
         self.out = out
         run_split(pack_part, <void*> self, n_columns, COLUMN_GRAIN, 3.0 * self.size)
         self.round_number = 0
@@ -180,10 +180,11 @@ cdef class SmoothObjective:
         cdef Py_ssize_t stop = part_edge(self.rows.n_rows, part + 1, n_parts)
         cdef double* totals = &self.totals[number, 0]
         cdef double* spare = &self.tables[number, self.n_classes * self.table_stride]
+        cdef Py_ssize_t value_bytes = 4 if self.in_float32 else 8
         cdef Pass task
         cdef RowBlock block
         if not self.round_number:
-            memset(&self.sums[number, 0], 0, (4 if self.is_rough else 8) * self.rows.coef_values)
+            memset(&self.sums[number, 0], 0, value_bytes * self.rows.coef_values)
             memset(totals, 0, 8 * (INTERCEPTS + self.n_classes))
         task.start = part_edge(self.rows.n_rows, part, n_parts)
         task.coef = &self.coef[0]
@@ -192,9 +193,9 @@ cdef class SmoothObjective:
         while task.start < stop:
             task.table = typed_lines(
                 &self.tables[number, 0], self.table_stride, self.n_classes,
-                min(self.rows.block_length, stop - task.start), self.is_rough,
+                min(self.rows.block_length, stop - task.start), self.in_float32,
             )
-            if self.is_rough:
+            if self.in_float32:
                 write_intercepts(self, <float*> task.table.first, task.table.length)
             else:
                 write_intercepts(self, <double*> task.table.first, task.table.length)
@@ -240,7 +241,7 @@ cdef void run_tasks(void* objective, Py_ssize_t start, Py_ssize_t stop) noexcept
 
 cdef void pack_part(void* objective, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef double* coef = &(<SmoothObjective> objective).coef[0]
-    if (<SmoothObjective> objective).is_rough:
+    if (<SmoothObjective> objective).in_float32:
         pack(<SmoothObjective> objective, <float*> coef, start, stop)
     else:
         pack(<SmoothObjective> objective, coef, start, stop)
@@ -263,7 +264,7 @@ cdef void pack(
 
 cdef void unpack_part(void* objective, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef double* sums = &(<SmoothObjective> objective).sums[0, 0]
-    if (<SmoothObjective> objective).is_rough:
+    if (<SmoothObjective> objective).in_float32:
         unpack(<SmoothObjective> objective, <float*> sums, start, stop)
     else:
         unpack(<SmoothObjective> objective, sums, start, stop)

@@ -1,7 +1,7 @@
 """L-BFGS (Liu and Nocedal, 1989) on a preconditioner, which is Newton's method where that is cheap.
 
-Passes are rough, in float32, where that is quicker, but only one in float64 can end them. With g
-the gradient, the duality gap is sum(g^2 / ridge) / 2.
+Passes are in float32 where that is quicker, but only one in float64 can end them. With g the
+gradient, the duality gap is sum(g^2 / ridge) / 2.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
@@ -66,7 +66,7 @@ cdef class QuasiNewton:
     cdef double* preconditioned
     cdef double* direction
     cdef double value, null_value
-    cdef bint is_rough  # Whether the next pass is rough.
+    cdef bint in_float32  # Whether the next pass multiplies in float32.
     cdef bint is_evaluated  # Whether the value and the gradient are those of the parameters.
     cdef const double[::1] means, scales
     cdef list solved  # The last two alphas, with their solutions.
@@ -127,7 +127,7 @@ cdef class QuasiNewton:
         if self.null_value < 0:
             self.set_ridge(alpha * unit_ridge)
         self.move_to(solution)
-        self.is_rough = False
+        self.in_float32 = False
         with nogil:
             self.evaluate()
             gap = self.gap_if_converged(0.0, 0.0)
@@ -140,7 +140,7 @@ cdef class QuasiNewton:
     cdef set_ridge(self, const double[::1] ridge):
         """Change the penalty, and bring the value and the gradient up to date."""
         cdef SmoothObjective objective = self.objective
-        self.is_rough = objective.rows.prefers_float32
+        self.in_float32 = objective.rows.prefers_float32
         if self.is_evaluated:
             self.value += objective.add_penalty(
                 self.x, &objective.ridge_values[0], -1.0, self.gradient
@@ -192,7 +192,7 @@ cdef class QuasiNewton:
 
     cdef int evaluate(self) except -1 nogil:
         self.is_evaluated = False
-        self.value = self.objective.evaluate(self.x, self.gradient, self.is_rough)
+        self.value = self.objective.evaluate(self.x, self.gradient, self.in_float32)
         self.is_evaluated = True
         self.n_passes += 1
         return spend(&self.meter, self.objective.iteration_cost())
@@ -201,26 +201,26 @@ cdef class QuasiNewton:
         cdef Py_ssize_t first_pass = self.n_passes, n_uncounted = 0
         cdef Outcome outcome = Outcome(STALLED, INFINITY, 0.0, 0)
         cdef double gain = INFINITY, decrement, gap, length, before
-        cdef bint may_be_rough = True, may_polish = True, is_fresh = True
+        cdef bint may_use_float32 = True, may_polish = True, is_fresh = True
         self.history.clear()
         self.precondition()
         while self.n_passes - first_pass < most_passes:
             decrement = self.find_direction()
             gap = self.gap_if_converged(decrement, gain)
-            if gap < INFINITY and not self.is_rough:
+            if gap < INFINITY and not self.in_float32:
                 outcome.gap = self.polish(gap, decrement) if may_polish else gap
                 if outcome.gap < INFINITY:
                     outcome.status = CONVERGED
                     break
                 may_polish = False
                 continue
-            if may_be_rough and self.repays_copy(decrement):
+            if may_use_float32 and self.repays_copy(decrement):
                 with gil:
-                    self.objective.rows.hasten()
-                self.is_rough = True
+                    self.objective.rows.switch_to_float32()
+                self.in_float32 = True
             length = 0.0
             before = self.value
-            if not self.is_rough or (gap == INFINITY and decrement > FLOAT32_GAIN * self.value):
+            if not self.in_float32 or (gap == INFINITY and decrement > FLOAT32_GAIN * self.value):
                 if is_fresh or n_uncounted >= PASSES_PER_ITERATION + outcome.n_steps - 1:
                     if outcome.n_steps == max_iter:
                         outcome.status = OUT_OF_SWEEPS
@@ -231,9 +231,9 @@ cdef class QuasiNewton:
                 n_uncounted += 1
                 length = self.line_search(decrement)
             if not length:
-                if not self.is_rough:
+                if not self.in_float32:
                     break
-                self.is_rough = may_be_rough = False
+                self.in_float32 = may_use_float32 = False
                 self.evaluate()
                 self.precondition()
                 continue
@@ -254,7 +254,7 @@ cdef class QuasiNewton:
 
     cdef bint repays_copy(self, double decrement) noexcept nogil:
         return (
-            self.objective.rows.may_hasten
+            self.objective.rows.may_copy
             and self.n_passes >= PASSES_BEFORE_COPY
             and decrement > FAR_OFF * self.allowed_gain()
         )
@@ -262,7 +262,7 @@ cdef class QuasiNewton:
     cdef int precondition(self) except -1 nogil:
         """Take note of a gradient that no step has led to."""
         self.preconditioning.solver.solve(self.gradient, self.preconditioned)
-        return self.history.look(self.gradient, self.preconditioned)
+        return self.history.set_gradient(self.gradient, self.preconditioned)
 
     cdef int remember(self, double length, double decrement) except -1 nogil:
         """Add the step that was just taken to the history."""
@@ -288,7 +288,7 @@ cdef class QuasiNewton:
         """
         if not 0 < decrement < INFINITY:
             return 0.0
-        cdef double epsilon = FLT_EPSILON if self.is_rough else DBL_EPSILON
+        cdef double epsilon = FLT_EPSILON if self.in_float32 else DBL_EPSILON
         cdef double rounding = 30 * epsilon * (self.null_value or self.value)
         cdef double before = self.value, length = 1.0, moved = 0.0, gain
         for _ in range(MOST_TRIALS):

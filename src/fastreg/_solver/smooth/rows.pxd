@@ -16,10 +16,10 @@ cdef class Rows:
     cdef readonly object means  # The means of A's columns. They are zero if there is no intercept.
     cdef readonly object scales  # The root mean squares of A's columns about those means.
     cdef readonly double pass_work  # The work of both products with all of A.
-    # Whether products are quicker in float32, and whether `hasten` would make them so.
-    cdef readonly bint prefers_float32, may_hasten
+    cdef readonly bint prefers_float32  # Whether products are quicker in float32.
+    cdef readonly bint may_copy  # Whether `switch_to_float32` would make them so, by a copy.
     cdef Py_ssize_t class_step, column_step, coef_values, copy_values
 
-    cpdef hasten(self)
+    cpdef switch_to_float32(self)
     cdef void add_products(self, Pass* task) noexcept nogil
     cdef void add_transposed(self, Pass* task, bint of_squares) noexcept nogil

@@ -13,7 +13,7 @@ cdef class Rows:
         """Return each column's weighted sum of values, and of squares."""
         raise NotImplementedError
 
-    cpdef hasten(self):
+    cpdef switch_to_float32(self):
         """Pay for a copy in float32."""
 
     cdef void add_products(self, Pass* task) noexcept nogil:

@@ -64,8 +64,8 @@ cdef double gap_by_rounding(WorkingSet working, double objective) noexcept nogil
         total += working.norms[slot]
     if not least_l1 > 0.0:
         return INFINITY
-    cdef double reach = sqrt(2 * objective) + (0.0 if working.panel.has_residual else 1.0)
-    return reach * (total + objective * sqrt(working.penalty.largest_group()) / least_l1)
+    cdef double gradient_move = sqrt(2 * objective) + (0.0 if working.panel.has_residual else 1.0)
+    return gradient_move * (total + objective * sqrt(working.penalty.largest_group()) / least_l1)
 
 
 cdef int certify(WorkingSet working, Certificate* out, Py_ssize_t* entering) except -1 nogil:

@@ -19,7 +19,7 @@ cdef class CoordinateDescent:
     cdef MethodChoice choice
     cdef Certificate certificate
     cdef Py_ssize_t[::1] order, entering
-    cdef double tol, allowance, dear_step
+    cdef double tol, polish_work, dear_step
     # Unless it is 0, this is the violation at which to stop, in place of the usual rule.
     cdef double goal
     cdef double credit  # The work spent on sweeps since the last exact step.

@@ -25,7 +25,7 @@ from fastreg._native import cost
 cdef double STEP_ACCURACY = 0.2
 cdef double FOLLOW_UP_SWEEPS = 12.0  # once a factor exists, a step is worth this many sweeps
 cdef double NEWTON_STEPS = 4.0  # Polishing several tasks takes this many Newton steps.
-# Where an exact step costs too much, this share of the allowance goes into sweeps.
+# Where an exact step costs too much, this share of `polish_work` goes into sweeps.
 cdef double SWEEP_SHARE = 0.1
 # A step of more work than this is not repeated for violators within tol.
 cdef double SMALL_STEP = 1e6
@@ -51,24 +51,24 @@ cdef enum:
 
 
 cdef class CoordinateDescent:
-    """`allowance` is the work that may go into polishing each solution beyond `tol`.
+    """`polish_work` is the work that may go into polishing each solution beyond `tol`.
 
     With a `seed`, sweeps visit the features in random order.
     """
 
-    def __init__(self, working, tol, allowance, seed):
+    def __init__(self, working, tol, polish_work, seed):
         self.working = working
         self.tol = tol
-        self.allowance = allowance
+        self.polish_work = polish_work
         self.step = CheapestStep(working)
         self.extrapolation = AndersonExtrapolation(working)
         self.correction = RidgeCorrection(working)
         self.line = PathLine(working)
-        self.choice = MethodChoice(working, allowance)
+        self.choice = MethodChoice(working, polish_work)
         self.random_state = 0 if seed is None else 2 * seed + 1
         self.dear_step = cost.DEAR_STEP
         self.may_round = (
-            tol >= LEAST_ROUNDED_TOL and allowance > 0 and self.working.columns is not None
+            tol >= LEAST_ROUNDED_TOL and polish_work > 0 and self.working.columns is not None
         )
 
     @property
@@ -106,7 +106,7 @@ cdef class CoordinateDescent:
         if (
             self.working.panel is columns and not self.step.n_negligible
             and size * columns.n_samples > cost.FEWEST_ROUNDED
-            and columns.product_work * size * size / 2 > self.allowance
+            and columns.product_work * size * size / 2 > self.polish_work
         ):
             self.may_round = False
             if columns.round_columns():
@@ -173,7 +173,7 @@ cdef class CoordinateDescent:
     ) except -1 nogil:
         """Descend at an alpha of one, until only this share of the KKT violation is left.
 
-        The gradient must be up to date, as it is after `aim`.
+        The gradient must be up to date, as it is after `match_gradient`.
         """
         cdef double started = self.working.meter.total
         cdef PenaltySums sums = empty_sums()
@@ -394,7 +394,7 @@ cdef class CoordinateDescent:
         """Whether a converged solution should still be made exact."""
         if self.is_exact:
             return self.certificate.n_entering > 0 and (
-                self.step.n_negligible or self.step.work() <= max(self.allowance, SMALL_STEP)
+                self.step.n_negligible or self.step.work() <= max(self.polish_work, SMALL_STEP)
             )
         if not self.working.n_support:
             return False
@@ -403,13 +403,13 @@ cdef class CoordinateDescent:
         if self.step.n_negligible:
             return work < INFINITY
         if not self.step.is_separable:
-            return NEWTON_STEPS * work <= self.allowance or (self.is_slow and work < INFINITY)
-        return work <= self.allowance or self.step_pays(False)
+            return NEWTON_STEPS * work <= self.polish_work or (self.is_slow and work < INFINITY)
+        return work <= self.polish_work or self.step_pays(False)
 
     cdef int polish_by_sweeps(self) except -1 nogil:
         """Spend a little on sweeps beyond `tol`, which are not counted. Return whether any fit."""
         cdef Py_ssize_t count = <Py_ssize_t> min(
-            SWEEP_SHARE * self.allowance / self.working.sweep_work(), <double> POLISH_SWEEPS
+            SWEEP_SHARE * self.polish_work / self.working.sweep_work(), <double> POLISH_SWEEPS
         )
         cdef Movement movement = Movement(0.0, 1)
         if self.is_exact or count < 2 or self.certificate.violation <= self.working.at.noise:

@@ -44,9 +44,9 @@ cdef class MethodChoice:
     """Decides whether to follow the path by Newton steps on a Cholesky factor, or by sweeps alone.
     """
 
-    def __init__(self, working, allowance):
+    def __init__(self, working, polish_work):
         self.working = working
-        self.cheap_work = max(allowance, CHEAP_WORK)
+        self.cheap_work = max(polish_work, CHEAP_WORK)
         self.sweeps_per_alpha = USUAL_SWEEPS
         self.prefers_steps = True
 
