@@ -4,7 +4,7 @@ from fastreg._design.panels.panel cimport Panel
 from fastreg._native.runtime cimport Meter
 
 
-cdef struct Term:  # one feature's penalty: l1 |w| + l2 w^2 / 2, for lower <= w <= upper
+cdef struct Term:  # One feature's penalty: l1 |w| + l2 w^2 / 2, for lower <= w <= upper.
     double l1, l2, lower, upper
 
 
@@ -17,8 +17,8 @@ cdef struct Coordinates:
     Py_ssize_t size, n_tasks
     double* coef  # (n_tasks, size)
     const Term* terms
-    double* scratch  # n_tasks values
-    double noise  # the rounding error to expect in a gradient
+    double* scratch  # This has room for n_tasks values.
+    double noise  # The rounding error to expect in a gradient.
 
 
 cdef struct Movement:

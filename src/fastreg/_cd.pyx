@@ -23,7 +23,7 @@ cdef double update_value(Panel panel, Coordinates* at, Py_ssize_t slot) noexcept
     cdef double size = fabs(change) * (1.0 + term.l2)
     if size <= at.noise and (best != 0.0 or change == 0.0):
         return 0.0
-    at.coef[slot] = best + 0.0  # never -0.0
+    at.coef[slot] = best + 0.0  # Adding zero turns -0.0 into 0.0.
     panel.apply(slot, &change)
     return size
 

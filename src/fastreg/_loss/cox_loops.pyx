@@ -126,7 +126,7 @@ cdef class CoxLoops(LossLoops):
         self.saturated = self.write_hazards(&self.tied_weights[0], &self.tied_weights[0])
 
     def log_cumulative_hazards(self):
-        """Return those of a row whose predictor is zero, at each time."""
+        """Return the log cumulative hazard at each time, of a row whose predictor is zero."""
         cdef double[::1] out = np.empty(self.n_times)
         cdef double larger, smaller
         for k in range(self.n_times):

@@ -20,7 +20,7 @@ cdef class LossLoops:
     def evaluate_all(
         self, const double[:, ::1] predictors, double[:, ::1] residuals, double[:, ::1] curvatures
     ):
-        """Do as `RowLoss.evaluate` does."""
+        """Write the derivatives of all rows, and return their weighted sum of losses."""
         cdef double value
         with nogil:
             value = self.evaluate(

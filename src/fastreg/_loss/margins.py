@@ -14,16 +14,16 @@ from fastreg._types import Floats, Indices
 
 
 class Margins(ABC):
-    n_free: int  # of the predictors. Any others can be held at zero without changing a margin
+    n_free: int  # The number of free predictors. Others can be held at zero, with the same margins.
     multipliers: Floats
 
     @abstractmethod
     def of(self, predictors: Floats) -> Floats:
-        """The margins, given the free predictors."""
+        """Return the margins, given the free predictors."""
 
     @abstractmethod
     def summed_slopes(self, multipliers: Floats) -> Floats:
-        """The transpose of `of`: each row's slopes, added up with these multipliers."""
+        """Apply the transpose of `of`: add up each row's slopes with these multipliers."""
 
     @abstractmethod
     def summed_products(self, weights: Floats, first: int, second: int) -> Floats:
@@ -31,7 +31,7 @@ class Margins(ABC):
 
     @abstractmethod
     def slopes(self, margins: Indices, rows: Indices) -> Floats:
-        """The slopes of one margin of each of these rows, with a column for each free predictor."""
+        """Return the slopes of one margin of each of these rows, with a column per predictor."""
 
 
 class SignedMargins(Margins):

@@ -6,10 +6,10 @@ cdef struct GroupProblem:
     Py_ssize_t size
     const Term* terms
     double share  # The share of each L1 term that goes to the norm of the group.
-    const double* gram  # size x size
+    const double* gram  # The Gram matrix, of shape (size, size).
     double* coef  # This holds the present values, and receives the best.
-    double* gradient  # Z'r, overwritten
-    double* scratch  # 2 x size
+    double* gradient  # This holds Z'r, and is overwritten.
+    double* scratch  # This has room for 2 * size values.
 
 
 cdef double dual_ratio(
@@ -34,13 +34,12 @@ cdef inline double free_gradient(double gradient, const Term* term) noexcept nog
 
 
 cdef inline double thresholded(double target, const Term* term, double share) noexcept nogil:
-    """What a feature's own L1 term and its bounds leave of this target."""
+    """Return what a feature's own L1 term and its bounds leave of this target."""
     return free_gradient(soft_threshold(target, (1.0 - share) * term.l1), term)
 
 
 cdef inline double best_coordinate(
     double target, const Term* term, double share, double norm
 ) noexcept nogil:
-    """Return the minimum along one feature, with the group's term majorised by a ridge at `norm`.
-    """
+    """Return the minimum along one feature, with a ridge at `norm` for the group's term."""
     return thresholded(target, term, share) / (1.0 + term.l2 + (share * term.l1) ** 2 / norm)

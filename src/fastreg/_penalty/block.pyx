@@ -14,7 +14,7 @@ from fastreg._native.dispatch cimport kernels
 
 # Descent within a group ends once a pass changes it by this share of the first pass's change.
 cdef double SETTLED = 1e-3
-cdef double HUGE = 1e150  # its square is finite
+cdef double HUGE = 1e150  # The square of this cap is still finite.
 
 cdef enum:
     SHORT = 8  # Up to this many values, a plain loop is quicker than a call of the kernels.
@@ -43,8 +43,7 @@ cdef double dual_ratio(
     Py_ssize_t size, const double* gradient, const Term* terms, double share, double noise,
     double* scratch,
 ) noexcept nogil:
-    """Return the least multiple of the penalty that holds the group at zero against this gradient.
-    """
+    """Return the least multiple of the penalty that holds the group at zero at this gradient."""
     cdef double ratio = 0.0, squares = 0.0, total, excess, step
     cdef Py_ssize_t j, _
     for j in range(size):
@@ -138,8 +137,8 @@ cdef double secular_root(
 cdef void solve_by_descent(GroupProblem block, double noise) noexcept nogil:
     """The norm is majorised by a ridge for each pass, and the length is then made exact."""
     cdef Py_ssize_t size = block.size, j, _
-    cdef double* fitted = block.scratch  # gram @ coef
-    cdef double* target = block.gradient  # the gradient at zero
+    cdef double* fitted = block.scratch  # This holds gram @ coef.
+    cdef double* target = block.gradient  # This becomes the gradient at zero.
     cdef double norm, best, change, largest, first = 0.0
     multiply(block, fitted)
     axpy(size, 1.0, fitted, target)

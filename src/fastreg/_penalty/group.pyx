@@ -5,8 +5,7 @@ The table has each feature's L1 term t as if it stood alone. A group shares out 
     s |t * w|_2 + (1 - s) sum t |w|.
 
 So columns keep their norm of one, whatever their units. Each feature may have an L2 term too.
-A feature that is in no group, or has no
-penalty, is left to the elastic net's rules.
+A feature that is in no group, or has no penalty, is left to the elastic net's rules.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
@@ -38,11 +37,11 @@ cdef double LIKE_TERMS = 1e-4
 cdef double LIKE_RIDGES = 2.0
 # An eigenvalue below this share of the largest is rounding, where columns are dependent.
 cdef double LEAST_EIGENVALUE = 1e-15
-cdef double MARGIN = 1 + 1e-10  # right at its alpha, a group only ever tends to zero
+cdef double MARGIN = 1 + 1e-10  # Right at its entry alpha, a group only ever tends to zero.
 # A usual visit to a group takes this many passes over its Gram matrix.
 cdef double BLOCK_PASSES = 4.0
 cdef double DUMMY_WORK = 100.0  # The work for each level, in the root searches of a usual visit.
-cdef double GRAM_PER_COLUMNS = 4.0  # a Gram matrix may cost so many times a pass over its columns
+cdef double GRAM_PER_COLUMNS = 4.0  # A Gram matrix may cost this many passes over its columns.
 
 cdef enum:
     SMALL = 10  # Up to this many columns, Jacobi rotations are quicker than a call of NumPy.
@@ -50,12 +49,12 @@ cdef enum:
     ALWAYS_SQUARE = 500  # Up to this many columns, any other group has a Gram matrix: 2 MB.
 
 
-cdef enum Matrix:  # what is held for a group
-    NOTHING  # it has not left zero yet
+cdef enum Matrix:  # What is held for a group.
+    NOTHING  # The group has not left zero yet.
     GRAM
     SPECTRUM
-    DUMMIES  # the diagonal and the rank-one term of its Gram matrix
-    COLUMNS  # no matrix, only scratch space
+    DUMMIES  # The diagonal and the rank-one term of its Gram matrix.
+    COLUMNS  # The group has no matrix, only scratch space.
 
 
 cdef class Layout:
@@ -63,7 +62,7 @@ cdef class Layout:
 
     cdef readonly object labels
     cdef Py_ssize_t[::1] members, starts
-    cdef Py_ssize_t[::1] group_at  # for each place, the group of which it is the first, or -1
+    cdef Py_ssize_t[::1] group_at  # The group that starts at each place, or -1.
     cdef Py_ssize_t count
     cdef double[:, ::1] scratch  # This is as wide as the largest group.
     cdef double[:, ::1] terms
@@ -286,14 +285,14 @@ cdef class WorkingGroups(Penalty):
             solving_work = DUMMY_WORK
         else:
             solve_on_panel(block, panel, slots, workspace, at.noise, meter)
-            solving_work = 0.0  # it has counted its own
+            solving_work = 0.0  # That solve has counted its own work.
         for j in range(size):
             moved = max(moved, fabs(block.coef[j] - at.coef[slots[j]]))
             drops_any |= block.coef[j] == 0.0 and at.coef[slots[j]] != 0.0
         if moved > at.noise or drops_any:
             for j in range(size):
                 block.scratch[j] = block.coef[j] - at.coef[slots[j]]
-                at.coef[slots[j]] = block.coef[j] + 0.0  # never -0.0
+                at.coef[slots[j]] = block.coef[j] + 0.0  # Adding zero turns -0.0 into 0.0.
                 movement.n_changed += block.scratch[j] != 0.0
             panel.apply_many(slots, size, block.scratch)
             movement.largest = max(movement.largest, moved)

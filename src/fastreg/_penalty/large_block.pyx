@@ -37,13 +37,13 @@ cdef enum:
     MOST_PASSES = 10
 
 
-cdef struct Dummies:  # the problem of `solve_dummies`, with m left open
-    GroupProblem block  # its gradient is that at zero, for m = 0
+cdef struct Dummies:  # The problem of `solve_dummies`, with m left open.
+    GroupProblem block  # Its gradient is that at zero, for m = 0.
     const double* offsets
-    const double* scales  # the largest L1 term over each one's
+    const double* scales  # The largest L1 term, divided by each feature's own.
     const double* spectrum  # (D + l2) * scales ** 2
     double threshold
-    double first_mean  # o'w where the move starts
+    double first_mean  # The value of o'w where the move starts.
     double norm  # The norm of the latest solution, from which the next search for a norm starts.
 
 
@@ -90,7 +90,7 @@ cdef int propose_offsets(
     panel.products(GramBlock(slots + 1, 1, slots + 2, 1, &second_by_third, 1))
     if second_by_third:
         first_square = -offsets[1] * offsets[2] / second_by_third
-    if not first_square > 0.0:  # as when there is no intercept
+    if not first_square > 0.0:  # This happens when there is no intercept.
         memset(offsets, 0, 8 * size)
         return 0
     offsets[0] = sqrt(first_square)
@@ -150,7 +150,7 @@ cdef void solve_dummies(
             trial += step
             continue
         trial = near + (far - near) * near_slope / (near_slope - far_slope)
-    solve_diagonal(&dummies, near)  # any m short of the root lowers the objective
+    solve_diagonal(&dummies, near)  # Any m short of the root lowers the objective.
 
 
 cdef double solve_diagonal(Dummies* dummies, double m) noexcept nogil:
@@ -172,9 +172,9 @@ cdef double solve_diagonal(Dummies* dummies, double m) noexcept nogil:
     return (1.0 + DAMPING) * m - (mean - dummies.first_mean)
 
 
-cdef struct GroupColumns:  # a group's place on a panel
+cdef struct GroupColumns:  # A group's place on a panel.
     const Py_ssize_t* slots
-    double* applied  # the coefficients that the panel's residual accounts for
+    double* applied  # The coefficients that the panel's residual accounts for.
     double* changes
     Meter* meter
 
@@ -183,8 +183,9 @@ cdef int solve_on_panel(
     GroupProblem block, Panel panel, const Py_ssize_t* slots, double* workspace, double noise,
     Meter* meter,
 ) except -1 nogil:
-    """Take the steps of `solve_by_descent`, with products from the panel, which is left as it
-    was.
+    """Take the steps of `solve_by_descent`, with products from the panel.
+
+    The panel is left as it was.
     """
     cdef Py_ssize_t size = block.size
     cdef double* start = workspace

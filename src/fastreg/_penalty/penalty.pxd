@@ -10,8 +10,8 @@ cdef extern from *:
 
 cdef struct SlotOptimality:  # The optimality of one slot, with v = z'R - l2 w.
     double violation  # The KKT violation: the step that it would take, in units of the gradient.
-    double dual_norm  # |v|, or 0 where a bound holds the coefficient against it
-    double alignment  # v . w
+    double dual_norm  # This is |v|, or 0 where a bound holds the coefficient against it.
+    double alignment  # The product of v and w.
     bint is_resting  # Whether the coefficient is at zero or at a bound.
 
 
@@ -51,7 +51,7 @@ cdef class ElasticNetPenalty(Penalty):
 
 
 cdef inline Term scaled_term(const Term* weight, double alpha) noexcept nogil:
-    cdef bint is_excluded = weight.lower == 0.0 == weight.upper  # rows of tasks read no bounds
+    cdef bint is_excluded = weight.lower == 0.0 == weight.upper  # Rows of tasks read no bounds.
     return Term(
         PROHIBITIVE if is_excluded else min(alpha * weight.l1, PROHIBITIVE),
         min(alpha * weight.l2, PROHIBITIVE), weight.lower, weight.upper,

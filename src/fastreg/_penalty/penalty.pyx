@@ -2,9 +2,8 @@
 
     alpha * (l1 |w| + l2 |w|^2 / 2),  for lower <= w <= upper.
 
-Every option is a case of those four numbers, but for groups (`group.pyx`). For one
-task this is the elastic net (Zou and Hastie, 2005). For several, |w| is a norm across them (Yuan
-and Lin, 2006).
+Every option is a case of those four numbers, but for groups (`group.pyx`). For one task this is the
+elastic net (Zou and Hastie, 2005). For several, |w| is a norm across them (Yuan and Lin, 2006).
 """
 
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
@@ -14,7 +13,7 @@ from fastreg._cd cimport best_value, clip, row_shrinkage, sweep, update_row, upd
 
 import numpy as np
 
-cdef double UNCORRELATED = 1e-14  # a gradient this small is rounding
+cdef double UNCORRELATED = 1e-14  # A gradient this small is rounding error.
 
 cdef enum:
     TILE = 256  # This many slots are taken together, so that each task's values are read in order.
@@ -38,9 +37,9 @@ cdef class Penalty:
         return np.array(features, np.intp)
 
     def thresholds(self):
-        """What a positive and a negative gradient must exceed, over alpha, for a feature to enter.
+        """Return what a positive and a negative gradient must exceed, over alpha, to enter.
 
-        They are infinite where a bound blocks the way. If they are the same, there is one row.
+        The thresholds are infinite where a bound blocks the way. If both agree, there is one row.
         """
         cdef Py_ssize_t j, down = 0
         for j in range(self.size):
@@ -69,8 +68,7 @@ cdef class Penalty:
         return type(self)(held)
 
     def largest_alpha(self, gradient):
-        """Return the alpha at which a penalised feature first moves, given the gradient until then.
-        """
+        """Return the alpha at which a penalised feature first moves, given the gradient before."""
         cdef const double[::1] slopes = self.slopes(gradient)
         cdef double largest = 0.0, rest
         cdef const Term* term
@@ -277,7 +275,8 @@ cdef class MultiTaskPenalty(Penalty):
             for task in range(at.n_tasks):
                 i = task * at.size + start
                 for slot in range(count):
-                    trial[i + slot] = trial[i + slot] * agreements[slot] + 0.0  # never -0.0
+                    # Adding zero turns -0.0 into 0.0.
+                    trial[i + slot] = trial[i + slot] * agreements[slot] + 0.0
             start += count
 
 
@@ -296,7 +295,8 @@ def proximal_point(const double[:, ::1] values, const double[:, ::1] table, doub
         if n_tasks > 1:
             for task in range(n_tasks):
                 for j in range(size):
-                    out[task, j] = best[j] * values[task, j] + 0.0  # never -0.0
+                    # Adding zero turns -0.0 into 0.0.
+                    out[task, j] = best[j] * values[task, j] + 0.0
     return out.base
 
 

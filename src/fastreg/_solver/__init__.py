@@ -1,1 +1,1 @@
-"""The penalised least-squares solver, in units where every column and y have norm one."""
+"""The solvers of penalised losses, in units where every column and y have norm one."""

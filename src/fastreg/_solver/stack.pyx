@@ -36,7 +36,7 @@ cdef class Stack:
         self.starts = starts
         self.gram_values = grams[0] if len(grams) == 1 else grams[0].copy()
         self.correlation_values = self.correlations = correlations[0].copy()
-        self.squared_target = 1.0  # where y is constant, this only overstates the gap
+        self.squared_target = 1.0  # Where y is constant, this only overstates the gap.
         count, n_tasks, n_features = correlations.shape
         self.batch = Batch(
             alphas, np.empty(len(alphas), np.intp), 0, (n_tasks, n_features),

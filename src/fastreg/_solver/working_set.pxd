@@ -25,7 +25,9 @@ cdef class WorkingSet:
 
     cpdef admit(self, slots, features)
     cdef grow(self, Py_ssize_t size)
-    cdef int match_gradient(self, const double* coef, const double* gradient, double* target) except -1 nogil
+    cdef int match_gradient(
+        self, const double* coef, const double* gradient, double* target
+    ) except -1 nogil
     cdef int forget_gram(self) except -1 nogil
     cdef double rounding(self) noexcept nogil
     cdef void set_alpha(self, double alpha) noexcept nogil

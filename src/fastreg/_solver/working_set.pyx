@@ -101,7 +101,9 @@ cdef class WorkingSet:
         np.asarray(self.trial)[:] = np.clip(coef, terms[:, 2], terms[:, 3])
         self.try_trial()
 
-    cdef int match_gradient(self, const double* coef, const double* gradient, double* target) except -1 nogil:
+    cdef int match_gradient(
+        self, const double* coef, const double* gradient, double* target
+    ) except -1 nogil:
         """Move to these coefficients, and change the linear term so that this is the gradient.
 
         Only a panel of one task without a residual has such a term. `target` is the design's own

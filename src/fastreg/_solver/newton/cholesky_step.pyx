@@ -25,7 +25,7 @@ from fastreg._native import cost
 cdef double JITTER = 1e-12
 # The factor is compacted once this share of its positions has been dropped.
 cdef double GAP_SHARE = 0.1
-cdef double TRIVIAL_WORK = 5e4  # a factor this cheap is rebuilt whenever the L2 term changes
+cdef double TRIVIAL_WORK = 5e4  # A factor this cheap is rebuilt whenever the L2 term changes.
 # A step counts as finished if the jitter holds back no more of the objective than this.
 cdef double UNFINISHED = 1e-11
 cdef int MOST_REFINEMENTS = 50

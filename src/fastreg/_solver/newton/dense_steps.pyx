@@ -26,7 +26,7 @@ cdef double SEMISMOOTH_SOLVES = 12.0
 # Each of those takes about this many iterations of conjugate gradients.
 cdef double ITERATIONS = 25.0
 cdef double MOST_OVERRUN = 5.0  # A semismooth step stops at this many times its expected work.
-cdef double PRODUCT_CALLS = 4e5  # the work of the NumPy calls around one product
+cdef double PRODUCT_CALLS = 4e5  # The work of the NumPy calls around one product.
 
 
 cdef class DenseStep(NewtonStep):
@@ -85,7 +85,7 @@ cdef class SemismoothStep(DenseStep):
                     self, table, working.coef, np.array(working.gradient),
                     accuracy * floor + working.at.noise,
                 )
-            except np.linalg.LinAlgError:  # sweeps will move on to a better conditioned point
+            except np.linalg.LinAlgError:  # Sweeps will move on to a better conditioned point.
                 coef = working.coef
                 has_arrived = False
             np.asarray(working.trial)[:] = coef
@@ -151,7 +151,7 @@ cdef class GroupStep(DenseStep):
             support = Support(self.hessian(slots), terms, trial[:, slots], gradient)
             try:
                 trial[:, slots], has_arrived = self.minimise(support, slots)
-            except np.linalg.LinAlgError:  # sweeps will move on to a better conditioned point
+            except np.linalg.LinAlgError:  # Sweeps will move on to a better conditioned point.
                 return False
             return working.try_trial() and has_arrived
 
@@ -196,7 +196,7 @@ cdef class OrthogonalStep(DenseStep):
         most = self.most_entries / n_samples if self.working.at.n_tasks == 1 else self.most_features
         if not 1 < min(len(slots), n_samples) <= cost.LARGEST_ORTHOGONAL_STEP or len(table) > most:
             return False
-        if len(slots) >= n_samples:  # any fit interpolates, so only a penalty can matter
+        if len(slots) >= n_samples:  # Any fit interpolates, so only a penalty can matter.
             return table[slots, 0].max() > NOISE ** 2
         if not is_nearly_singular(columns.gram(slots)):
             return False
@@ -224,7 +224,7 @@ cdef class OrthogonalStep(DenseStep):
                 coef, residual, has_arrived = interior_point(columns, terms, target)
             np.asarray(working.trial)[:] = coef
             if not working.try_trial():
-                return has_arrived  # the start was as good, to within rounding
+                return has_arrived  # The start was as good, to within rounding.
             state[:] = residual
             working.residual_noise = NOISE * np.linalg.norm(residual)
             return has_arrived

@@ -53,8 +53,9 @@ def group_step(support: Support) -> tuple[Floats, bool]:
 def backtrack(
     start: Floats, safe: Floats, gain: Callable[[Floats], float], along: Callable[[float], Floats]
 ) -> tuple[Floats, bool]:
-    """Return the first point along the step that beats `safe`, and whether `start` was nearly
-    optimal.
+    """Return the first point along the step that beats `safe`.
+
+    With it comes whether `start` was nearly optimal.
     """
     to_beat = gain(safe)
     for share in SHARES:

@@ -81,8 +81,9 @@ def interior_point(
 
 
 def _are_needed(columns: Floats, terms: PenaltyTerms, unseen: float) -> Flags:
-    """Mark all features but those that no gradient can move, and unpenalised ones that
-    others span.
+    """Mark the features that the method must solve for.
+
+    It can do without those that no gradient can move, and unpenalised ones that others span.
     """
     is_needed = terms.l1 < 1
     free = np.flatnonzero((terms.l1 <= unseen) & (terms.l2 <= DEPENDENT**2))

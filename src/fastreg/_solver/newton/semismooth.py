@@ -96,9 +96,7 @@ class SemismoothNewton:
     def _correction(
         self, products: GramProducts, coef: Floats, image: Floats, error: float
     ) -> Floats:
-        """Return what Woodbury's identity takes off the plain step: a solve on the free
-        features.
-        """
+        """Solve on the free features for what Woodbury's identity takes off the plain step."""
         free = np.flatnonzero(are_free(coef, self.table))
         correction = np.zeros_like(coef)
         if not len(free):
@@ -107,7 +105,7 @@ class SemismoothNewton:
         radial = l2 + 1 / self.sigma
         tangential = 0.0
         units = np.zeros((1, 1))
-        if len(coef) > 1:  # a norm curves across its direction, and not along it
+        if len(coef) > 1:  # A norm curves across its direction, and not along it.
             lengths = np.maximum(norms(coef[:, free]), np.finfo(float).tiny)
             tangential = l1 / lengths
             units = coef[:, free] / lengths

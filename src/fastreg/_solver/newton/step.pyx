@@ -2,7 +2,7 @@
 
 from fastreg._cd cimport Term
 
-cdef double WIDE = 2.0  # features per sample, above which the n x n form is the cheaper one
+cdef double WIDE = 2.0  # Above this many features per sample, the n x n form is the cheaper one.
 
 
 cdef class NewtonStep:

@@ -105,9 +105,7 @@ class Support(NamedTuple):
         return self.gradient - self.hessian.times(coef - self.coef)
 
     def gain(self, coef: Floats) -> float:
-        """Return how much lower the objective is at `coef`, without subtracting nearly equal
-        totals.
-        """
+        """Return how much lower the objective is at `coef`, in a form that does not cancel."""
         step = coef - self.coef
         growth = ((coef + self.coef) * step).sum(axis=0)
         lengths = norms(coef) + norms(self.coef)

@@ -33,8 +33,7 @@ WORKING_PASSES = 100.0  # Gathering and sweeping a working set takes this many p
 CLASS_SWEEPS = 2.0  # With several classes, each takes this many times as many.
 # A Hessian from this many rows per feature cuts an error to about a fifth in each step.
 ROWS_PER_FEATURE = 30
-# A column with less than this share of the mean curvature may be a rare level that the sample
-# lacks.
+# A column with less than this share of the mean curvature may be a level that the sample lacks.
 LEAST_SAMPLED_CURVATURE = 0.02
 WHOLE_CALLS_WORK = 6e6  # The work of the Python around those steps.
 GRAM_CALL_WORK = 1e6  # The work of the Python around the cross-products of a storage.
@@ -69,9 +68,7 @@ class InPlaceColumns:
         return weighted_gram(self._square, self.design.x.mean, self.design.x.factors, weights)
 
     def round_trip(self, curvatures: Floats) -> Callable[[Floats], Floats] | None:
-        """Return a function for products with one predictor's Hessian, if each can take one pass
-        over X.
-        """
+        """Return the product with one predictor's Hessian, if that can take one pass over X."""
         design = self.design
         factors = self.design.x.factors
         sample = Sample(
@@ -97,9 +94,7 @@ class InPlaceColumns:
 
 
 class CopiedColumns:
-    """A copy of all columns, for an X so small that the Python around a pass would outweigh the
-    pass.
-    """
+    """A copy of all columns, for an X so small that a pass costs less than the Python around it."""
 
     def __init__(self, design: RowDesign) -> None:
         self.size = len(design.x.mean)

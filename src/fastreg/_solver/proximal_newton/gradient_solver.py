@@ -18,7 +18,8 @@ from fastreg._solver.proximal_newton.matrices import scaled_complement
 from fastreg._solver.proximal_newton.model_solver import ModelSolver
 from fastreg._types import Floats
 
-WIDEST_DIAGONAL_RATIO = 16.0  # the diagonal preconditioner is within this factor of the Hessian's
+# The diagonal preconditioner is within this factor of the Hessian's own diagonal.
+WIDEST_DIAGONAL_RATIO = 16.0
 EPSILON = float(np.finfo(float).eps)
 # A direction with less than this share of a typical curvature is a dependence among the columns.
 FLAT = 1e-22
@@ -143,9 +144,7 @@ class ConjugateGradientSolver(ModelSolver):
         return multiply
 
     def _diagonal(self, point: Iterate) -> Operator:
-        """Return a diagonal preconditioner near the penalty's, which keeps its eigenvalues
-        clustered.
-        """
+        """Return a diagonal preconditioner near the penalty's, to keep eigenvalues clustered."""
         diagonal = point.curvature + self._ridge
         penalised = np.flatnonzero(self._ridge > 0)
         penalised = penalised[:: 1 + len(penalised) // 1000]
@@ -204,7 +203,8 @@ class ConjugateGradientSolver(ModelSolver):
 
 
 def _across_classes(rows: Floats) -> Floats:
-    """Subtract the mean over classes, along which the loss is flat and the L2 term is least at
-    zero.
+    """Subtract the mean over classes.
+
+    The loss is flat along that mean, and the L2 term is least where it is zero.
     """
     return rows if len(rows) == 1 else rows - rows.sum(axis=0) / len(rows)

@@ -90,9 +90,7 @@ def class_hessian_work(design: RowDesign) -> float:
 
 
 def split_intercepts(hessian: Floats, whitener: Floats) -> tuple[Floats, Floats]:
-    """Return a square block B and loadings L. Eliminating the intercepts leaves the Hessian B -
-    L'L.
-    """
+    """Return a square block B and loadings L, such that eliminating intercepts leaves B - L'L."""
     count = hessian.shape[0]
     width = hessian.shape[1] - 1
     loadings = whitener @ hessian[:, -1, :, :-1].reshape(count, -1)
@@ -102,8 +100,9 @@ def split_intercepts(hessian: Floats, whitener: Floats) -> tuple[Floats, Floats]
 def gram_panel(
     hessian: Floats, point: Iterate, classes: Indices, slots: Indices
 ) -> tuple[Panel, Floats]:
-    """Return these coefficients' Hessian as a panel with a unit diagonal, and the roots
-    of its own.
+    """Return these coefficients' Hessian as a panel, scaled to a unit diagonal.
+
+    With it come the roots of the diagonal that it had before.
     """
     block, loadings = split_intercepts(hessian, point.whitener)
     at = classes * (hessian.shape[1] - 1) + slots

@@ -17,7 +17,7 @@ cdef enum:
 
 
 cdef class LineSearch:
-    """Has the solver's point, and those that it tries."""
+    """Holds the solver's point, and the points that it tries."""
 
     def __init__(self, ScaledLoss loss, ConvergenceCheck check):
         self.loss = loss

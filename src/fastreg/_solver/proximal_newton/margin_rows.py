@@ -40,9 +40,7 @@ class FittedModel(NamedTuple):
     def of(
         cls, loss: Loss, design: Design, features: Indices, coef: Floats, intercept: Floats | None
     ) -> "FittedModel":
-        """Build the model from coefficients in the solver's units, whose features may be in any
-        order.
-        """
+        """Build the model from coefficients in the solver's units, with features in any order."""
         order = features.argsort()
         x = design.x
         coef = design.y_spread * coef[:, order]
@@ -96,7 +94,7 @@ class MarginBlock:
         self._features = model.features
         self._mean = model.mean / data.x_unit
         self._factors = model.factors * data.x_unit
-        if 2 * len(model.features) < len(model.mean):  # products of the others would be wasted
+        if 2 * len(model.features) < len(model.mean):  # Products of the others would be wasted.
             self._storage = data.storage.take_columns(model.features)
             self._mean = self._mean[model.features]
             self._factors = self._factors[model.features]
@@ -194,7 +192,7 @@ class MarginRows(ABC):
 
     model: FittedModel
     n_rows: int
-    may_thin: bool  # whether a Gram matrix of some rows saves more than another pass would cost
+    may_thin: bool  # Whether a Gram matrix of some rows saves more than another pass would cost.
 
     @abstractmethod
     def reduce(
@@ -233,10 +231,7 @@ class RowsInChunks(MarginRows):
 
 
 def _on_chunk(
-    chunk: Chunk,
-    model: FittedModel,
-    method: Callable[..., Result],
-    args: tuple[Any, ...],
+    chunk: Chunk, model: FittedModel, method: Callable[..., Result], args: tuple[Any, ...]
 ) -> list[Result]:
     """Return a list of the chunk's one result, which is empty if no row has weight."""
     data = read_chunk(chunk)

@@ -15,7 +15,7 @@ from fastreg._types import Floats
 
 
 def in_basis_of(design: Design, chunks: Chunked) -> Chunked:
-    """The chunks whose X has the columns that this design describes."""
+    """Return chunks whose X has the columns that this design describes."""
     if design.basis is None:
         return chunks
     x = design.x

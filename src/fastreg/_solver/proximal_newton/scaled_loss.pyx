@@ -46,7 +46,10 @@ cdef class ScaledLoss:
             self.points[i].step.whitener = &self.of_intercepts[i, 2, 0]
 
     def hessian(self, point, classes, slots, capacity):
-        """Return these coefficients' Hessian with a unit diagonal, and the roots of its own."""
+        """Return these coefficients' Hessian as a panel, scaled to a unit diagonal.
+
+        With it come the roots of the diagonal that it had before.
+        """
         raise NotImplementedError
 
     def use_exact_hessians(self):
@@ -152,7 +155,7 @@ cdef class ScaledLoss:
             return self._residual_norm(self.view(point))
 
     cdef double dual_curvature(self, Point* point) except? -1 nogil:
-        """Return that of `RowLoss`, in the solver's units."""
+        """Return `LossLoops.dual_curvature`, in the solver's units."""
         return INFINITY
 
     cdef Point* damped(self, Point* point, double damping) except NULL nogil:

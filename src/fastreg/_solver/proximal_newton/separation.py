@@ -25,11 +25,11 @@ from fastreg._loss.loss import Loss
 from fastreg._solver.proximal_newton.iterate import Iterate
 from fastreg._solver.proximal_newton.margin_rows import (
     FittedModel,
+    MarginBlock,
     MarginMoments,
     MarginRows,
     MarginSummary,
     Multipliers,
-    MarginBlock,
 )
 from fastreg._types import Floats, Indices
 
@@ -48,17 +48,17 @@ LEAST_PIVOT = 1e-10
 FLOOR = 1e-3
 # The range of a margin's rounding error, as a share of the lengths of its row and of d.
 LEAST_NOISE, MOST_NOISE = 1e-11, 1e-6
-NOISE_PER_CONDITION = 1e-14  # a null space is as inexact as this, times the condition number
+NOISE_PER_CONDITION = 1e-14  # A null space is as inexact as this, times the condition number.
 CLEAR = 1e3  # A margin of this many times its rounding error is surely positive.
 # Directions beyond the null space only correct it, and so are scaled by this.
 OTHER_DIRECTIONS = 1e-3
-FEASIBILITY = 1e-9  # the programme's tolerance
+FEASIBILITY = 1e-9  # The programme may violate a constraint by this much.
 # The first A'LLA of tall data takes this many rows, or this many per coefficient if that is more.
 THINNED_ROWS, THINNED_ROWS_PER_COEFFICIENT = 5000, 10
 
 
 class Subspace(NamedTuple):
-    basis: Floats  # its columns are orthonormal, unless they are scaled for the programme
+    basis: Floats  # Its columns are orthonormal, unless they are scaled for the programme.
     noise: float  # The rounding error in the margins of its directions.
 
 
@@ -135,7 +135,7 @@ def _candidate_directions(rows: MarginRows, order: int) -> Subspace | None:
         is_proved = moments.gradient @ correction < PROVING
         if is_proved and not _moves_a_margin(rows, null_space):
             return None
-        if attempt == 0:  # tiny multipliers blur the null space, so it is found again without them
+        if attempt == 0:  # Tiny multipliers blur the null space, so it is found again without them.
             multipliers = Multipliers(FLOOR * (moments.squares / rows.n_rows) ** 0.5)
             stride = 1
         elif is_proved:
@@ -178,9 +178,7 @@ def _moves_a_margin(rows: MarginRows, subspace: Subspace) -> bool:
 
 
 def _with_all_other_directions(subspace: Subspace) -> Subspace:
-    """Widen a subspace, since a row with a tiny margin can tilt it away from a separating
-    direction.
-    """
+    """Widen a subspace, which a row with a tiny margin can tilt off a separating direction."""
     projector = subspace.basis @ subspace.basis.T
     others = np.eye(len(projector)) - projector
     return Subspace(projector + OTHER_DIRECTIONS * others, LEAST_NOISE)
@@ -217,7 +215,7 @@ def _has_separating_direction(rows: MarginRows, subspace: Subspace) -> bool | No
         if not result.success:
             return None
         best = result.x
-        if np.abs(best).max() < 0.5:  # a direction that gained anything would reach the box
+        if np.abs(best).max() < 0.5:  # A direction that gained anything would reach the box.
             return False
     return None
 

@@ -28,8 +28,8 @@ cdef class GradientBounds:
     cdef list picked
     cdef PathPoint earlier, latest
     cdef double scanned_alpha, trust
-    cdef Py_ssize_t n_unresolved  # The scans that were too coarse to settle whether a feature enters.
-    cdef bint is_unresolved  # Whether only the scans' errors stopped the last `count_feasible`.
+    cdef Py_ssize_t n_inconclusive  # The scans that were too coarse to settle what enters.
+    cdef bint is_inconclusive  # Whether only the scans' errors stopped the last `count_feasible`.
 
     cdef Mix known_mix(self) noexcept nogil
     cdef Py_ssize_t count_feasible(self, Batch batch, Mix mix) noexcept nogil

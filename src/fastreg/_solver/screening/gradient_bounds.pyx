@@ -14,7 +14,7 @@ from fastreg._solver.batch cimport ROUGH
 
 import numpy as np
 
-cdef double DEPENDENT = 1e-7  # a residual this near the others would only amplify rounding
+cdef double DEPENDENT = 1e-7  # A residual this near the others would only amplify rounding.
 # A line through two solutions is extrapolated by at most this many times their distance.
 cdef double LONGEST_FORECAST = 8.0
 # An unscanned residual's error may take up this share of the forecast KKT slack.
@@ -24,7 +24,7 @@ cdef enum:
     N_KNOWN = 2
     # The ends of that line are this many alphas apart, so that one kink does not swing it.
     BASELINE = 2
-    MOST_UNRESOLVED = 2  # Coarse scans are given up once this many have left a doubt.
+    MOST_INCONCLUSIVE = 2  # Coarse scans are given up once this many have left a doubt.
 
 
 cdef class ResidualSpan:
@@ -110,7 +110,7 @@ cdef class GradientBounds:
 
     @property
     def needs_exact_scans(self):
-        return self.n_unresolved >= MOST_UNRESOLVED
+        return self.n_inconclusive >= MOST_INCONCLUSIVE
 
     def count_certified(self, Batch batch):
         """Count the leading solutions that, by the known scans, need no outside feature."""
@@ -161,8 +161,8 @@ cdef class GradientBounds:
                     self.screen.raise_kkt_ratios(mix, batch.alphas[i], &self.kkt_ratios[0])
         if failed < batch.size and not self.span.is_basis[N_KNOWN + failed]:
             self.trust /= 2
-        if self.is_unresolved:
-            self.n_unresolved += 1
+        if self.is_inconclusive:
+            self.n_inconclusive += 1
         self.keep_scans(batch, scanned)
         return n_feasible
 
@@ -198,7 +198,7 @@ cdef class GradientBounds:
     cdef Py_ssize_t count_feasible(self, Batch batch, Mix mix) noexcept nogil:
         cdef Py_ssize_t i = batch.n_accepted, k
         cdef double error, margin
-        self.is_unresolved = False
+        self.is_inconclusive = False
         while i < batch.size and batch.statuses[i] != ROUGH:
             error = self.span.weigh(N_KNOWN + i, &self.weights[0])
             margin = self.screen.kkt_slack(mix, batch.alphas[i]) + batch.noises[i] - error
@@ -207,7 +207,7 @@ cdef class GradientBounds:
                 if self.weights[k]:
                     error += fabs(self.weights[k]) * self.scan_errors[k]
             if not margin >= error:
-                self.is_unresolved = margin > -error
+                self.is_inconclusive = margin > -error
                 break
             i += 1
         return i - batch.n_accepted

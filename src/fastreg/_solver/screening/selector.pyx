@@ -22,12 +22,12 @@ from fastreg._native import cost
 SPARE_SHARE = 0.25
 # Gathering and sweeping such a feature cost this many passes over its column.
 GATHER_PASSES, SWEEP_PASSES = 20.0, 15.0
-PASSES_PER_ALPHA = 1.5
+PASSES_PER_ALPHA = 1.5  # Each alpha of the batch adds this many passes.
 SPARE = 0.12  # In any case, this many spare features are kept ready per feature of the support.
 GROWTH = 1.0  # At most this many features join per feature of the support, unless more are cheap.
 # This many may join while nearly all that joined have stayed, and far more are violators.
 EAGER_GROWTH = 3.0
-LEAST_GROWTH = 30
+LEAST_GROWTH = 30  # This many features may always join.
 AHEAD_SHARE = 0.25  # This share of that growth is allowed in order to solve further alphas at once.
 ROUGHNESS = 0.2  # A growing set is solved until its moves are this share of the worst violation.
 # The set no longer counts as growing once the violators are only this share of the support.
@@ -52,8 +52,10 @@ cdef class WorkingSetSelector:
             bounds.screen.mark(working.feature_at[slot], True)
 
     def plan(self, const double[::1] alphas, Batch last):
-        """Return how many of these alphas to try next, the slots to fill and their features, and
-        the change at which descent may stop, which is 0 unless the set is sure to grow again.
+        """Choose the next batch, and the features that join the working set for it.
+
+        Return how many of these alphas to try, the slots to fill, their features, and the change
+        at which descent may stop. That change is 0 unless the set is sure to grow again.
         """
         self.find_idle(last)
         cdef Py_ssize_t n_support = self.working.at.size - self.n_idle, count = alphas.shape[0]
@@ -71,7 +73,7 @@ cdef class WorkingSetSelector:
         memset(&self.bounds.kkt_ratios[0], 0, 8 * self.kkt_ratios.shape[0])
 
         n_spare = int(max(n_cheap, SPARE * n_support, 5))
-        if self.working.penalty.is_grouped:  # no group is replaced, so idle ones count as spares
+        if self.working.penalty.is_grouped:  # No group is replaced, so idle ones count as spares.
             n_spare = max(n_spare - self.n_idle // 2, 1)
             self.n_idle = 0
         slots, features, violation = self.choose(min(n_violators, most) + n_spare)

@@ -24,8 +24,8 @@ SHORTEST_BLOCK = 256
 LARGEST_COPY = 2**26
 # From this many classes, products are bound by arithmetic, and repay converting X in each pass.
 MANY_CLASSES = 8
-# From this many classes and columns, BLAS multiplies faster than the kernels do. It is by the
-# doubles in their vectors.
+# From this many classes and columns, BLAS multiplies faster than the kernels do. The keys are the
+# number of doubles in one of the kernels' vectors.
 BLAS_WIDTHS = {8: 128, 4: 48, 2: 16}
 # Rows with fewer values than this fill vectors poorly, so a copy of them is made by columns.
 NARROW = 96
@@ -87,7 +87,7 @@ cdef class DenseRows(Rows):
         return BlockReader(copy, every_row, None, is_float32, self.uses_blas)
 
     def dense(self, positions, bint is_float32):
-        """Return a copy of these increasing rows, or with None of all."""
+        """Return a copy of the rows at these increasing positions. With None, return them all."""
         cdef BlockReader reader = self.single if is_float32 and self.single else self.exact
         return reader.copied(positions, is_float32, reader.is_by_rows)
 

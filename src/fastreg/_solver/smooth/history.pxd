@@ -14,7 +14,9 @@ cdef class History:
     cdef double square
 
     cdef void clear(self) noexcept nogil
-    cdef int set_gradient(self, const double* gradient, const double* preconditioned) except -1 nogil
+    cdef int set_gradient(
+        self, const double* gradient, const double* preconditioned
+    ) except -1 nogil
     cdef void record_step(self, const double* direction, double factor) noexcept nogil
     cdef int add(
         self, const double* gradient, const double* preconditioned, const double* earlier,

@@ -37,7 +37,9 @@ cdef class History:
         self.count = 0
         self.scale = 1.0
 
-    cdef int set_gradient(self, const double* gradient, const double* preconditioned) except -1 nogil:
+    cdef int set_gradient(
+        self, const double* gradient, const double* preconditioned
+    ) except -1 nogil:
         """Take this as the present gradient."""
         self.square = kernels.dot(self.size, gradient, preconditioned)
         return write_dots(held(self), lines(gradient, 0, 1, self.size, NULL), self.products, 0)

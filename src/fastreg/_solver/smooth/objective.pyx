@@ -94,7 +94,7 @@ cdef class SmoothObjective:
         return sums.base, hessian
 
     def class_squares(self, const double[:, ::1] parameters):
-        """Return the same sums for the squares of a sparse A."""
+        """Return the sums of `class_moments`, but for the squares of a sparse A."""
         cdef double[:, ::1] sums = np.empty((self.n_classes, self.width))
         with nogil:
             self.sum_over_rows(

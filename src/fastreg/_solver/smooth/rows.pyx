@@ -17,7 +17,7 @@ cdef class Rows:
         """Pay for a copy in float32."""
 
     cdef void add_products(self, Pass* task) noexcept nogil:
-        """table += (block @ coef).T"""
+        """Add (block @ coef).T to the task's table."""
 
     cdef void add_transposed(self, Pass* task, bint of_squares) noexcept nogil:
-        """sums += block.T @ table.T. Only sparse rows can do the same with their squares."""
+        """Add block.T @ table.T to the task's sums. Only sparse rows can square the block first."""

@@ -166,7 +166,7 @@ cdef void mix(
     const double* table, const double* weights, Py_ssize_t n_given, Py_ssize_t n_mixed,
     Py_ssize_t width, double* out,
 ) noexcept nogil:
-    """out = weights @ table"""
+    """Write weights @ table to `out`."""
     memset(out, 0, 8 * n_mixed * width)
     add_mixes_by_blas(
         lines(table, width, n_given, width, NULL), lines(weights, n_given, n_mixed, n_given, NULL),

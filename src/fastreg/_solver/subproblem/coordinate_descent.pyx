@@ -23,7 +23,7 @@ from fastreg._native import cost
 
 # A step whose factor is only a preconditioner is solved to this share of tol.
 cdef double STEP_ACCURACY = 0.2
-cdef double FOLLOW_UP_SWEEPS = 12.0  # once a factor exists, a step is worth this many sweeps
+cdef double FOLLOW_UP_SWEEPS = 12.0  # Once a factor exists, a step is worth this many sweeps.
 cdef double NEWTON_STEPS = 4.0  # Polishing several tasks takes this many Newton steps.
 # Where an exact step costs too much, this share of `polish_work` goes into sweeps.
 cdef double SWEEP_SHARE = 0.1
@@ -34,18 +34,18 @@ cdef double OVERRUN = 4.0
 cdef double NOISIEST = 1e-12  # A gradient larger than this is never put down to rounding.
 # The rounding of float32 columns may take up this share of the gap that `tol` allows.
 cdef double ROUNDING_SHARE = 0.4
-LEAST_ROUNDED_TOL = 1e-5  # Under this tol, it would nearly always take more.
+LEAST_ROUNDED_TOL = 1e-5  # Under this tol, that rounding would nearly always take more.
 
 cdef enum:
     FIRST_REVIEW = 8  # The rate of progress is first measured after this many sweeps.
-    LATE_REVIEW = 64  # from here on, that rate is trusted to say that the sweeps will run out
+    LATE_REVIEW = 64  # From this many, that rate is trusted to say that the sweeps will run out.
     # Each of the last so many sweeps is followed by an exact step, whatever the estimates say.
     LAST_SWEEPS = 100
-    MANY_SLOTS = 10000
-    MOST_POLISHES = 8
-    SWEEPS_PER_DEAR_STEP = 25
+    MANY_SLOTS = 10000  # From this many slots, sweeps go in the order of memory.
+    MOST_POLISHES = 8  # A converged solution gets at most this many exact steps.
+    SWEEPS_PER_DEAR_STEP = 25  # A costly step that fails counts as up to this many sweeps.
     SHUFFLE_INTERVAL = 12  # One random order lasts this many sweeps, as extrapolation needs it to.
-    POLISH_SWEEPS = 100
+    POLISH_SWEEPS = 100  # Polishing by sweeps takes at most this many.
     CORRECTED_SWEEPS = 15  # With ridge corrections, an alpha usually takes this many sweeps.
     CORRECTED_ALPHAS = 10  # After this many alphas with them, sweeps are tried alone again.
 
@@ -150,7 +150,8 @@ cdef class CoordinateDescent:
                     with gil:
                         batch.shorten(i + 1)
                     break
-        if batch.residuals.shape[2] and n_residuals < batch.size:  # a Gram matrix keeps none
+        # A Gram matrix keeps no residuals.
+        if batch.residuals.shape[2] and n_residuals < batch.size:
             slots, coefs = batch.packed(n_residuals, batch.size)
             self.working.columns.write_residuals(slots, coefs, batch.residuals[n_residuals:])
 
@@ -242,7 +243,7 @@ cdef class CoordinateDescent:
             self.working.restart()
         if can_step:
             return self.take_step()
-        if not self.step.is_separable:  # Newton's step leaves nothing for the next alpha to use
+        if not self.step.is_separable:  # Newton's step leaves nothing for the next alpha to use.
             self.credit = 0.0
         if has_line and batch.sweeps_left[i]:
             self.working.penalty.project_to_face(&self.working.at, &self.working.trial[0, 0])
@@ -296,7 +297,7 @@ cdef class CoordinateDescent:
             if not may_move or self.n_polishes == MOST_POLISHES:
                 return True
             if self.needs_exact_step():
-                if self.is_exact:  # a sweep must first let the violators in
+                if self.is_exact:  # A sweep must first let the violators in.
                     return False
                 self.n_polishes += 1
                 self.take_step()
@@ -414,7 +415,7 @@ cdef class CoordinateDescent:
         cdef Movement movement = Movement(0.0, 1)
         if self.is_exact or count < 2 or self.certificate.violation <= self.working.at.noise:
             return False
-        self.has_jumped = True  # even a jump that is rejected brings back an older residual
+        self.has_jumped = True  # Even a jump that is rejected brings back an older residual.
         while count and movement.n_changed:
             self.extrapolation.jump()
             self.sweep_once(&movement, True)

@@ -41,8 +41,7 @@ cdef class PathLine:
 
 
 cdef class MethodChoice:
-    """Decides whether to follow the path by Newton steps on a Cholesky factor, or by sweeps alone.
-    """
+    """Decides whether to follow the path by Newton steps on a factor, or by sweeps alone."""
 
     def __init__(self, working, polish_work):
         self.working = working
