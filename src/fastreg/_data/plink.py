@@ -14,8 +14,12 @@ from fastreg._data.plink_tables import count_samples, read_variants
 from fastreg._design.storage.coded import GenotypeStorage
 from fastreg._types import Indices
 
-MAGIC, VARIANT_MAJOR, HEADER_SIZE = b"\x6c\x1b", b"\x01", 3
-CHECKED_VARIANTS = 1000
+MAGIC = b"\x6c\x1b"
+# One of these bytes ends the header. PLINK 2's .pgen files have the same magic, and other bytes.
+SAMPLE_MAJOR = b"\x00"
+VARIANT_MAJOR = b"\x01"
+HEADER_SIZE = 3
+CHECKED_VARIANTS = 1000  # The padding of this many variants is examined when a file is opened.
 # Making or opening a pickle reads up to this many bytes of calls, in a few milliseconds.
 LARGEST_CHECKSUMMED = 2**24
 
@@ -33,7 +37,8 @@ def read_bed(path: str | os.PathLike[str]) -> LazyMatrix:
     ----------
     path : str or path
         The .bed file. The .bim and .fam files of the same name must lie beside it. If the .bed
-        file is written to while the matrix is in use, the next use raises a ValueError.
+        file is written to while the matrix is in use, the next use raises a ValueError. On Windows
+        it cannot be replaced or deleted until every matrix that was made from it is gone.
 
     Returns
     -------
@@ -60,12 +65,13 @@ class _BedFile:
         self.path = path
         with path.open("rb") as file:
             _check_header(path, file.read(HEADER_SIZE))
+            self._opened = os.fstat(file.fileno())
+            self.n_samples = count_samples(path.with_suffix(".fam"))
+            self.variants = read_variants(path.with_suffix(".bim"))
+            self.calls = self._map_calls(file.fileno())
+            # A refused file must not stay open: Windows would not let the user replace it.
             self._descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor)
-        self._opened = os.fstat(self._descriptor)
-        self.n_samples = count_samples(path.with_suffix(".fam"))
-        self.variants = read_variants(path.with_suffix(".bim"))
-        self.calls = self._map_calls()
 
     def __deepcopy__(self, memo: object) -> "_BedFile":
         """A copy of a few columns holds on to this file, and must not read the whole of it."""
@@ -91,12 +97,13 @@ class _BedFile:
         modified = self._opened.st_mtime_ns if step > 1 else 0
         return self.n_samples, len(self.calls), checksum, modified
 
-    def _map_calls(self) -> np.ndarray:
+    def _map_calls(self, descriptor: int) -> np.ndarray:
         """Return a row of bytes for each variant."""
         n_samples = self.n_samples
         n_variants = len(self.variants.ids)
         size = self._opened.st_size
-        expected = HEADER_SIZE + n_variants * ((n_samples + 3) // 4)
+        width = (n_samples + 3) // 4
+        expected = HEADER_SIZE + n_variants * width
         if size != expected:
             cause = "is truncated, or they" if size < expected else "is too long, so they"
             raise ValueError(
@@ -104,15 +111,15 @@ class _BedFile:
                 f"and the {n_variants:,} variants of its .bim file need {expected:,}. It {cause} "
                 "do not match it."
             )
-        mapped = mmap.mmap(self._descriptor, size, access=mmap.ACCESS_READ)
-        calls = np.frombuffer(mapped, np.uint8, offset=HEADER_SIZE).reshape(n_variants, -1)
+        mapped = mmap.mmap(descriptor, size, access=mmap.ACCESS_READ)
         # A byte holds four calls, so the size cannot show a .fam file that is a few lines short.
-        if _has_other_count(calls[:CHECKED_VARIANTS], n_samples):
+        if _has_calls_in_padding(mapped, width, n_samples):
+            mapped.close()
             raise ValueError(
                 f"{self.path} seems to hold another number of samples than the {n_samples:,} "
                 "samples of its .fam file, so they do not match."
             )
-        return calls
+        return np.frombuffer(mapped, np.uint8, offset=HEADER_SIZE).reshape(n_variants, width)
 
 
 class BedMatrix(LazyMatrix):
@@ -148,10 +155,19 @@ def _reopened(
 def _check_header(path: Path, header: bytes) -> None:
     if len(header) < HEADER_SIZE or not header.startswith(MAGIC):
         raise ValueError(f"{path} is not a PLINK 1 .bed file: it lacks the header of one.")
-    if not header.endswith(VARIANT_MAJOR):
+    if header.endswith(SAMPLE_MAJOR):
         raise ValueError(f"{path} is sample-major. Rewrite it with `plink --make-bed`.")
+    if not header.endswith(VARIANT_MAJOR):
+        raise ValueError(
+            f"{path} is not a PLINK 1 .bed file, and may be a PLINK 2 .pgen file. Convert it with "
+            "`plink2 --make-bed`."
+        )
 
 
-def _has_other_count(calls: np.ndarray, n_samples: int) -> bool:
-    """Whether the padding, which a writer fills with one value, has calls in it."""
-    return bool(n_samples % 4 and np.ptp(calls[:, -1] >> 2 * (n_samples % 4)))
+def _has_calls_in_padding(mapped: mmap.mmap, width: int, n_samples: int) -> bool:
+    """Whether the variants differ in their padding, which a writer fills with one value."""
+    n_last_calls = n_samples % 4
+    if not n_last_calls:
+        return False
+    last_bytes = mapped[HEADER_SIZE + width - 1 : HEADER_SIZE + width * CHECKED_VARIANTS : width]
+    return len({byte >> 2 * n_last_calls for byte in last_bytes}) > 1

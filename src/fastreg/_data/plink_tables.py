@@ -1,6 +1,7 @@
 """The two text files beside a .bed file: .fam lists its samples, and .bim its variants."""
 
 import codecs
+import io
 import re
 from pathlib import Path
 from statistics import mode
@@ -31,10 +32,7 @@ SEX_CODE = re.compile(rb'"?(-?[\d.]+|[a-z?]?|male|female|unknown|na|nan|none)"?'
 
 def count_samples(path: Path) -> int:
     """Count the samples of a .fam file. Their names are never used, so lines are read as bytes."""
-    data = path.read_bytes()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", "replace").encode()
-    lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = _read_bytes(path).splitlines()
     records = [(number, _fam_fields(line)) for number, line in enumerate(lines, 1) if line.strip()]
     records = [(number, fields) for number, fields in records if not _is_fam_comment(fields)]
     if records and _is_fam_header(records[0][1]):
@@ -53,6 +51,14 @@ def count_samples(path: Path) -> int:
                 "note, remove it or start it with '# '."
             )
     return len(records)
+
+
+def _read_bytes(path: Path) -> bytes:
+    """Read a file with no byte order mark. UTF-16, which PowerShell writes, becomes UTF-8."""
+    data = path.read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _fam_fields(line: bytes) -> list[bytes]:
@@ -78,8 +84,8 @@ def _is_fam_header(fields: list[bytes]) -> bool:
 
 def read_variants(path: Path) -> Variants:
     """Return the variants of a .bim file."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
+    try:  # The wrapper makes every kind of line end a "\n".
+        text = io.TextIOWrapper(io.BytesIO(_read_bytes(path)), "utf-8").read()
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not a PLINK .bim file in UTF-8: {error}") from error
     table = _read_regular_lines(text)

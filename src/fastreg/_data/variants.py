@@ -28,6 +28,8 @@ class Variants(NamedTuple):
 
     def locus(self, j: int) -> tuple[str, float]:
         chromosome = self.chromosomes[j].upper().removeprefix("CHR").removesuffix(".0")
+        if len(chromosome) == 2:  # `plink --output-chr 0M` writes 01, 0X and 0M.
+            chromosome = chromosome.removeprefix("0")
         return CHROMOSOME_NUMBERS.get(chromosome, chromosome), self.positions[j]
 
     def alleles(self, j: int) -> tuple[str, str]:
