@@ -15,6 +15,7 @@ Column: TypeAlias = nw.Series[Any]
 
 CATEGORY_TYPES = (nw.String, nw.Categorical, nw.Enum)
 TIME_TYPES = (nw.Date, nw.Datetime, nw.Duration, nw.Time)
+WIDER_THAN_NUMPY = (nw.Int128, nw.UInt128)
 NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 DURATIONS = "durations"
 TIMES_OF_DAY = "times of day"
@@ -42,11 +43,10 @@ def is_time(column: Column) -> bool:
 def read_numbers(column: Column, label: Hashable) -> Floats:
     """Return the column as floats, with NaN for missing values. Text must spell numbers."""
     dtype = column.dtype
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        if dtype.is_integer() and not column.null_count():
-            return column.to_numpy().astype(float)  # Arrow would refuse to round long integers
-        if not dtype.is_integer() and dtype != nw.Decimal:
-            return column.cast(nw.Float64).to_numpy()
+    if dtype.is_float() or dtype == nw.Boolean:
+        return column.cast(nw.Float64).to_numpy()
+    if dtype.is_integer() and dtype not in WIDER_THAN_NUMPY and not column.null_count():
+        return column.to_numpy().astype(float)  # Arrow would refuse to round long integers.
     is_missing, present = read_values(column)
     values = np.full(len(column), np.nan)
     try:
@@ -64,12 +64,15 @@ def not_numbers(label: Hashable, error: Exception) -> ColumnError:
 
 
 def read_values(column: Column) -> tuple[Flags, list[Any]]:
-    """Which rows are missing, and the others as Python objects.
+    """Return a mask of the missing rows, and the other values as Python objects.
 
     The missing ones go first, because beside them pandas turns integers into floats.
     """
     native = column.to_native()
-    value_type: Any = getattr(getattr(native, "type", None), "value_type", None)
+    arrow_type = getattr(native, "type", None) if column.implementation.is_pyarrow() else None
+    if str(arrow_type) == "string_view":  # Arrow cannot filter these.
+        column = column.cast(nw.String)
+    value_type: Any = getattr(arrow_type, "value_type", None)
     if getattr(value_type, "extension_name", "").startswith("pandas."):
         # Only pandas knows the meaning of the intervals and periods that it stores in Arrow.
         categories = native.combine_chunks()

@@ -57,18 +57,24 @@ def in_memory(values: Any) -> Any:
 
 def labels_of(values: Data) -> Labels | None:
     """Return the column labels of a frame or the name of a series, as plain Python values."""
-    labels = getattr(values, "column_names", getattr(values, "columns", None))
-    if labels is None:
+    # The class is asked, because pandas also offers a column or a row as an attribute.
+    if hasattr(type(values), "column_names"):  # Arrow's `columns` are the values.
+        labels = values.column_names
+    elif hasattr(type(values), "columns"):
+        labels = values.columns
+    else:
         name = getattr(values, "name", None) if getattr(values, "shape", ())[1:] == () else None
         if name is None or name == "":
             return None
         labels = [name]
-    return tuple(
-        float(label) if isinstance(label, float) and label == label  # 1.0 is the label 1
-        else int(label) if isinstance(label, Integral)
-        else str(label)
-        for label in labels
-    )  # fmt: skip
+    return tuple(map(_plain_label, labels))
+
+
+def _plain_label(label: object) -> str | int | float:
+    """Numbers stay numbers, so that 1.0 equals 1. NaN becomes text, so that it equals itself."""
+    if isinstance(label, float) and label == label:
+        return float(label)
+    return int(label) if isinstance(label, Integral) else str(label)
 
 
 def refuse_masked(**arrays: object) -> None:
