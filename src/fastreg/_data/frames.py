@@ -46,7 +46,7 @@ class Frame:
         """Return the values in one step, if pandas or polars holds them all as plain numbers."""
         X = self.native
         if self.library == "pandas":
-            dtype = _common_float(set(X.dtypes.tolist()))
+            dtype = common_float(set(X.dtypes.tolist()))
             return None if dtype is None else X.to_numpy(dtype)
         if self.library == "polars" and _are_polars_numbers(set(X.dtypes)):
             return X.to_numpy().astype(float, copy=False)
@@ -85,7 +85,7 @@ def read_plain_series(y: Any) -> Floats | None:
     """
     dtype = None
     if _is_a(y, "pandas", "Series"):
-        dtype = _common_float({y.dtype})
+        dtype = common_float({y.dtype})
     elif _is_a(y, "polars", "Series") and _are_polars_numbers({y.dtype}):
         dtype = np.float64
     return None if dtype is None or not len(y) else y.to_numpy().astype(dtype, copy=False)
@@ -123,7 +123,8 @@ def _names_among(labels: list[Hashable]) -> Names | None:
     return None
 
 
-def _common_float(dtypes: set[object]) -> type[np.floating] | None:
+def common_float(dtypes: set[object]) -> type[np.floating] | None:
+    """Return the float type that holds all of these, or None unless all are NumPy's numbers."""
     plain = [dtype for dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "fiub"]
     if not plain or len(plain) < len(dtypes):
         return None

@@ -16,7 +16,7 @@ from fastreg._data.summed_blocks import with_common_blocks
 from fastreg._data.validation import is_dask
 from fastreg._design.moments import MomentSummary, comparable, merge
 from fastreg._design.precision import Precision
-from fastreg._design.schema import Schema
+from fastreg._design.schema import Encoding, FrameColumns, Schema
 from fastreg._types import CrossValidation, Data, Flags, Names
 
 PICKLE_FORMAT = 3
@@ -93,6 +93,7 @@ class Moments(MomentSummary):
 
     def __getstate__(self) -> dict[str, Any]:
         names = self.feature_names
+        frame = self.schema.frame
         return {name: getattr(self, name) for name in PICKLED} | {
             "format": PICKLE_FORMAT,
             "n_features": self.n_features,
@@ -102,6 +103,7 @@ class Moments(MomentSummary):
             "feature_labels": self.schema.feature_labels,
             "target_labels": self.schema.target_labels,
             "column_blocks": self.schema.column_blocks,
+            "encoding": None if frame is None else frame.encoding._asdict(),
             "precision": None if self.precision is None else self.precision._asdict(),
         }
 
@@ -111,19 +113,35 @@ class Moments(MomentSummary):
                 f"These Moments were saved in format {state['format']}, but this release of "
                 f"fastreg reads formats up to {PICKLE_FORMAT}. Use a newer release."
             )
-        p = state["n_features"]
-        names = state["feature_names"]
         if state["format"] == 1:
+            names = state["feature_names"]
             state = state | {"target_labels": None, "precision": None}
             state["feature_labels"] = None if names is None else tuple(names)
         if state["format"] <= 2:
             state = state | {"column_blocks": None, "n_effective": None}
-        names = None if names is None else np.array(names, dtype=object)
-        form = p, len(state["unit"]) - p, state["y_ndim"], np.dtype(state["dtype"])
-        labels = state["feature_labels"], state["target_labels"]
-        schema = Schema(*form, names, *labels, column_blocks=state["column_blocks"])
-        precision = state["precision"] and Precision(**state["precision"])
+        schema = _unpickled_schema(state)
+        precision = None if state["precision"] is None else Precision(**state["precision"])
         vars(self).update({key: state[key] for key in PICKLED}, schema=schema, precision=precision)
+
+
+def _unpickled_schema(state: dict[str, Any]) -> Schema:
+    n_features = state["n_features"]
+    names = None if state["feature_names"] is None else np.array(state["feature_names"], object)
+    frame = None
+    if state.get("encoding") is not None:
+        labels = state["feature_labels"] or range(n_features)
+        frame = FrameColumns(labels, names, Encoding(**state["encoding"]))
+    return Schema(
+        n_features,
+        n_targets=len(state["unit"]) - n_features,
+        y_ndim=state["y_ndim"],
+        dtype=np.dtype(state["dtype"]),
+        feature_names=names,
+        feature_labels=state["feature_labels"],
+        target_labels=state["target_labels"],
+        column_blocks=state["column_blocks"],
+        frame=frame,
+    )
 
 
 def read_moments(moments: Moments) -> Source:

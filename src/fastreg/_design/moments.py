@@ -5,13 +5,14 @@ Parts are merged about their own means, so nothing cancels (Chan, Golub and LeVe
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from fastreg._design.dataset import Dataset
 from fastreg._design.moment_loops import about_means, may_be_flat
 from fastreg._design.precision import Precision
-from fastreg._design.schema import Schema
+from fastreg._design.schema import FrameColumns, Schema, describe_unit
 from fastreg._design.storage.dense import DenseStorage
 from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.factors import TRUSTED_RCOND, cholesky, streamed_triangle, triangle
@@ -262,7 +263,25 @@ def _common_schema(schemas: Sequence[Schema]) -> Schema:
         dtype=np.result_type(*{schema.dtype for schema in schemas}),
         feature_labels=_common_labels([schema.feature_labels for schema in schemas], "column"),
         target_labels=_common_labels([schema.target_labels for schema in schemas], "target"),
+        frame=_frame_with_times(schemas) or first.frame,
     )
+
+
+def _frame_with_times(schemas: Sequence[Schema]) -> FrameColumns | None:
+    """Return the columns of a part that has dates or durations, once all parts agree on them."""
+    frames = [schema.frame for schema in schemas if schema.frame is not None]
+    units = [frame.encoding.time_units or {} for frame in frames]
+    if not any(units):
+        return None
+    for ours, theirs in pairwise(units):
+        for j in sorted(ours.keys() | theirs.keys()):
+            if ours.get(j) != theirs.get(j):
+                raise ValueError(
+                    f"Cannot add Moments whose column {frames[0].labels[j]!r} holds "
+                    f"{describe_unit(ours.get(j))} in one and {describe_unit(theirs.get(j))} in "
+                    "the other. Give it one type in every chunk."
+                )
+    return frames[0]
 
 
 def _common_labels(parts: Sequence[Labels | None], kind: str) -> Labels | None:

@@ -95,7 +95,14 @@ class Chunks:
         n_targets = 1 if y.ndim == 1 else width_of(y, "y")
         names = read_features(columns.stand_in())[1]
         self.schema = Schema(
-            columns.count, n_targets, y.ndim, columns.dtype, names, labels[0], labels[1]
+            columns.count,
+            n_targets,
+            y.ndim,
+            columns.dtype,
+            names,
+            feature_labels=labels[0],
+            target_labels=labels[1],
+            frame=columns.frame_with_times(names),
         )
 
     def count_rows(self) -> list[int]:

@@ -9,8 +9,11 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
+from fastreg._data.frame_columns import is_time, read_times
+from fastreg._data.frames import Frame, common_float
 from fastreg._data.validation import is_dask
-from fastreg._types import Data
+from fastreg._design.schema import Encoding, FrameColumns, TimeUnit
+from fastreg._types import Data, Names
 
 Collection: TypeAlias = Any  # a Dask array, frame or series: frames are an optional part of Dask
 Block: TypeAlias = Any  # whatever a collection holds: an array, a sparse matrix or a frame
@@ -27,6 +30,7 @@ class Columns:
     count: int
     labels: Sequence[Hashable] | None
     dtype: np.dtype  # float32 or float64, as `read_features` would make it
+    time_units: dict[int, TimeUnit]  # The units of the dates and durations, by position.
 
     @classmethod
     def of(cls, X: Collection) -> "Columns":
@@ -37,9 +41,14 @@ class Columns:
             )
         labels = None if isinstance(X, da.Array) else X.columns
         dtypes = [X.dtype] if labels is None else list(X.dtypes)
-        is_numeric = all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes)
-        is_single = dtypes and is_numeric and np.result_type(*dtypes) == np.float32
-        return cls(width_of(X, "X"), labels, np.dtype(np.float32 if is_single else np.float64))
+        dtype = np.dtype(common_float(set(dtypes)) or np.float64)
+        return cls(width_of(X, "X"), labels, dtype, {} if labels is None else _time_units(dtypes))
+
+    def frame_with_times(self, names: Names | None) -> FrameColumns | None:
+        """Return what a model must remember of these columns, if any hold dates or durations."""
+        if self.labels is None or not self.time_units:
+            return None
+        return FrameColumns(list(self.labels), names, Encoding("pandas", self.time_units, {}))
 
     def stand_in(self) -> Data:
         """Return one row with these columns, for scikit-learn to read their names from."""
@@ -63,6 +72,24 @@ class Columns:
                         f"The columns of X differ between chunks: column {at} is {found!r} in "
                         f"one, but X declares {declared!r}."
                     )
+        if self.time_units and _time_units(list(chunk.dtypes)) != self.time_units:
+            raise ValueError(
+                "The dates or durations in a chunk of X have another type or unit than X declares. "
+                "Declare their true types in meta, or convert them with astype."
+            )
+
+
+def _time_units(dtypes: Sequence[Any]) -> dict[int, TimeUnit]:
+    """Return the units in which pandas columns of these types are read, if they hold times."""
+    import pandas as pd
+
+    units = {}
+    for j, dtype in enumerate(dtypes):
+        if dtype.kind in "mM":
+            (column,) = Frame(pd.Series([], dtype=dtype).to_frame()).columns()
+            if is_time(column):
+                units[j] = read_times(column)[1]
+    return units
 
 
 class Cut(NamedTuple):

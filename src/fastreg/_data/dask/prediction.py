@@ -13,7 +13,10 @@ from sklearn.utils.validation import validate_data
 from fastreg._data.dask.chunks import Chunk, Chunks, map_chunks
 from fastreg._data.dask.collection import Block, Collection, Columns
 from fastreg._data.dask.wide import is_wide
+from fastreg._data.encoding import encode
+from fastreg._data.frames import Frame, is_frame
 from fastreg._data.memory import summarise
+from fastreg._data.new_frames import encoding_of
 from fastreg._data.validation import (
     dense_coef,
     is_small_integers,
@@ -23,6 +26,7 @@ from fastreg._data.validation import (
     refuse_masked,
 )
 from fastreg._design.moments import MomentSummary, merge
+from fastreg._design.schema import Encoding
 from fastreg._native.threads import own_threads
 from fastreg._types import Data, Floats, Response
 
@@ -36,6 +40,7 @@ class _Predictor:
     coef: Floats
     intercept: Floats
     columns: Columns
+    encoding: Encoding
 
     @classmethod
     def of(cls, model: BaseEstimator, X: Collection) -> tuple["_Predictor", Collection]:
@@ -48,7 +53,7 @@ class _Predictor:
             features = np.union1d(np.flatnonzero(np.atleast_2d(coef).any(axis=0)), [0])
             X = X[:, features]
             coef = coef[..., features]
-        return cls(np.array(coef), np.array(model.intercept_), Columns.of(X)), X
+        return cls(np.array(coef), np.array(model.intercept_), Columns.of(X), encoding_of(model)), X
 
     def no_rows(self) -> Floats:
         intercept = self.intercept if self.intercept.any() else self.coef  # 0.0 widens nothing
@@ -59,7 +64,10 @@ class _Predictor:
         self.columns.require_of(X)
         if not X.shape[0]:
             return self.no_rows()
-        X = X if is_small_integers(X) else read_features(X)[0]
+        if self.encoding.time_units and is_frame(X):
+            X = encode(Frame(X), self.encoding)
+        elif not is_small_integers(X):
+            X = read_features(X)[0]
         assert_all_finite(X, input_name="X")
         with own_threads(1):
             return (X @ self.coef.T + self.intercept).astype(self.no_rows().dtype, copy=False)
