@@ -86,8 +86,9 @@ def weigh(
             line = &deviations[k, 0]
             # Centre a second time, because a large mean is rounded coarsely.
             offset = -kernels.dot(n_rows, &weights[0], line) if is_centred else means[k]
-            for i in range(n_rows if k == 0 else 0):
-                first[i] = line[i] + offset
+            if k == 0:
+                for i in range(n_rows):
+                    first[i] = line[i] + offset
             for i in range(n_rows):
                 line[i] = (line[i] + offset) * roots[i]
             squares[k] = kernels.dot(n_rows, line, line)

@@ -6,6 +6,15 @@ takes all the changes off R. The result is that of a plain sweep.
 
 With one task, each thread keeps to its own stretches of the samples. It takes one block's changes
 off them while that block is still in its cache, and goes straight on to the next block's gradients.
+
+A sweep makes these calls for each block:
+
+    expect     sums Z_B'R, and Z_B'Z_B unless an earlier sweep had the same block
+    gradient   corrects the next entry of Z_B'R for the changes that are waiting
+    apply      adds a change to those that are waiting
+    settle     takes them off R. With one task the next `expect` does, if there is to be one
+
+Without blocks, one change is pending at a time, and is taken off R by the next `gradient`.
 """
 
 from libc.stddef cimport ptrdiff_t
@@ -27,7 +36,8 @@ cdef enum:
     FEW_TASKS = 3  # Up to this many tasks are swept faster one column at a time.
     LONG_COLUMN = 2500  # With this many rows, a block's products are worth sharing among threads.
     WEIGHTED_COLUMNS = 12  # This many columns are weighted at a time, over a stretch of samples.
-    STRETCH_SAMPLES = 400
+    STRETCH_SAMPLES = 400  # That stretch has this length, which keeps it in the first-level cache.
+    STRIP = 4  # This many rows of a block's Gram matrix are summed at a time, from their diagonal.
     SWEPT_SAMPLES = 1024  # A block's gradients are summed over stretches of about this length.
 
 cdef double FLOAT32_ROUNDING = 2.0 ** -24
@@ -49,6 +59,26 @@ cdef void sweep_stretches(void* panel, Py_ssize_t start, Py_ssize_t stop) noexce
         (<DensePanel> panel).sweep_stretch(stretch)
 
 
+cdef inline Lines stretch_of(Lines columns, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
+    columns.first = advanced(columns, start)
+    columns.length = length
+    return columns
+
+
+cdef inline void write_upper_gram(Lines block, double* gram) noexcept nogil:
+    """Write the upper triangle of a block's Gram matrix: a change affects only later gradients."""
+    cdef Lines later = block, strip
+    cdef Py_ssize_t first = 0
+    memset(gram, 0, 8 * BLOCK * BLOCK)
+    while first < block.count:
+        later.picks = block.picks + first
+        later.count = block.count - first
+        strip = later
+        strip.count = min(later.count, <Py_ssize_t> STRIP)
+        kernels.dots(later, NULL, strip, gram + first * (BLOCK + 1), BLOCK)
+        first += STRIP
+
+
 cdef class DensePanel(Panel):
     """`gather(features, slots, out)` writes columns of the design into rows of `out`."""
 
@@ -56,20 +86,27 @@ cdef class DensePanel(Panel):
     cdef Lines data
     cdef const void* pending  # The column whose `change` has yet to reach the residual.
     cdef double[::1] change
+
+    # What is kept between sweeps in blocks.
     cdef bint has_blocks
-    cdef Py_ssize_t[:, ::1] block_slots  # The slots of each block of a sweep.
+    cdef Py_ssize_t[:, ::1] block_slots  # The slots that each of the Gram matrices was summed for.
     cdef double[:, :, ::1] block_grams
-    cdef const double* block_gram  # The Gram matrix of the block in progress, if there is one.
-    cdef double[:, ::1] block_gradients
-    cdef double[:, ::1] changes, changes_by_slot  # The waiting changes, and their transpose.
-    cdef Py_ssize_t waiting[BLOCK]
-    cdef Py_ssize_t waiting_places[BLOCK]  # The place of each waiting slot in its block.
-    cdef Py_ssize_t n_block, n_visited, n_waiting
-    cdef const Py_ssize_t* block  # The slots of the block in progress.
-    cdef bint keeps_waiting  # Whether the changes of that block wait for the next one.
-    cdef bint needs_gram  # Whether its Gram matrix has yet to be summed.
-    # For each stretch of the samples, this has its part of that matrix, and then of the gradients.
+
+    # The block in progress.
+    cdef const Py_ssize_t* block  # Its slots.
+    cdef Py_ssize_t block_size, n_visited
+    cdef const double* block_gram  # It is NULL if no block is in progress.
+    cdef double[:, ::1] block_gradients  # These were taken before any change within the block.
+    cdef bint needs_gram  # Whether the Gram matrix has yet to be summed.
+    # For each stretch of the samples, its part of the Gram matrix and then a row of gradients.
     cdef double[:, :, ::1] partial_sums
+
+    # The changes that have yet to reach the residual.
+    cdef Py_ssize_t n_waiting
+    cdef Py_ssize_t waiting[BLOCK]  # Their slots.
+    cdef Py_ssize_t waiting_places[BLOCK]  # The place of each of those slots in its block.
+    cdef double[:, ::1] changes, changes_by_slot  # A row for each task, and the transpose of that.
+    cdef bint keeps_waiting  # Whether `settle` leaves them to the next block.
 
     def __init__(self, gather, target):
         self.gather = gather
@@ -128,19 +165,28 @@ cdef class DensePanel(Panel):
             self.move_to(size)
         self.size = size
         self.gather(features, slots, self.storage[:, :self.n_samples])
-        # `settle` cannot raise, so its product must be too short to look for Ctrl-C.
-        self.has_blocks = BLOCK * self.n_tasks * self.n_samples < cost.LONGEST_TASK
-        self.has_blocks &= self.n_tasks > FEW_TASKS or (
-            self.n_samples >= LONG_COLUMN and size * self.n_samples > cost.CACHE_VALUES
-        )
+        self.has_blocks = self.blocks_pay()
         if self.has_blocks:
-            self.block_slots = np.full((size // BLOCK + 1, BLOCK), -1, np.intp)
-            self.block_grams = np.empty((size // BLOCK + 1, BLOCK, BLOCK))
-            self.block_gradients = np.empty((BLOCK, self.n_tasks))
-            self.changes = np.empty((self.n_tasks, BLOCK))
-            self.changes_by_slot = np.empty((BLOCK, self.n_tasks))
-            n_stretches = 2 * max(self.n_samples // (2 * SWEPT_SAMPLES), 1)
-            self.partial_sums = np.empty((n_stretches, BLOCK + 1, BLOCK))
+            self.allocate_blocks()
+
+    cdef bint blocks_pay(self) except -1:
+        # `settle` cannot raise, so its product must be too short to look for Ctrl-C.
+        if BLOCK * self.n_tasks * self.n_samples >= cost.LONGEST_TASK:
+            return False
+        if self.n_tasks > FEW_TASKS:
+            return True
+        return self.n_samples >= LONG_COLUMN and self.size * self.n_samples > cost.CACHE_VALUES
+
+    cdef allocate_blocks(self):
+        """Make the buffers of a sweep in blocks, with no Gram matrix known."""
+        cdef Py_ssize_t n_blocks = self.size // BLOCK + 1
+        cdef Py_ssize_t n_stretches = 2 * max(self.n_samples // (2 * SWEPT_SAMPLES), 1)
+        self.block_slots = np.full((n_blocks, BLOCK), -1, np.intp)
+        self.block_grams = np.empty((n_blocks, BLOCK, BLOCK))
+        self.block_gradients = np.empty((BLOCK, self.n_tasks))
+        self.changes = np.empty((self.n_tasks, BLOCK))
+        self.changes_by_slot = np.empty((BLOCK, self.n_tasks))
+        self.partial_sums = np.empty((n_stretches, BLOCK + 1, BLOCK))
 
     def to_array(self, slots):
         return self.storage[np.asarray(slots), :self.n_samples].astype(float, copy=False)
@@ -160,30 +206,38 @@ cdef class DensePanel(Panel):
     cdef Py_ssize_t expect(self, const Py_ssize_t* slots, Py_ssize_t count) except -1 nogil:
         if not self.has_blocks:
             return count
-        # A block has the same index in every full sweep.
-        cdef Py_ssize_t index = (count - 1) // BLOCK
-        cdef double* gram = &self.block_grams[index, 0, 0]
-        self.keeps_waiting = self.n_tasks == 1 and count > BLOCK
+        # Blocks are numbered by the slots that remain, which is the same in every full sweep.
+        cdef Py_ssize_t number = (count - 1) // BLOCK
+        cdef Py_ssize_t* known_slots = &self.block_slots[number, 0]
+        cdef double* gram = &self.block_grams[number, 0, 0]
         self.block = slots
-        count = min(count, <Py_ssize_t> BLOCK)
-        self.n_block = count
+        self.block_size = min(count, <Py_ssize_t> BLOCK)
         self.n_visited = 0
-        self.needs_gram = memcmp(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t))
-        cdef Lines columns = self.picked(slots, count)
+        self.keeps_waiting = self.n_tasks == 1 and count > BLOCK
+        self.needs_gram = memcmp(known_slots, slots, self.block_size * sizeof(Py_ssize_t)) != 0
         if self.n_tasks == 1:
-            self.begin_block(gram)
+            self.sum_block_by_stretches(gram)
         else:
-            write_dots(self.residuals(), columns, &self.block_gradients[0, 0], self.n_tasks)
-            if self.needs_gram:
-                write_dots(columns, columns, gram, BLOCK)
+            self.sum_block_of_tasks(gram)
         if self.needs_gram:
-            self.block_slots[index, :] = -1
-            memcpy(&self.block_slots[index, 0], slots, count * sizeof(Py_ssize_t))
+            self.block_slots[number, :] = -1
+            memcpy(known_slots, slots, self.block_size * sizeof(Py_ssize_t))
         self.block_gram = gram
-        return count
+        return self.block_size
 
-    cdef int begin_block(self, double* gram) except -1 nogil:
-        """Take the waiting changes off the one residual, and sum the products of the next block."""
+    cdef int sum_block_of_tasks(self, double* gram) except -1 nogil:
+        """Write the block's gradients for several residuals, and its Gram matrix if need be."""
+        cdef Lines columns = self.picked(self.block, self.block_size)
+        write_dots(self.residuals(), columns, &self.block_gradients[0, 0], self.n_tasks)
+        if self.needs_gram:
+            write_dots(columns, columns, gram, BLOCK)
+        return 0
+
+    cdef int sum_block_by_stretches(self, double* gram) except -1 nogil:
+        """Take the waiting changes off the one residual, and then sum the block's products.
+
+        The stretches are added in order, so the result does not depend on the number of threads.
+        """
         cdef Py_ssize_t n_stretches = self.partial_sums.shape[0], stretch
         cdef double* gradients = &self.block_gradients[0, 0]
         run_split(sweep_stretches, <void*> self, n_stretches, 1, 4.0 * BLOCK * self.n_samples)
@@ -198,30 +252,21 @@ cdef class DensePanel(Panel):
         return 0
 
     cdef void sweep_stretch(self, Py_ssize_t stretch) noexcept nogil:
-        """Do the work of `begin_block` on one stretch of the samples."""
-        cdef Py_ssize_t length = 16 * (self.n_samples // (16 * self.partial_sums.shape[0]) + 1)
-        cdef Py_ssize_t start = min(stretch * length, self.n_samples), first
+        """Update one stretch of the residual, and write its partial sums."""
+        # Each stretch starts at a multiple of 16 samples, and so on a cache line.
+        cdef Py_ssize_t step = 16 * (self.n_samples // (16 * self.partial_sums.shape[0]) + 1)
+        cdef Py_ssize_t start = min(stretch * step, self.n_samples)
+        cdef Py_ssize_t length = min(step, self.n_samples - start)
         cdef double* residual = &self.state[0, 0] + start
-        cdef double* sums = &self.partial_sums[stretch, 0, 0]
-        cdef Lines columns = self.picked(self.waiting, self.n_waiting), rows
-        columns.first = advanced(columns, start)
-        columns.length = length = min(length, self.n_samples - start)
-        kernels.combine(
-            columns, NULL, lines(&self.changes[0, 0], 0, 1, self.n_waiting, NULL), -1.0, residual, 0
-        )
-        columns.picks, columns.count = <const ptrdiff_t*> self.block, self.n_block
-        memset(sums + BLOCK * BLOCK, 0, 8 * BLOCK)
-        kernels.dots(columns, NULL, lines(residual, 0, 1, length, NULL), sums + BLOCK * BLOCK, 0)
-        if not self.needs_gram:
-            return
-        # A change affects only the gradients that come after it, so the upper triangle will do.
-        memset(sums, 0, 8 * BLOCK * BLOCK)
-        for first in range(0, self.n_block, 4):
-            columns.picks = <const ptrdiff_t*> self.block + first
-            columns.count = self.n_block - first
-            rows = columns
-            rows.count = min(rows.count, 4)
-            kernels.dots(columns, NULL, rows, sums + first * (BLOCK + 1), BLOCK)
+        cdef double* gradients = &self.partial_sums[stretch, BLOCK, 0]
+        cdef Lines changed = stretch_of(self.picked(self.waiting, self.n_waiting), start, length)
+        cdef Lines changes = lines(&self.changes[0, 0], 0, 1, self.n_waiting, NULL)
+        cdef Lines block = stretch_of(self.picked(self.block, self.block_size), start, length)
+        kernels.combine(changed, NULL, changes, -1.0, residual, 0)
+        memset(gradients, 0, 8 * BLOCK)
+        kernels.dots(block, NULL, lines(residual, 0, 1, length, NULL), gradients, 0)
+        if self.needs_gram:
+            write_upper_gram(block, &self.partial_sums[stretch, 0, 0])
 
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
         cdef const void* column = self.column(slot)
@@ -380,8 +425,7 @@ cdef class DensePanel(Panel):
     cdef void write_weighted(
         self, GramBlock block, const double* weights, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        """Take the samples in stretches, each of which stays in cache for these rows of the block.
-        """
+        """Write some rows of a weighted product, from stretches of samples that stay in cache."""
         cdef double[WEIGHTED_COLUMNS * STRETCH_SAMPLES + 8] memory
         cdef double* weighted = <double*> ((<size_t> &memory[0] + 63) & ~(<size_t> 63))
         cdef Lines columns = self.picked(block.columns, block.n_columns)
@@ -390,7 +434,8 @@ cdef class DensePanel(Panel):
         for r in range(start, stop):
             memset(block.out + r * block.stride, 0, 8 * block.n_columns)
         while first < self.n_samples:
-            columns.first, r = advanced(self.data, first), start
+            r = start
+            columns.first = advanced(self.data, first)
             columns.length = min(<Py_ssize_t> STRETCH_SAMPLES, self.n_samples - first)
             while (count := min(<Py_ssize_t> WEIGHTED_COLUMNS, stop - r)):
                 for k in range(count):

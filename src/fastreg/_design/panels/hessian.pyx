@@ -40,7 +40,7 @@ cdef class HessianPanel(Panel):
         self.n_tasks = 1
         self.n_samples = n_classes * self.n_rows
         self.has_residual = False
-        cdef Py_ssize_t length = self.n_samples + self.n_rows * (n_classes > 1)
+        cdef Py_ssize_t length = self.n_samples + self.n_rows if n_classes > 1 else self.n_samples
         self.state = np.zeros((1, length + n_classes))
         self.absorbed = &self.state[0, length]
         self.mixed = self.absorbed - self.n_rows if n_classes > 1 else NULL
@@ -167,6 +167,7 @@ cdef class HessianPanel(Panel):
         return &self.state[0, k * self.n_rows]
 
     cdef double completed(self, Py_ssize_t slot, double product) noexcept nogil:
+        """Return the slot's gradient, given its column's product with the weighted predictor."""
         cdef double total = self.target[0, slot] - self.factors[slot] * product
         for k in range(self.n_classes):
             total += self.loadings[slot, k] * self.absorbed[k]
@@ -238,7 +239,9 @@ cdef class HessianPanel(Panel):
         cdef double* mixed = self.mixed
         memset(&self.state[0, 0], 0, 8 * self.state.shape[1])
         for k in range(self.n_classes):
-            n_picked, h, t = 0, &self.curvature[k, 0], self.predictor(k)
+            h = &self.curvature[k, 0]
+            t = self.predictor(k)
+            n_picked = 0
             for i in range(count):
                 slot = combination.slots[i]
                 if self.classes[slot] == k:
@@ -250,8 +253,9 @@ cdef class HessianPanel(Panel):
                 self.source.mix_entries(
                     Combination(&self.picks[0], lines(&self.values[0], 0, 1, n_picked, NULL)), t
                 )
-                for i in range(self.n_rows if mixed else 0):
-                    mixed[i] += h[i] * t[i]
+                if mixed:
+                    for i in range(self.n_rows):
+                        mixed[i] += h[i] * t[i]
         return 0
 
     cdef double squared_residual(self, Combination combination) noexcept nogil:

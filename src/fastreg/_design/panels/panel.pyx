@@ -186,8 +186,7 @@ cdef class Panel:
         self, const Py_ssize_t* slots, Py_ssize_t first, Py_ssize_t count, double* out,
         Py_ssize_t stride,
     ) except -1 nogil:
-        """Write rows `first` to `count` of these slots' Gram matrix, at least up to the diagonal.
-        """
+        """Write rows `first` to `count` of these slots' Gram matrix, at least to the diagonal."""
         cdef Py_ssize_t start = first, stop
         while start < count:
             stop = min(start + BAND, count)
@@ -227,9 +226,7 @@ cdef class Panel:
         return 0
 
     cdef int weighted_products(self, GramBlock block, const double* weights) except -1 nogil:
-        """Write the products of the slots' entries, as `products` does, with a weight for each
-        sample.
-        """
+        """Write the products of the slots' entries as `products` does, with weighted samples."""
         cdef Py_ssize_t first = 0, count, r
         if self.band is None:
             with gil:

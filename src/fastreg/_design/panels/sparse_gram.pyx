@@ -34,13 +34,13 @@ cdef class SparseGramPanel(Panel):
         self.starts = products.indptr.astype(np.intp)
         self.offsets = offsets
         self.squared_target = squared_target
-        (self.n_tasks, self.size), self.has_residual = correlations.shape, False
+        self.n_tasks, self.size = correlations.shape
+        self.has_residual = False
         self.target = np.ascontiguousarray(correlations)
         self.state = correlations.copy()
         self.lifts = np.zeros(self.n_tasks)
         self.row = np.zeros(self.size)
-        # Costs use the root mean square length of a row, as features with long rows tend to enter
-        # first.
+        # Features with long rows tend to enter first, so costs use the root mean square length.
         cdef double length = np.sqrt(np.mean(np.diff(products.indptr) ** 2.0))
         self.read_work = 2 * self.n_tasks
         self.write_work = self.n_tasks * (ENTRY_WORK * length + CALL_WORK)

@@ -130,7 +130,9 @@ def pick_calls(
     cdef Py_ssize_t i, j
     with nogil:
         for j in range(out.shape[0] if out.shape[1] else 0):
-            source, packed = &calls[features[j], 0], <uint8_t*> memset(&out[j, 0], 0, out.shape[1])
+            source = &calls[features[j], 0]
+            packed = &out[j, 0]
+            memset(packed, 0, out.shape[1])
             for i in range(rows.shape[0]):
                 packed[i >> 2] |= (source[rows[i] >> 2] >> 2 * (rows[i] & 3) & 3) << 2 * (i & 3)
     return out.base

@@ -105,8 +105,7 @@ cdef class SparseColumns:
     def add_squares(
         self, const double[::1] weights, Py_ssize_t first, Py_ssize_t stop, double[:, ::1] out
     ):
-        """Add to out + out.T the weighted outer product of each of these columns, extended by a 1.
-        """
+        """Add to out + out.T the weighted outer product of each column, extended by a 1."""
         cdef Py_ssize_t j, e, other, last = out.shape[0] - 1
         cdef const double* values = &self.values[0] if self.values.shape[0] else NULL
         cdef const int32_t* rows = &self.rows[0] if values else NULL
@@ -116,7 +115,8 @@ cdef class SparseColumns:
             for j in range(first, stop):
                 out[last, last] += weights[j] / 2
                 for e in range(self.starts[j], self.starts[j + 1]):
-                    line, weighted = &out[rows[e], 0], weights[j] * values[e]
+                    line = &out[rows[e], 0]
+                    weighted = weights[j] * values[e]
                     for other in range(self.starts[j], e):
                         line[rows[other]] += weighted * values[other]
                     line[rows[e]] += weighted * values[e] / 2
@@ -136,7 +136,7 @@ cdef class SparseColumns:
         for k in range(columns.shape[0]):
             j = columns[k]
             offsets[k] = shift[j] * column_factors[j]
-            size += n_kept if is_crowded(offsets[k]) else self.starts[j + 1] - self.starts[j]
+            size += n_kept if is_off_centre(offsets[k]) else self.starts[j + 1] - self.starts[j]
         cdef double[::1] values = np.empty(size)
         cdef int32_t[::1] rows = np.empty(size, np.int32)
         cdef Py_ssize_t[::1] starts = np.zeros(columns.shape[0] + 1, np.intp)
@@ -144,7 +144,7 @@ cdef class SparseColumns:
             size = 0
             for k in range(columns.shape[0]):
                 j = columns[k]
-                if is_crowded(offsets[k]):
+                if is_off_centre(offsets[k]):
                     for i in range(n_kept):
                         rows[size + i] = i
                         values[size + i] = -offsets[k] * row_factors[i]
@@ -167,7 +167,7 @@ cdef class SparseColumns:
         return values.base[:size], rows.base[:size], starts.base, offsets.base
 
 
-cdef inline bint is_crowded(double mean_over_spread) noexcept nogil:
+cdef inline bint is_off_centre(double mean_over_spread) noexcept nogil:
     # Only a column that is more than half full can have a mean larger than its spread.
     return mean_over_spread * mean_over_spread > 1.0
 
@@ -234,7 +234,8 @@ cdef class RowRange:
                 weight = weights[row]
                 y = target[row]
                 for e in range(self.starts[row], self.starts[row + 1]):
-                    sums, value = &out[self.columns[e], 0], self.values[e]
+                    sums = &out[self.columns[e], 0]
+                    value = self.values[e]
                     if is_shifted:
                         value -= shift[self.columns[e]]
                     sums[0] += weight * value
