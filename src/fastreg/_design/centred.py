@@ -19,7 +19,7 @@ from fastreg._types import Floats, Indices
 # From this many vectors, BLAS on a centred copy of each block of columns beats a scan.
 MANY_VECTORS = 48
 
-LARGEST_PENALTY = np.finfo(float).max / 4
+LARGEST_PENALTY = np.finfo(float).max / 4  # This leaves room to add to a penalty without overflow.
 
 Penalties = TypeVar("Penalties", float, Floats)
 
@@ -67,7 +67,7 @@ class CentredRows:
         )
         self.targets = deviations
         if not self.centred:
-            self.y_mean = 0 * self.y_mean
+            self.y_mean = np.zeros(len(self.y_mean))
         return first
 
 
@@ -82,7 +82,7 @@ class CentredOperator(CentredRows):
         super().__init__(data, centred, penalty)
         self.least_penalty = penalty
         self.x_mean = self.x.mean * data.x_unit
-        spread = self.x.scale * (self.x.factors > 0)
+        spread = np.where(self.x.factors > 0, self.x.scale, 0.0)
         sizes = np.maximum(spread * data.x_unit, np.sqrt(penalty))
         largest = float(sizes.max()) or 1.0
         least = float(sizes.min()) or float(sizes.min(where=sizes > 0, initial=largest))

@@ -75,11 +75,12 @@ class Dataset:
         return y
 
     def thinned(self, n_rows: int) -> "Dataset":
-        """Return a view of about this many evenly spaced rows, if X is longer and a
-        view is free.
-        """
+        """Return about this many evenly spaced rows, or all rows if that would need a copy."""
         step = self.sample.n_rows // n_rows
-        if step < 2 or self.weights is not None or not (storage := self.storage.every(step)):
+        if step < 2 or self.weights is not None:
+            return self
+        storage = self.storage.every(step)
+        if storage is None:
             return self
         sample = Sample(storage.shape[0], np.arange(storage.shape[0]))
         return replace(self, storage=storage, targets=self.targets[::step], sample=sample)

@@ -43,9 +43,7 @@ class Design(ABC):
 
     @property
     def is_sieved(self) -> bool:
-        """Whether the design holds only a sieve's candidates, so that other columns may
-        yet enter.
-        """
+        """Whether the design holds only a sieve's candidates, and other columns may yet enter."""
         return False
 
     @abstractmethod
@@ -101,7 +99,7 @@ class Design(ABC):
 
     def _scale_target(self, mean_squares: Floats) -> None:
         total = sum(mean_squares.tolist())
-        self.squared_target = float(total > 0)
+        self.squared_target = 1.0 if total > 0 else 0.0
         total = total or 1.0
         self.y_scale = total**0.5
         self.task_squares = mean_squares / total
@@ -172,7 +170,8 @@ class RowDesign(CentredRows, Design):
 
     def fitted(self, features: Indices, coefs: Floats) -> Floats:
         """Return coefs @ Z[:, features].T."""
-        x, order = self.x, features.argsort()  # A storage needs its features in increasing order.
+        x = self.x
+        order = features.argsort()  # A storage needs its features in increasing order.
         return self.storage.project(
             self.sample, features[order], x.mean, x.factors, coefs[:, order]
         )
@@ -187,9 +186,7 @@ class RowDesign(CentredRows, Design):
         return fitted.reshape(length, *self.target.shape)
 
     def combine(self, features: Indices, coefs: Floats) -> Floats:
-        """Return `fitted`, centred again because the means' rounding may exceed a sum
-        that cancels.
-        """
+        """Return `fitted`, centred again: the rounding of the means may exceed a small sum."""
         fitted = self.fitted(features, coefs)
         if not self.centred:
             return fitted
@@ -238,7 +235,7 @@ class MomentDesign(Design):
                 refuse_non_finite(mean, "X")
         self.x = Scaling(moments.unit[:p], mean[:p], moments.covariance.diagonal()[:p], centred)
         self.y_unit = float(moments.unit[p])
-        self.y_mean = centred * mean[p:]
+        self.y_mean = mean[p:] if centred else np.zeros(len(mean) - p)
         self._scale_target(np.maximum(second.diagonal()[p:], 0.0))
         factors = self.x.factors
         self.gram = second[:p, :p] * factors
@@ -264,7 +261,8 @@ class MomentDesign(Design):
         factors = rows.x.factors
         gram = moments.covariance[:-1, :-1] * factors * factors[:, None]
         if not rows.centred:
-            gram += np.outer(means := moments.mean[:-1] * factors, means)
+            means = moments.mean[:-1] * factors
+            gram += np.outer(means, means)
         return cls.from_gram(rows, gram)
 
     def gram_of(self, features: Indices) -> Floats:

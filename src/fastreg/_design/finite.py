@@ -34,9 +34,7 @@ def require_finite(values: Any, labels: ColumnLabels, name: str = "X") -> None:
 
 
 def largest_column(values: Any, labels: ColumnLabels, name: str) -> str:
-    """Name the column with the largest value for a message, or the whole input if it
-    has no labels.
-    """
+    """Name the column with the largest value, or the whole input if it has no labels."""
     if labels is None:
         return name
     return f"Column {labels[int(_largest_by_column(values).argmax())]!r} of {name}"

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastreg._design.precision import FLOAT32_EPSILON
 from fastreg._linalg import tiled
 from fastreg._types import Floats, SingleOrDouble
 
 # float32 is kept while rounding moves predictions by less than this share of the spread of y.
 FLOAT32_LOSS = 1e-3
-FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 OVERFLOW = (
     "The fit has non-finite parameter values, because y is too large for the units of X. "
     "Rescale one of them."
@@ -27,9 +27,7 @@ class LinearFit:
     y_spread: float
 
     def rounded(self, dtype: np.dtype) -> tuple[Floats, Floats]:
-        """Return the coefficients and intercepts in `dtype`, or in float64 if rounding would spoil
-        the fit.
-        """
+        """Return the coefficients and intercepts in `dtype`, unless that would spoil the fit."""
         # Counting is quicker than all().
         if np.count_nonzero(np.isfinite(self.coef)) < self.coef.size:
             raise ValueError(OVERFLOW)

@@ -12,6 +12,7 @@ import numpy as np
 from fastreg._design.dataset import Dataset
 from fastreg._design.moment_loops import about_means, may_be_flat
 from fastreg._design.precision import Precision
+from fastreg._design.sample import Sample
 from fastreg._design.schema import FrameColumns, Schema, describe_unit
 from fastreg._design.storage.dense import DenseStorage
 from fastreg._linalg import decompositions, tiled
@@ -34,8 +35,7 @@ class MomentSummary:
     origin: Floats
     offset: Floats
     covariance: Floats
-    # A triangular factor for `root`, kept only if the covariance is too ill-conditioned to give
-    # one.
+    # A triangular factor for `root`. It is kept only if the covariance is ill-conditioned.
     factor: Floats | None = None
     # How finely the columns of X are rounded, if their digits were examined.
     precision: Precision | None = None
@@ -49,9 +49,7 @@ class MomentSummary:
 
     @property
     def effective_rows(self) -> float:
-        """The number of equally weighted rows with as precise a mean: sum(w)^2 / sum(w^2) (Kish,
-        1965).
-        """
+        """The `Sample.effective_rows` of these rows, or their number if no weights were seen."""
         return self.n_samples if self.n_effective is None else self.n_effective
 
     @property
@@ -65,9 +63,7 @@ class MomentSummary:
         return tiled.plus_product(self.covariance, self.mean[:, None], self.mean[None])
 
     def root(self, centred: bool = True) -> Floats:
-        """Return a few rows whose cross-products are the second moments, as accurate as
-        the data.
-        """
+        """Return a few rows whose cross-products are the second moments, to full accuracy."""
         if not centred:
             return np.vstack([self.mean, self.root()])
         if self.factor is not None:
@@ -96,7 +92,12 @@ def comparable(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
 def measure(data: Dataset) -> MomentSummary:
     """Compute the moments of the sample in one pass."""
     sample = data.sample
-    y_mean, extra = _targets_and_ones(data)
+    # With a column of ones beside y, the cross-products hold the means too.
+    if data.schema.n_targets == 1 or data.has_indicators:
+        y_shift, lines = data.centred_targets(n_ones=1)
+        extra = lines.T
+    else:
+        y_shift, extra = _shift_many_targets(data.targets, sample)
     shift, products = data.storage.cross_products(sample, extra)
     data.require_finite(products.diagonal())
     offset, covariance = about_means(np.ascontiguousarray(products))
@@ -106,8 +107,8 @@ def measure(data: Dataset) -> MomentSummary:
         data.schema,
         n_samples=len(sample.rows),
         weight=sample.total_weight,
-        unit=np.concatenate([data.x_unit, [data.y_unit] * len(y_mean)]),
-        origin=np.concatenate([shift, y_mean]),
+        unit=np.concatenate([data.x_unit, [data.y_unit] * len(y_shift)]),
+        origin=np.concatenate([shift, y_shift]),
         offset=offset,
         covariance=covariance,
         precision=data.precision() if is_suspect else None,
@@ -116,29 +117,27 @@ def measure(data: Dataset) -> MomentSummary:
     )
 
 
-def _targets_and_ones(data: Dataset) -> tuple[Floats, Floats]:
-    """Return a point near the mean of y, and columns of y less that point, with ones after them."""
-    sample = data.sample
-    n_targets = data.schema.n_targets
-    if n_targets == 1 or data.targets.dtype != float:
-        mean, extra = data.centred_targets(n_ones=1)
-        return mean, extra.T
-    y = DenseStorage(data.targets)
-    mean = y.rough_mean(sample)
-    extra = np.empty((len(sample.rows), n_targets + 1), order=y.order)
-    ones = np.ones(len(extra))
+def _shift_many_targets(targets: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """Return a shift near the mean of y, and the matrix [y - shift, 1] on the sample.
+
+    Unlike `Dataset.centred_targets`, this reads y once, on all threads, and keeps its layout.
+    """
+    y = DenseStorage(targets)
+    shift = y.rough_mean(sample)
+    shifted = np.empty((len(sample.rows), y.shape[1] + 1), order=y.order)
+    ones = np.ones(len(shifted))
 
     def write(at: slice) -> None:
-        y.centred_rows(sample.rows[at], ones[at], mean, extra[at, :-1])
-        extra[at, -1] = 1.0
+        y.centred_rows(sample.rows[at], ones[at], shift, shifted[at, :-1])
+        shifted[at, -1] = 1.0
 
-    tiled.by_rows(write, *extra.shape)
-    return mean, extra
+    tiled.by_rows(write, *shifted.shape)
+    return shift, shifted
 
 
 def add_factor(moments: MomentSummary, data: Dataset) -> MomentSummary:
     """Give the measured moments an accurate `root`, at the cost of a second pass if need be."""
-    if _keeps_the_answer(moments):
+    if _is_well_conditioned(moments):
         return moments
     p = moments.n_features
     sample = data.sample
@@ -174,16 +173,14 @@ def merge(parts: Sequence[MomentSummary], with_factor: bool = True) -> MomentSum
         if not np.isfinite(whole.covariance.diagonal()).all():
             raise ValueError("These Moments lie so far apart that their squares overflow.")
         whole = replace(whole, schema=schema)
-        if not with_factor or _keeps_the_answer(whole):
+        if not with_factor or _is_well_conditioned(whole):
             return whole
         roots = [np.sqrt(part.weight / whole.weight) * part.root() for part in parts]
         return replace(whole, factor=triangle([between, *roots]))
 
 
 def _pooled(parts: Sequence[MomentSummary]) -> tuple[MomentSummary, Floats]:
-    """Return the moments of all parts, and rows whose cross-products are the covariance of the
-    parts' means.
-    """
+    """Return the moments of all parts, and a root of the covariance of the parts' means."""
     weights = np.array([part.weight for part in parts])
     shares = weights / weights.sum()
     anchor = parts[int(shares.argmax())]
@@ -220,7 +217,7 @@ def rescaled(covariance: Floats, factors: Floats) -> Floats:
     return scaled
 
 
-def _keeps_the_answer(moments: MomentSummary) -> bool:
+def _is_well_conditioned(moments: MomentSummary) -> bool:
     p = moments.n_features
     return cholesky(moments.covariance[:p, :p], TRUSTED_RCOND) is not None
 
@@ -229,7 +226,10 @@ def _in_one_unit(parts: Sequence[MomentSummary]) -> Sequence[MomentSummary]:
     if all(np.array_equal(part.unit, parts[0].unit) for part in parts[1:]):
         return parts
     # A column of zeros has a unit of 1 by default, which must not swamp tiny values elsewhere.
-    units = [part.unit * ((part.mean != 0) | (part.covariance.diagonal() > 0)) for part in parts]
+    units = [
+        np.where((part.mean != 0) | (part.covariance.diagonal() > 0), part.unit, 0.0)
+        for part in parts
+    ]
     unit = np.max(units, axis=0)
     p = parts[0].n_features
     unit[p:] = unit[p:].max()  # The targets share one unit.

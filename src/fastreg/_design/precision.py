@@ -14,14 +14,15 @@ from fastreg._design.moment_loops import MOST_ROUNDING
 from fastreg._types import Flags, Floats
 
 EPSILON = np.finfo(np.float64).eps
-FLOAT32_EPSILON = np.finfo(np.float32).eps
+FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 PROBED_ROWS = 64  # This many rows show beyond doubt whether values lie on a decimal grid.
 ALL_DIGITS = 15  # a value that needs this many is on no decimal grid
 # A grid is fine if its step is below this share of the spread. Coarser steps, like those of
 # integers, may be the data's own.
 FINE_GRID = 3e-5
 # Up to FEW_PLACES decimals are surely meant, and from MANY_PLACES they surely come from a format.
-FEW_PLACES, MANY_PLACES = 3, 6
+FEW_PLACES = 3
+MANY_PLACES = 6
 LEAST_EXPONENT = -324  # Ten to this power is zero in float64.
 POWERS_OF_TEN = np.array([10.0**exponent for exponent in range(LEAST_EXPONENT, 309)])
 
@@ -32,8 +33,7 @@ class Precision(NamedTuple):
     digits: Floats  # the most significant decimal digits that a value needs
     places: Floats  # the most decimal places
     is_float32: Flags  # Whether the values are float32, exactly or as printed.
-    # The mean exponent of the lowest set bit in the values with many places, or NaN if there are
-    # none.
+    # The mean exponent of the lowest set bit in the values with many places, or NaN if none has.
     last_bit: Floats
     # Whether there are too many distinct values to be one constant plus rounding error.
     is_varied: Flags
@@ -69,8 +69,8 @@ class Precision(NamedTuple):
     @classmethod
     def merged(cls, parts: Sequence["Precision"], shares: Floats) -> "Precision":
         digits, places, is_float32, last_bit, is_varied = map(np.array, zip(*parts, strict=True))
-        last_bit = _mean(last_bit, shares[:, None] * np.isfinite(last_bit), axis=0)
-        return cls(digits.max(0), places.max(0), is_float32.min(0), last_bit, is_varied.max(0))
+        last_bit = _mean(last_bit, np.where(np.isfinite(last_bit), shares[:, None], 0.0), axis=0)
+        return cls(digits.max(0), places.max(0), is_float32.all(0), last_bit, is_varied.any(0))
 
     def take(self, columns: Flags) -> "Precision":
         return Precision(*(values[columns] for values in self))  # type: ignore[arg-type]
@@ -82,9 +82,10 @@ class Precision(NamedTuple):
         """
         decades = np.floor(np.log10(np.where(magnitudes > 0, magnitudes, 1.0)))
         decimal = 10.0 ** np.maximum(-self.places, decades + 1 - self.digits)
-        decimal *= (self.digits < ALL_DIGITS) & (self.places > 0)
+        is_decimal = (self.digits < ALL_DIGITS) & (self.places > 0)
         is_binary = self.is_float32 & (self.places > FEW_PLACES)
-        return np.maximum(decimal, is_binary * FLOAT32_EPSILON * magnitudes)
+        binary = FLOAT32_EPSILON * magnitudes
+        return np.maximum(np.where(is_decimal, decimal, 0.0), np.where(is_binary, binary, 0.0))
 
     def rounding(self, magnitudes: Floats, spreads: Floats) -> tuple[Flags, Floats]:
         """Mark the columns that may be dependent but for rounding, and give each one's error.
@@ -94,7 +95,7 @@ class Precision(NamedTuple):
         """
         steps = self.steps(magnitudes)
         is_rounded = (steps > 0) & ((steps <= FINE_GRID * spreads) | (self.places >= MANY_PLACES))
-        errors = is_rounded * np.minimum(steps / 2, MOST_ROUNDING * spreads)
+        errors = np.where(is_rounded, np.minimum(steps / 2, MOST_ROUNDING * spreads), 0.0)
         return is_rounded | (self.places == 0), errors
 
 
@@ -102,12 +103,12 @@ def within_rounding(means: Floats, variances: Floats, n_rows: int, precision: Pr
     """Mark the columns whose whole spread may be rounding, such as steps of evenly spaced times."""
     sizes = np.abs(means)
     # A column made by subtraction is only as precise as the last bit of its operands.
+    errors = np.fmax(2 * np.exp2(precision.last_bit), precision.steps(sizes))
     # For other nearly constant columns there is the bound on the variance's error of
     # Chan, Golub and LeVeque (1983), which StandardScaler uses too.
-    errors = np.fmax(2 * np.exp2(precision.last_bit), precision.steps(sizes))
-    errors = np.maximum(errors, ~precision.is_varied * n_rows * EPSILON * sizes)
-    errors = np.maximum(errors * (precision.places > FEW_PLACES), 2 * EPSILON * sizes)
-    return np.sqrt(variances) <= errors
+    errors = np.where(precision.is_varied, errors, np.maximum(errors, n_rows * EPSILON * sizes))
+    errors = np.where(precision.places > FEW_PLACES, errors, 0.0)
+    return np.sqrt(variances) <= np.maximum(errors, 2 * EPSILON * sizes)
 
 
 def _power_of_ten(exponents: Floats) -> Floats:
@@ -129,5 +130,6 @@ def _significant_digits(mantissas: Floats) -> Floats:
     too_few = np.zeros(mantissas.shape)
     for more in (8, 4, 2, 1):
         shifted = mantissas * _power_of_ten(too_few + more - 1)
-        too_few += more * (np.abs(shifted - np.rint(shifted)) > 3 * EPSILON * shifted)
+        has_fraction = np.abs(shifted - np.rint(shifted)) > 3 * EPSILON * shifted
+        too_few += more * has_fraction
     return np.minimum(too_few + 1, ALL_DIGITS)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from fastreg._design.sampling import systematic_sample
 from fastreg._types import Floats, Indices
 
-# The mean of this many rows is within a spread or so of the true one, which is all that a shift
-# needs.
+# The mean of this many rows is within a spread or so of the true one, which will do for a shift.
 PILOT_ROWS = 8
 
 
@@ -34,8 +33,9 @@ class Sample:
 
     @property
     def effective_rows(self) -> float:
-        """The number of equally weighted rows with as precise a mean: sum(w)^2 / sum(w^2) (Kish,
-        1965).
+        """The number of equally weighted rows that have as precise a mean.
+
+        It is sum(w)^2 / sum(w^2). See Kish (1965).
         """
         if self.is_uniform:
             return len(self.rows)

@@ -49,7 +49,7 @@ class Schema:
     namer: Namer | None = None  # Names columns on demand, where they are too many to list.
     # Finds the columns of a lazy X that have a name.
     locate: Callable[[str], list[int]] | None = None
-    column_blocks: ColumnBlocks | None = None  # This is set if X was lazy.
+    column_blocks: ColumnBlocks | None = None  # This is set if X was lazy, with frames or files.
     frame: FrameColumns | None = None  # This is set if X was a frame.
     classes: np.ndarray | None = None  # This is set if the targets are signs for these classes.
     is_multilabel: bool = False  # Whether a row may be in any number of those.

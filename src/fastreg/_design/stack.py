@@ -58,9 +58,7 @@ class LeftOutRows:
         self.deviations *= self.moments.covariance.diagonal() > 0
 
     def have_high_leverage(self) -> Flags:
-        """Whether each row holds nearly all the weight, or nearly all the variance of
-        some column.
-        """
+        """Mark the rows that hold nearly all of the weight, or of some column's variance."""
         kept = 1 - self.shares
         variances = self.moments.covariance.diagonal()
         dominates = self.shares * self.deviations**2 > (1 - LEAST_KEPT) * kept * variances
@@ -100,15 +98,15 @@ class LeftOutRows:
         return DesignStack(x, grams, correlations, y_scale, float(moments.unit[p]))
 
     def squared_errors(self, designs: DesignStack, coefs: Floats) -> Floats:
-        """Return each row's errors under its own design's solutions: (n_rows, n_solutions,
-        n_targets).
+        """Return each row's squared errors under the solutions of its own design.
+
+        The result has the shape (n_rows, n_solutions, n_targets).
         """
         p = self.moments.n_features
-        rows = (
-            self.deviations / (1 - self.shares)
-            if self.centred
-            else self.deviations + self.moments.mean
-        )
+        if self.centred:  # Each row is measured from the mean of the others.
+            rows = self.deviations / (1 - self.shares)
+        else:
+            rows = self.deviations + self.moments.mean
         scaled = rows[:, :p] / designs.x.scale.reshape(-1, p) * designs.y_scale[:, None]
         fitted = coefs.reshape(len(rows), -1, p) @ scaled[:, :, None]
         return (rows[:, None, p:] - fitted.reshape(coefs.shape[:3])) ** 2

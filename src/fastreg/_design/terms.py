@@ -33,16 +33,16 @@ class Terms:
     interaction_only: bool
 
     def count(self, degree: int) -> int:
-        return comb(self.n_columns + (degree - 1) * (not self.interaction_only), degree)
+        if self.interaction_only:
+            return comb(self.n_columns, degree)
+        return comb(self.n_columns + degree - 1, degree)
 
     @property
     def size(self) -> int:
         return sum(map(self.count, self.degrees))
 
     def count_nonzero(self, row_counts: Indices) -> float:
-        """Count the terms that are not 0 in all the rows, given each row's count of
-        such entries.
-        """
+        """Count the non-zero terms in all rows, given each row's number of non-zero entries."""
         counts, n_rows = np.unique(row_counts, return_counts=True)
         repeats = not self.interaction_only
         per_row = [
@@ -64,7 +64,7 @@ class Terms:
             levels[degree] = Prefixes(firsts, starts)
             if degree < self.degrees[-1]:
                 lasts = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts)
-                firsts = lasts + self.interaction_only
+                firsts = lasts + 1 if self.interaction_only else lasts
         return levels
 
     def factors(self, degree: int, numbers: Indices) -> Indices:
@@ -88,8 +88,7 @@ class Terms:
     def names(self, features: Indices, columns: Names | None) -> list[str]:
         def name(factors: list[int]) -> str:
             return " ".join(
-                (f"x{j}" if columns is None else columns[j]) + f"^{power}" * (power > 1)
-                for j, power in Counter(factors).items()
+                _column_name(j, columns) + _exponent(power) for j, power in Counter(factors).items()
             )
 
         names = np.empty(len(features), object)
@@ -103,7 +102,7 @@ class Terms:
             return [0]
         numbers = defaultdict(list)
         for j in range(self.n_columns):
-            numbers[f"x{j}" if columns is None else columns[j]].append(j)
+            numbers[_column_name(j, columns)].append(j)
         readings = _readings(name, numbers, 0, self.degrees[-1])
         return sorted(self._position(factors) for factors in readings if self._has(factors))
 
@@ -112,9 +111,7 @@ class Terms:
         return len(factors) in self.degrees and not (self.interaction_only and is_repeated)
 
     def _position(self, factors: list[int]) -> int:
-        """Return the position of the term with these factors, counted from the first term of any
-        degree.
-        """
+        """Return the position among all the terms of the one with these factors."""
         number = 0
         for degree, column in enumerate(factors, 1):
             firsts, starts = self.levels[degree]
@@ -123,6 +120,14 @@ class Terms:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "levels"}
+
+
+def _column_name(j: int, columns: Names | None) -> str:
+    return f"x{j}" if columns is None else columns[j]
+
+
+def _exponent(power: int) -> str:
+    return f"^{power}" if power > 1 else ""
 
 
 def _readings(
@@ -136,7 +141,7 @@ def _readings(
     for end in [*ends, len(name)]:
         head = name[:end]
         for power in range(1, highest_degree + 1):
-            suffix = f"^{power}" if power > 1 else ""
+            suffix = _exponent(power)
             columns = numbers.get(head.removesuffix(suffix), []) if head.endswith(suffix) else []
             for column in columns:
                 if column < first:

@@ -33,14 +33,13 @@ class CodedStorage(LazyStorage):
 
     @abstractmethod
     def _lines(self, features: slice) -> tuple[CodedLines, bool]:
-        """Return the stored values of these columns, and whether they are stored column
-        by column.
-        """
+        """Return the stored values of these columns, and whether each line is a column."""
 
     @abstractmethod
     def _codes(self, rows: Indices | None, features: Indices) -> tuple[np.ndarray, Floats]:
-        """Return each column's codes on these stored rows, or on all, and its value for a missing
-        call.
+        """Return each column's codes, and its value for a missing call.
+
+        `rows` are stored rows, and None stands for all of them.
         """
 
     @abstractmethod

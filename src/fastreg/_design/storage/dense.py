@@ -56,7 +56,9 @@ class DenseStorage(Storage):
         sampled = sample.spread(sample.weights)[:, None] > 0
         highest = self.array.max(axis=0, where=sampled, initial=0).astype(float)
         units = units_of(np.maximum(highest, -self.array.min(axis=0, where=sampled, initial=0)))
-        return DenseStorage(self.array / units) if (units != 1).any() else self, units
+        if (units == 1).all():
+            return self, units
+        return DenseStorage(self.array / units), units
 
     def every(self, step: int) -> Storage:
         return DenseStorage(self.array[::step])

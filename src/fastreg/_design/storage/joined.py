@@ -68,9 +68,7 @@ class JoinedStorage(LazyStorage):
         return JoinedStorage(parts), np.concatenate(units)
 
     def _shares(self, features: Indices) -> Iterator[tuple[Storage, Flags, Indices]]:
-        """Yield each part that has some of these features, a mask of those, and their numbers in
-        the part.
-        """
+        """Yield each part with some of these features, their mask, and their numbers in it."""
         for part, (start, stop) in zip(self.parts, pairwise(self.edges), strict=True):
             is_own = (start <= features) & (features < stop)
             if is_own.any():

@@ -15,9 +15,7 @@ TOO_MANY = "This fit needs too many columns at once. Raise alpha, or set max_fea
 
 
 class LazyStorage(Storage):
-    """A storage whose passes gather a block of columns at a time, unless a subclass
-    knows better.
-    """
+    """A storage whose passes, by default, gather a block of columns at a time."""
 
     def take_columns(self, features: Indices) -> Storage:
         return DenseStorage(self.gather(np.arange(self.shape[0]), features).T)
@@ -25,9 +23,9 @@ class LazyStorage(Storage):
     def in_range(self, sample: Sample) -> tuple[Storage, Floats]:
         if self.shape[0] * self.shape[1] <= cost.LARGEST_EXPANDED:
             return self.expanded().in_range(sample)
-        return self, np.broadcast_to(1.0, self.shape[1]) if self.is_sieved else np.ones(
-            self.shape[1]
-        )
+        if self.is_sieved:  # There may be too many columns to hold a value for each.
+            return self, np.broadcast_to(1.0, self.shape[1])
+        return self, np.ones(self.shape[1])
 
     def expanded(self) -> Storage:
         return LazyStorage.take_columns(self, np.arange(self.shape[1]))

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
+from fastreg._design.precision import EPSILON
 from fastreg._design.sample import Sample
 from fastreg._design.storage.lazy import LazyStorage, require_expandable
 from fastreg._design.storage.products import Products, Request
@@ -31,7 +32,6 @@ OPERAND_VALUES = 2**21  # One thread holds this many values of r * P, or of the 
 LONGEST_FLOAT32 = 20_000  # Beyond this many rows, the bound on float32's rounding is too loose.
 # Up to this many terms have their deviations on a sample kept between passes.
 MOST_REMEMBERED = 2**22
-EPSILON = np.finfo(float).eps
 UNDERFLOW = 1e-30  # This bounds what float32 loses of values that are tiny for their column.
 
 Lines: TypeAlias = Any  # an array or a CSR array, with a row for each column. `*` is elementwise
@@ -87,20 +87,6 @@ class PolynomialStorage(LazyStorage):
     def map_products(
         self, request: Request, function: Callable[[Products], Result], start: int = 0
     ) -> list[Result]:
-        n_vectors = len(request.vectors)
-        runs = []
-        for degree in filter(None, self.terms.degrees):
-            n_prefixes = len(self.terms.levels[degree].firsts)
-            # With eight runs or more, little of the product falls outside the triangle.
-            height = np.clip(n_vectors * n_prefixes // 8, *GEMM_ROWS)
-            height = min(height, OPERAND_VALUES // max(self.shape[0], self.terms.n_columns))
-            step = max(int(min(height, 2 * self.shape[0])) // n_vectors, 1)
-            runs += [(degree, at) for at in blocks(slice(0, n_prefixes), step)]
-        runs = [
-            (d, at)
-            for d, at in runs
-            if self.terms.levels[d].firsts[at].min() < self.terms.n_columns
-        ]
         is_single = not request.is_precise and self.shape[0] <= LONGEST_FLOAT32
         dtype = np.float32 if is_single and not sparse.issparse(self.lines) else np.float64
         columns = self._unit[0].astype(dtype, copy=False)
@@ -112,12 +98,27 @@ class PolynomialStorage(LazyStorage):
             products = self._products(request, *task, columns)
             return function(products._replace(start=start + products.start))
 
-        results = parallel_map(run, runs)
+        results = parallel_map(run, self._runs(len(request.vectors)))
         if self.terms.degrees[0] == 0:
             results += self.take_columns(np.zeros(1, np.intp)).map_products(
                 request, function, start
             )
         return results
+
+    def _runs(self, n_vectors: int) -> list[tuple[int, slice]]:
+        """Cut the terms into runs, each with a degree and the prefixes of one matrix product."""
+        n_rows = self.shape[0]
+        n_columns = self.terms.n_columns
+        runs = []
+        for degree in filter(None, self.terms.degrees):
+            firsts = self.terms.levels[degree].firsts
+            # With eight runs or more, little of the product falls outside the triangle.
+            height = np.clip(n_vectors * len(firsts) // 8, *GEMM_ROWS)
+            height = min(height, OPERAND_VALUES // max(n_rows, n_columns), 2 * n_rows)
+            for at in blocks(slice(0, len(firsts)), max(int(height) // n_vectors, 1)):
+                if firsts[at].min() < n_columns:  # Some column can follow one of these prefixes.
+                    runs.append((degree, at))
+        return runs
 
     def largest_norm(self, sample: Sample) -> float:
         """By Hölder's inequality, a term of degree d is no larger than some column's d-th power."""
@@ -132,7 +133,10 @@ class PolynomialStorage(LazyStorage):
         return _normalised(self.lines)
 
     def _products(self, request: Request, degree: int, at: slice, columns: Lines) -> Products:
-        (firsts, starts), dtype, n_rows = self.terms.levels[degree], columns.dtype, self.shape[0]
+        """Return the products with the terms that have these prefixes, in the columns' dtype."""
+        firsts, starts = self.terms.levels[degree]
+        dtype = columns.dtype
+        n_rows = self.shape[0]
         numbers = np.arange(at.start, at.stop)
         least = int(firsts[at].min())
         prefixes, row_scales = _normalised(
@@ -145,8 +149,9 @@ class PolynomialStorage(LazyStorage):
             weighted = vectors.astype(dtype)[:, None] * prefixes.astype(dtype)
         values = _dense(weighted.reshape((-1, n_rows)) @ columns[least:].T)
         values = values.reshape(len(vectors), len(numbers), -1)
-        reach = np.sqrt((prefixes * prefixes) @ (vectors**2).T).T
-        errors = reach * ((n_rows + 8) * np.finfo(dtype).eps / 2) + UNDERFLOW * (reach > 0)
+        norms = np.sqrt((prefixes * prefixes) @ (vectors**2).T).T  # These are |r * P|.
+        rounding = (n_rows + 8) * np.finfo(dtype).eps / 2
+        errors = np.where(norms == 0, 0.0, norms * rounding + UNDERFLOW)
         products = Products(
             self.terms.start_of(degree) + int(starts[at.start]), values, errors,
             np.outer(sizes, row_scales), self._unit[1][least:], firsts[at] - least, [],
@@ -175,10 +180,9 @@ def _least_deviations(left: Lines, right: Lines, sample: Sample) -> Floats:
     With the lines as a + p and b + x, for constants a and b, a product varies as a x + b p + p x.
     So a large offset, as of years, does not cancel.
     """
-    weights, (a, p), (b, x) = (
-        sample.spread(sample.weights),
-        *(_shifted(each, sample) for each in (left, right)),
-    )
+    weights = sample.spread(sample.weights)
+    a, p = _shifted(left, sample)
+    b, x = _shifted(right, sample)
     a = a[:, None]
     pp = p * p
     xx = x * x
@@ -220,9 +224,11 @@ def _dense(lines: Lines) -> Floats:
 
 
 def _normalised(lines: Lines) -> tuple[Lines, Floats]:
+    """Return the lines divided by their norms, and those norms."""
     with np.errstate(all="ignore"):
         norms = np.sqrt((lines * lines).sum(axis=1))
-        if not sparse.issparse(lines) and (is_tiny := norms < TINY).any():
+        is_tiny = norms < TINY
+        if is_tiny.any() and not sparse.issparse(lines):
             norms[is_tiny] = np.hypot.reduce(np.abs(lines[is_tiny]), axis=1)
         scaled = lines * (1 / np.where(norms > 0, norms, 1.0))[:, None]
     return sparse.csr_array(scaled) if sparse.issparse(lines) else scaled, norms

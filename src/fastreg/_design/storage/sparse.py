@@ -29,6 +29,7 @@ from fastreg._types import Flags, Floats, Indices
 TABLE_WIDTHS = (1, 4, 8, 16)  # the batch sizes that the kernel has
 MOST_ROWS = 2**31 - 1  # row numbers are 32-bit
 DENSE_FILL = 0.1  # above this share of stored values, BLAS multiplies blocks of rows faster
+DENSE_ROWS = 1024  # Each of those blocks has this many rows.
 # A column whose mean square is this many times its variance is centred before it is multiplied.
 CROWDED = 16.0
 LARGEST_DENSIFIED = 2**20  # X is made dense whole only if it has at most this many values.
@@ -129,7 +130,10 @@ class SparseStorage(Storage):
     def entries(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats
     ) -> tuple[Floats, Indices, Indices, Floats]:
-        """Scaled, weighted columns as CSC arrays, and the multiple of roots to take off each."""
+        """Return scaled, weighted columns as CSC arrays, and their offsets.
+
+        Each column stands for its entries less its offset times `sample.roots`.
+        """
         return self._columns.gather(positions_in(sample), sample.roots, features, shift, factors)
 
     def cross_products(self, sample: Sample, extra: Floats) -> tuple[Floats, Floats]:
@@ -155,8 +159,8 @@ class SparseStorage(Storage):
         with np.errstate(all="ignore"):  # the caller names the cause
             if rows.nnz < DENSE_FILL * np.prod(rows.shape):
                 return shift, (rows.T @ rows).toarray()
-            blocks = (rows[start : start + 1024].toarray() for start in range(0, n_rows, 1024))
-            return shift, np.asarray(sum(block.T @ block for block in blocks))
+            dense = (rows[at].toarray() for at in blocks(slice(0, n_rows), DENSE_ROWS))
+            return shift, np.asarray(sum(block.T @ block for block in dense))
 
     def _beside(self, own: Floats, sample: Sample, extra: Floats) -> Floats:
         """Return the `cross_products` with no shift, given those of X with itself."""
@@ -188,7 +192,7 @@ class SparseStorage(Storage):
         """Return a function that takes both products in one pass, while each row is in cache."""
         rows = self._shifted(sample, shift)
         lines = lines_of(rows)
-        (n_rows, n_features) = rows.shape
+        n_rows, n_features = rows.shape
         # Each part has its own sum for every column, which must not outweigh its entries.
         parts = split(n_rows, 2 * ENTRY_WORK * rows.nnz, most=2 + rows.nnz // (32 * n_features) * 2)
         sums = np.empty((len(parts), n_features))
@@ -207,9 +211,9 @@ class SparseStorage(Storage):
         return multiply
 
     def weighted_squarer(self, sample: Sample, shift: Floats) -> tuple[Squarer, float]:
-        dense = super().weighted_squarer(sample, shift)
-        by_entries = self.sparse_squarer(sample, shift)
-        return dense if dense[1] < by_entries[1] else by_entries
+        dense, dense_work = super().weighted_squarer(sample, shift)
+        by_entries, work = self.sparse_squarer(sample, shift)
+        return (dense, dense_work) if dense_work < work else (by_entries, work)
 
     def sparse_squarer(self, sample: Sample, shift: Floats) -> tuple[Squarer, float]:
         """Return a `weighted_squarer` that multiplies only stored values, and keeps this shift."""
@@ -229,7 +233,7 @@ class SparseStorage(Storage):
             return half
 
         def square(weights: Floats) -> tuple[Floats, Floats]:
-            lines()
+            lines()  # The rows are made once, before the threads ask for them.
             half = total(parallel_map(partial(add, weights * sample.weights), parts))
             return shift, half + half.T
 
@@ -270,8 +274,9 @@ class SparseStorage(Storage):
         return lines_of(self._shifted(sample, shift))
 
     def _shifted(self, sample: Sample, shift: Floats) -> sparse.sparray:
-        """Return the sampled rows less the shift, as CSR. Only columns that are full on them have
-        one.
+        """Return the sampled rows less the shift, as CSR.
+
+        A column has a shift only if it is full on these rows.
         """
         rows = self.by_rows if len(sample.rows) == sample.n_rows else self.by_rows[sample.rows]
         if not shift.any():

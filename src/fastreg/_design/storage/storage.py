@@ -106,9 +106,7 @@ class Storage(ABC):
         return parallel_map(run, list(blocks(slice(0, self.shape[1]), max(int(width), 256))))
 
     def largest_norm(self, sample: Sample) -> float:
-        """Return a bound on every column's weighted root mean square, if one is known without a
-        pass.
-        """
+        """Bound every column's weighted root mean square, if that takes no pass."""
         return np.inf
 
     def variances(self, sample: Sample) -> tuple[Floats, Floats]:
@@ -160,8 +158,9 @@ class Storage(ABC):
     def project(
         self, sample: Sample, features: Indices, shift: Floats, factors: Floats, coefs: Floats
     ) -> Floats:
-        """Return coefs @ (shifted_columns * factors[features]).T. A factor is about one over a
-        spread.
+        """Return coefs @ (shifted_columns * factors[features]).T.
+
+        Each factor is about one over its column's spread.
         """
         weights = coefs * factors[features]
         width = self.shape[1]
@@ -184,8 +183,9 @@ class Storage(ABC):
         )
 
     def round_trip(self, sample: Sample, shift: Floats) -> RoundTrip:
-        """Return the function `(D @ coef, D.T @ (weights * (D @ coef)))`, with D as in
-        `multiplier`.
+        """Return the function `(D @ coef, D.T @ (weights * (D @ coef)))`.
+
+        D is (X - shift)[sample.rows], as in `multiplier`.
         """
         multiplier = self.multiplier(sample, shift)
 
@@ -258,9 +258,7 @@ class Storage(ABC):
         factors: Floats,
         dtype: type[np.floating],
     ) -> Floats:
-        """Compute `row_products` from dense blocks, which are rounded to `dtype` and multiplied in
-        it.
-        """
+        """Compute `row_products` from dense blocks, in the precision of `dtype`."""
 
         def write(at: slice, out: Floats) -> None:
             block = self.shifted_columns(sample, features[at], shift)
