@@ -90,7 +90,7 @@ def _codes(table: np.ndarray, j: int, levels: list[Level] | None) -> tuple[Indic
 
 
 def is_missing_value(value: Any) -> bool:
-    """NaN is not equal to itself, and pandas' NA does not say."""
+    """Whether this is None, NaN or NaT, which differ from themselves, or pandas' NA."""
     is_itself = value == value
     return value is None or not (is_itself is True or is_itself is np.True_)
 

@@ -52,10 +52,7 @@ class MatchedColumns(NamedTuple):
 
 
 def blocks_of(X: Data) -> ColumnBlocks | None:
-    """Return what a fit must remember of X.
-
-    It is None unless X is lazy, with frames or genotypes.
-    """
+    """Return what a fit must remember of a lazy X with frames or genotypes, and else None."""
     if not isinstance(X, LazyMatrix):
         return None
     parts = X._leaves()
@@ -171,9 +168,7 @@ def _match_with_variants(
 
 
 def _with_means(parts: Sequence[LazyMatrix], means: Floats) -> Storage:
-    """Return the parts side by side, with these values for the missing calls of all
-    their variants.
-    """
+    """Return the parts side by side, with these values for their missing calls."""
     storages: list[Storage] = []
     start = 0
     for part in parts:
@@ -232,16 +227,15 @@ def _named_columns(blocks: ColumnBlocks) -> tuple[Indices, Names]:
 
 
 def _time_scales(new: ColumnBlocks, fitted: ColumnBlocks, features: Indices) -> Floats:
-    """Return the factors that take these columns to their units in the fit, where both
-    were frames.
-    """
+    """Return the factors that take these columns of dates to their units in the fit."""
     scales = np.ones(len(features))
     if not any(block["time_units"] for block in [*new, *fitted]):
         return scales
     new_types = _frame_types(new)
     fitted_types = _frame_types(fitted)
     for place in sorted(new_types.keys() & fitted_types.keys()):
-        (label, unit), (_, fitted_unit) = new_types[place], fitted_types[place]
+        label, unit = new_types[place]
+        _, fitted_unit = fitted_types[place]
         ratio = unit_ratio(label, unit, fitted_unit)
         if ratio != 1:
             scales[features == place] = ratio
@@ -249,7 +243,7 @@ def _time_scales(new: ColumnBlocks, fitted: ColumnBlocks, features: Indices) -> 
 
 
 def _frame_types(blocks: ColumnBlocks) -> dict[int, tuple[str | int, TimeUnit | None]]:
-    """By position, the label of each column of a frame, and its unit unless it holds numbers."""
+    """Map the position of each column of a frame to its label and its unit of time, if any."""
     types = {}
     start = 0
     for block in blocks:

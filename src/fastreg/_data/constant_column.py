@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastreg._data.memory import RowSource, summarise
+from fastreg._data.chunk_source import ChunkSource
+from fastreg._data.memory import RowSource
 from fastreg._data.source import Source
 from fastreg._data.validation import read_features, storage_of
-from fastreg._design.moments import MomentSummary, merge
 from fastreg._design.schema import Schema
 from fastreg._design.storage.dense import DenseStorage
 from fastreg._design.storage.joined import JoinedStorage
@@ -27,6 +27,7 @@ def with_constant_column(source: Source, value: float) -> Source:
     An array is copied, sparse X stays sparse, and lazy X stays lazy.
     """
     if not isinstance(source, RowSource):
+        assert isinstance(source, ChunkSource)
         return ChunksWithConstant(source, value)
     data = source.data
     storage: Storage
@@ -49,24 +50,20 @@ def appended(values: Floats, last: float) -> Floats:
     return np.append(values, last)
 
 
-class ChunksWithConstant(Source):
+class ChunksWithConstant(ChunkSource):
     """Rows that Dask holds. Each chunk gets its column where it lies, in every pass."""
 
-    def __init__(self, chunks: Any, value: float) -> None:
+    def __init__(self, chunks: ChunkSource, value: float) -> None:
+        super().__init__()
         self._chunks = chunks
         self._value = value
         self.schema = _one_wider(chunks.schema)
 
-    def reduce(self, function: Callable[..., Any], *arguments: object, **options: object) -> Any:
+    def reduce(
+        self, function: Callable[..., Any], merge: Any, *shared: object, each: Any = None
+    ) -> Any:
         on_chunk = partial(_on_wider_chunk, self._value, function)
-        return self._chunks.reduce(on_chunk, *arguments, **options)
-
-    def moments(self, with_factor: bool = False) -> MomentSummary:
-        merge_parts = partial(merge, with_factor=with_factor)
-        whole: MomentSummary = self.reduce(_summarise_chunk, merge_parts, with_factor)
-        if not whole.weight:
-            raise ValueError("X has no rows with non-zero weight, so there is nothing to fit.")
-        return whole
+        return self._chunks.reduce(on_chunk, merge, *shared, each=each)
 
 
 def _one_wider(schema: Schema) -> Schema:
@@ -86,7 +83,3 @@ def _on_wider_chunk(value: float, function: Callable[..., Any], chunk: Any, *res
     if isinstance(matrix, Storage):  # It holds small integers, and so could not hold the constant.
         matrix = np.asarray(chunk.X, float)
     return function(chunk._replace(X=_beside_constant(matrix, value)), *rest)
-
-
-def _summarise_chunk(chunk: Any, with_factor: bool) -> MomentSummary:
-    return summarise(chunk.X, chunk.y, chunk.weights, with_factor)

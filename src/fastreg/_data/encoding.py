@@ -68,9 +68,7 @@ def read_frame(X: Any, categories: Collection[int] = ()) -> EncodedFrame | None:
 
 
 def encode(frame: Frame, encoding: Encoding) -> Floats | sparse.sparray:
-    """Return the values of a frame that has as many columns as the one that the
-    encoding is from.
-    """
+    """Return the frame's values. It must have as many columns as the frame of the fit."""
     if not encoding.levels and not encoding.time_units:
         whole = _read_whole(frame)
         if whole is not None:

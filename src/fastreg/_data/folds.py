@@ -10,6 +10,7 @@ from itertools import chain
 from threading import RLock
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastreg._data.source import Fold, Folds, Source
 from fastreg._design.dataset import Dataset
@@ -28,18 +29,20 @@ class Cells:
         self.schema = schema
         self._take = take
         self._lock = RLock()
-        self._taken: dict[bool, list[MomentSummary]] = {}
+        self._taken: list[MomentSummary] | None = None
+        self._has_factors = False
 
     def moments(self, with_factor: bool = False) -> list[MomentSummary]:
         """Return the moments of the cells that have weight, all in the same units."""
         with self._lock:  # folds are made on several threads
-            with_factor |= True in self._taken
-            if with_factor not in self._taken:
+            if self._taken is None or (with_factor and not self._has_factors):
                 parts = self._take(with_factor)
-                self._taken[with_factor] = comparable([part for part in parts if part.weight])
-            return self._taken[with_factor]
+                self._taken = comparable([part for part in parts if part.weight])
+                self._has_factors = with_factor
+            return self._taken
 
     def rows(self, counts: Indices | None) -> Dataset | None:
+        """Return the rows with each cell counted so many times, if they are in memory."""
         return None
 
     @cached_property
@@ -88,19 +91,32 @@ class CellSource(Source):
         self.cells = cells
         self.counts = counts
         self.schema = cells.schema
-        self._merged: dict[bool, MomentSummary] = {}
+        self._merged: MomentSummary | None = None
+        self._factored: MomentSummary | None = None  # Once known, these serve every request.
 
     @cached_property
     def rows(self) -> Dataset | None:
         return self.cells.rows(self.counts)
 
     def moments(self, with_factor: bool = False) -> MomentSummary:
-        if not (with_factor in self._merged or True in self._merged):
-            parts = self.cells.moments(with_factor)
-            if self.counts is not None:
-                parts = [parts[i] for i in np.arange(len(parts)).repeat(self.counts).tolist()]
-            self._merged[with_factor] = merge(parts, with_factor)
-        return self._merged[True in self._merged]
+        if with_factor and self._factored is None:
+            self._factored = self._merge(with_factor=True)
+        if self._factored is not None:
+            return self._factored
+        if self._merged is None:
+            self._merged = self._merge(with_factor=False)
+        return self._merged
+
+    def _merge(self, with_factor: bool) -> MomentSummary:
+        parts = self.cells.moments(with_factor)
+        if self.counts is not None:
+            parts = [parts[i] for i in np.arange(len(parts)).repeat(self.counts).tolist()]
+        return merge(parts, with_factor)
+
+    @property
+    def n_weighted_rows(self) -> int:
+        sizes = self.cells.sizes
+        return int(sizes.sum() if self.counts is None else sizes[self.counts > 0].sum())
 
 
 class CellFolds(Folds):
@@ -123,7 +139,8 @@ class CellFolds(Folds):
 
     def __iter__(self) -> Iterator[Fold]:
         for cells, splits in self.partitions:
-            yield from (Fold(*(CellSource(cells, counts) for counts in split)) for split in splits)
+            for train, test in splits:
+                yield Fold(CellSource(cells, train), CellSource(cells, test))
 
 
 class CountedFolds(Folds):
@@ -139,22 +156,21 @@ class CountedFolds(Folds):
         return map(self._counted, self._folds)
 
     def _counted(self, fold: Fold) -> Fold:
-        self._n_tested += _count_rows(fold.test)
+        self._n_tested += fold.test.n_weighted_rows
         return fold
 
     @property
     def coverage(self) -> float:
         """How many times over the test sets so far would fill the rows, and at least 1."""
-        return max(self._n_tested / _count_rows(self.whole), 1.0)
+        return max(self._n_tested / self.whole.n_weighted_rows, 1.0)
 
 
-def _count_rows(source: Source) -> int:
-    """Count the rows with weight, each once. It takes no pass over X."""
-    if isinstance(source, CellSource):
-        sizes = source.cells.sizes
-        counts = source.counts
-        return int(sizes.sum() if counts is None else sizes[counts > 0].sum())
-    return len(source.rows.sample.rows) if source.rows else source.moments().n_samples
+def count_picks(picks: ArrayLike, rows: Indices) -> Indices:
+    """Return how often one side of a split has each of the rows 0, 1, 2 and so on."""
+    picks = np.asarray(picks)
+    if not len(picks):  # An empty list has become floats, which cannot index.
+        return np.zeros(len(rows), np.intp)
+    return np.bincount(rows[picks], minlength=len(rows))
 
 
 def summarised(moments: MomentSummary) -> Source:

@@ -84,8 +84,9 @@ def read_values(column: Column) -> tuple[Flags, list[Any]]:
 
 
 def read_times(column: Column) -> tuple[Floats, TimeUnit]:
-    """Return durations in the column's own unit, or dates as the time since 1970, in
-    UTC if zoned.
+    """Return a column of times as counts of its own unit, and that unit.
+
+    Dates count from 1970, in UTC if they have a time zone.
     """
     dtype = column.dtype
     if dtype == nw.Time:

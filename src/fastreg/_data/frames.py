@@ -80,9 +80,7 @@ def is_frame(X: object) -> bool:
 
 
 def read_plain_series(y: Any) -> Floats | None:
-    """Return the values of a pandas or polars series of plain numbers, without scikit-learn's
-    checks.
-    """
+    """Return a pandas or polars series of plain numbers as floats, and any other y as None."""
     dtype = None
     if _is_a(y, "pandas", "Series"):
         dtype = common_float({y.dtype})

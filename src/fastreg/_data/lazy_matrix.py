@@ -157,7 +157,7 @@ class LazyMatrix(NDArrayOperatorsMixin):
 
 
 def _both_axes(key: Any) -> tuple[Any, Any]:
-    """What an index picks of the rows, and what of the columns."""
+    """Split an index into its key for the rows and its key for the columns."""
     keys = list(key) if isinstance(key, tuple) else [key]
     if len(keys) > 2:
         raise IndexError(f"A LazyMatrix has two dimensions, but {len(keys)} were indexed.")

@@ -191,9 +191,7 @@ def _without_float32_noise(value: float) -> float:
 
 
 def _plain_date(value: datetime) -> date:
-    """Return one form for each moment: in UTC if it has a time zone, and a date if it
-    is midnight.
-    """
+    """Return one form for each moment: UTC if it has a time zone, or a date if it is midnight."""
     plain = datetime.combine(value.date(), value.timetz())
     if plain.tzinfo is not None:
         return plain.astimezone(UTC)

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, LeaveOneOut
 
 from fastreg._data.column_blocks import blocks_of
 from fastreg._data.encoding import EncodedFrame, read_frame
-from fastreg._data.folds import CellFolds, Split, cut_into_cells
+from fastreg._data.folds import CellFolds, Split, count_picks, cut_into_cells
 from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.source import Fold, Folds, Source
 from fastreg._data.terms import lazy_if_terms
@@ -103,8 +103,9 @@ class RowFolds(Folds):
         self.count = count
 
     def __iter__(self) -> Iterator[Fold]:
-        for split in self._splits():
-            yield Fold(*(RowSource(self.whole.data.subset(counts)) for counts in split))
+        data = self.whole.data
+        for train, test in self._splits():
+            yield Fold(RowSource(data.subset(train)), RowSource(data.subset(test)))
 
     def on(self, whole: Source) -> Folds:
         assert isinstance(whole, RowSource)
@@ -125,9 +126,9 @@ class RowFolds(Folds):
         sample = self.whole.data.sample
         rows = np.arange(sample.n_rows)
         weights = sample.spread(sample.weights)
-        for pair in self.pairs:
-            picks = (rows[part] if len(part) else rows[:0] for part in map(np.asarray, pair))
-            train, test = (np.bincount(picked, minlength=len(rows)) for picked in picks)
+        for train_picks, test_picks in self.pairs:
+            train = count_picks(train_picks, rows)
+            test = count_picks(test_picks, rows)
             if train @ weights and test @ weights:
                 yield train, test
 
@@ -171,7 +172,8 @@ def read_dataset(
         raise ValueError("Sample weights must contain at least one non-zero number.")
 
     targets, y_unit = (y, 1.0) if has_indicators else _scaled_targets(given_targets, weights, y)
-    storage, x_unit = (given := storage_of(matrix)).in_range(sample)
+    given = storage_of(matrix)
+    storage, x_unit = given.in_range(sample)
     columns = None if frame is None else frame.columns
     schema = Schema(
         n_features, targets.shape[1], given_targets.ndim, given.dtype, names, frame=columns
@@ -205,7 +207,8 @@ def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool)
             return _nothing(shape[1], np.shape(y), None)
         weights = read_weights(sample_weight, shape[0]) if shape[0] else None
         if weights is not None and not weights.any():
-            (X, names), y = read_features(X), read_target(y, shape[0])
+            X, names = read_features(X)
+            y = read_target(y, shape[0])
             if not isinstance(X, Storage):
                 require_finite(X, names)
             require_finite(y, None, "y")
@@ -213,10 +216,10 @@ def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool)
     with own_threads():
         data = read_dataset(X, y, sample_weight)
         moments = RowSource(data, (X, y)).moments(with_factor)
+        # The moments must not keep a lazy matrix alive.
+        schema = replace(moments.schema, is_lazy=False, namer=None, locate=None)
+        moments = replace(moments, schema=schema)
         # Other chunks may show a dependence that this one, with its constant columns, does not.
-        moments = replace(
-            moments, schema=replace(moments.schema, is_lazy=False, namer=None, locate=None)
-        )
         return replace(moments, precision=data.precision()) if with_factor else moments
 
 
@@ -231,6 +234,7 @@ def require_memory_to_factor(n_features: int) -> None:
 
 
 def _scaled_targets(y: Floats, weights: Floats | None, given: Data) -> tuple[Floats, float]:
+    """Return y as float64 columns whose squares are in range, and the unit that it is in."""
     targets = y.reshape(len(y), -1).astype(float, copy=False)
     if weights is not None and np.isfinite(targets).all():
         targets = np.where(weights[:, None] > 0, targets, 0.0)
@@ -247,6 +251,7 @@ def _scaled_targets(y: Floats, weights: Floats | None, given: Data) -> tuple[Flo
 
 
 def _nothing(n_features: int, y_shape: tuple[int, ...], names: Names | None) -> MomentSummary:
+    """Return the moments of no rows, which add nothing to a sum."""
     n_targets = y_shape[1] if len(y_shape) == 2 else 1
     # Any other part's dtype prevails over float32.
     schema = Schema(n_features, n_targets, len(y_shape), np.dtype(np.float32), names)

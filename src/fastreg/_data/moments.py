@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from fastreg._data.folds import CellFolds, Cells, Split, summarised
+from fastreg._data.folds import CellFolds, Cells, Split, count_picks, summarised
 from fastreg._data.memory import summarise
 from fastreg._data.reading import paired_in_memory, read_source
 from fastreg._data.source import Folds, Source
@@ -170,7 +170,7 @@ def read_folds(folds: Iterable[Moments], cv: CrossValidation) -> Folds:
 
 
 def _split_parts(cv: CrossValidation, is_filled: Flags) -> list[Split]:
-    """How often each part with rows is on each side of a split, if both sides have some.
+    """Return the splits of the parts with rows, leaving out those that have an empty side.
 
     Empty parts keep their places in what the splitter sees, as a month without sales does.
     """
@@ -181,9 +181,9 @@ def _split_parts(cv: CrossValidation, is_filled: Flags) -> list[Split]:
         metadata["groups"] = places
     splits: list[Split] = []
     try:
-        for pair in splitter.split(places[:, None], None, **metadata):
-            picks = (places[side] if len(side) else places[:0] for side in map(np.asarray, pair))
-            train, test = (np.bincount(each, minlength=len(places))[is_filled] for each in picks)
+        for train_picks, test_picks in splitter.split(places[:, None], None, **metadata):
+            train = count_picks(train_picks, places)[is_filled]
+            test = count_picks(test_picks, places)[is_filled]
             if train.any() and test.any():
                 splits.append((train, test))
     except (IndexError, TypeError, ValueError) as error:

@@ -8,7 +8,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastreg._data.validation import in_memory, read_target, read_weights, refuse_masked
+from fastreg._data.validation import NO_TARGET, in_memory, read_target, read_weights, refuse_masked
 from fastreg._design.dataset import INDICATOR
 from fastreg._types import Data, Floats
 
@@ -44,9 +44,10 @@ class Classes(NamedTuple):
         count = len(self.labels)
         if count == 2:
             codes = (y.ravel() == self.labels[1]).view(np.uint8)
+            targets = codes.astype(float)
         else:
             codes = self.labels[:-1].searchsorted(y.ravel())
-        targets = codes.astype(float) if count == 2 else np.eye(count, dtype=INDICATOR)[codes]
+            targets = np.eye(count, dtype=INDICATOR)[codes]
         if self.factors is None or not len(codes):
             return targets, given
         weights = read_weights(given, len(codes))
@@ -60,10 +61,11 @@ def labels_for(classes: np.ndarray, predictors: Floats) -> np.ndarray:
 
 
 def read_labels(y: Data | None) -> tuple[np.ndarray, np.ndarray]:
-    """y as a vector, and its distinct values."""
+    """Return y as a vector, and its distinct values."""
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    refuse_masked(y=(y := in_memory(y)))
+        raise ValueError(NO_TARGET)
+    y = in_memory(y)
+    refuse_masked(y=y)
     values = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if values.dtype.kind in "biuf":  # scikit-learn's check would cost as much as a small fit
         labels = _distinct(values)
@@ -88,17 +90,24 @@ def _distinct(values: np.ndarray) -> np.ndarray:
 
 
 def class_totals(y: np.ndarray, labels: np.ndarray, given: Data | None) -> Floats:
-    return np.bincount(labels.searchsorted(y), read_weights(given, len(y)), len(labels)) * 1.0
+    """Return the weight of each class, or its number of rows if no weights are `given`."""
+    weights = read_weights(given, len(y))
+    return np.bincount(labels.searchsorted(y), weights, len(labels)).astype(float)
 
 
 def read_amounts(
     check: Callable[[Floats], None], y: Data | None, weights: Data | None = None
 ) -> tuple[Floats, Data | None]:
     """Read a y of numbers. `check` raises an error if the loss cannot take them."""
+    if y is None:
+        raise ValueError(NO_TARGET)
     y = in_memory(y)
-    if y is None or len(y := y if hasattr(y, "__len__") else np.asarray(y)):
-        amounts = read_target(y, 0 if y is None else len(y))
-        amounts = amounts if amounts.ndim == 1 else column_or_1d(amounts, warn=True)
-        check(amounts)
-        return amounts, weights
-    return np.empty(0), weights
+    if not hasattr(y, "__len__"):
+        y = np.asarray(y)
+    if not len(y):  # A chunk may be empty.
+        return np.empty(0), weights
+    amounts = read_target(y, len(y))
+    if amounts.ndim > 1:
+        amounts = column_or_1d(amounts, warn=True)
+    check(amounts)
+    return amounts, weights

@@ -85,9 +85,9 @@ class _BedFile:
 
     @cached_property
     def fingerprint(self) -> tuple[int, ...]:
-        """Return what tells these genotypes from others.
+        """The sizes and a checksum, which tell these genotypes from others.
 
-        A large file is sampled, and its time counts.
+        Only a sample of a large file is checksummed, so its time of modification is included.
         """
         self.require_unchanged()
         step = -(-self.calls.size // LARGEST_CHECKSUMMED)

@@ -23,6 +23,7 @@ from fastreg._data.validation import (
     read_features,
     read_weights,
     refuse_masked,
+    unequal_lengths,
 )
 from fastreg._design.finite import ColumnLabels, require_finite
 from fastreg._native.threads import blocks, own_threads
@@ -79,8 +80,7 @@ def mean_terms(
     refuse_masked(y=y)
     y = np.asarray(y)
     if len(y) != len(predictors):
-        lengths = [len(predictors), len(y)]
-        raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
+        raise unequal_lengths([len(predictors), len(y)])
     return np.average(terms(predictors, y), axis=1, weights=read_weights(weights, len(y)))
 
 

@@ -9,9 +9,7 @@ from fastreg._types import Data
 
 
 def row_labels_of(values: Data) -> RowLabels | None:
-    """Return the index of a pandas frame or series, or that which a lazy matrix has from its
-    frames.
-    """
+    """Return the index of a pandas frame or series, or that of a lazy matrix's frames."""
     if isinstance(values, LazyMatrix):
         return values._row_labels
     pandas = sys.modules.get("pandas")

@@ -28,6 +28,11 @@ class Source(ABC):
         return self.rows.weights if self.rows else None
 
     @property
+    def n_weighted_rows(self) -> int:
+        """The number of distinct rows that have weight."""
+        return len(self.rows.sample.rows) if self.rows else self.moments().n_samples
+
+    @property
     def is_sparse(self) -> bool:
         """Whether X is a sparse matrix in memory."""
         return self.rows is not None and self.rows.storage.is_sparse

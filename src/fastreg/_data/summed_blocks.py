@@ -11,10 +11,7 @@ from fastreg._design.moments import MomentSummary
 
 
 def with_common_blocks(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
-    """Return the parts, each remembering the columns of them all.
-
-    Raises if their variants differ.
-    """
+    """Return the parts, each remembering the columns of them all. Their variants must match."""
     known = [part for part in parts if part.schema.column_blocks is not None and part.weight > 0]
     if not known:
         return list(parts)
@@ -30,7 +27,7 @@ def with_common_blocks(parts: Sequence[MomentSummary]) -> list[MomentSummary]:
 
 
 def _form(block: dict[str, Any]) -> tuple[object, ...]:
-    """What must be equal in the blocks of all parts, but for their variants."""
+    """Return what must be equal in the blocks of all parts, but for their variants."""
     if "variants" in block:
         return "variants", block["width"]
     names = () if block["names"] is None else tuple(block["names"])

@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from fastreg._data.frames import is_frame
 from fastreg._data.row_groups import read_row_groups
-from fastreg._data.validation import in_memory, read_features, refuse_masked
+from fastreg._data.validation import NO_TARGET, in_memory, read_features, refuse_masked
 from fastreg._design.follow_up import FollowUp
 from fastreg._types import Data, Floats, Indices
 
@@ -45,16 +45,16 @@ def read_survival(y: Data, strata: Data | None, entry: Data | None) -> Survival:
 
 def _read_times_and_events(y: Data) -> Floats:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise ValueError(NO_TARGET)
     y = in_memory(y)
     refuse_masked(y=y)
     fields = getattr(getattr(y, "dtype", None), "names", None)
     if fields:
-        if len(fields) != 2 or [y.dtype[name].kind == "b" for name in fields].count(True) != 1:
+        events = [name for name in fields if y.dtype[name].kind == "b"]
+        times = [name for name in fields if name not in events]
+        if len(events) != 1 or len(times) != 1:
             raise ValueError(f"{FORM_OF_Y} That of the event must be boolean. Got {y.dtype}.")
-        y = np.column_stack(
-            [y[name] for name in sorted(fields, key=lambda f: y.dtype[f].kind == "b")]
-        )
+        y = np.column_stack([y[times[0]], y[events[0]]])
     elif is_frame(y):
         try:
             y = read_features(y)[0]

@@ -35,9 +35,7 @@ class TermMatrix(LazyMatrix):
 
 
 def sparse_terms(X: sparse.sparray, terms: Terms, columns: Names | None) -> sparse.sparray:
-    """Return the terms of a CSR or CSC matrix, in its own class, with a note of which terms they
-    are.
-    """
+    """Return the terms of a CSR or CSC matrix in its own class, with a note that lists them."""
     rows = sparse.csr_array(X, copy=True)
     rows.sum_duplicates()
     blocks = [block for degree, block in _by_degree(rows, terms) if degree in terms.degrees]
@@ -47,8 +45,9 @@ def sparse_terms(X: sparse.sparray, terms: Terms, columns: Names | None) -> spar
 
 
 def _by_degree(X: sparse.csr_array, terms: Terms) -> Iterator[tuple[int, sparse.csr_array]]:
-    """Yield the terms of each degree: every entry of the last, times each later entry of X in its
-    row.
+    """Yield the terms of each degree.
+
+    They are the entries of the degree before, each times the later entries of X in its row.
     """
     block = sparse.csr_array(np.ones((X.shape[0], 1)))
     following = X.indptr[:-1]  # for each entry of the block, the first of X that may multiply it
@@ -68,10 +67,7 @@ def _by_degree(X: sparse.csr_array, terms: Terms) -> Iterator[tuple[int, sparse.
 
 
 def lazy_if_terms(X: Data) -> Data:
-    """Return sparse terms as a lazy matrix, so that a fit can name and sieve them.
-
-    Other X is kept.
-    """
+    """Return sparse terms as a lazy matrix, which a fit can name and sieve. Other X is kept."""
     if not hasattr(X, NOTE) or not sparse.issparse(X):
         return X
     fields, columns = getattr(X, NOTE)

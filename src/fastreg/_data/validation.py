@@ -20,6 +20,8 @@ from fastreg._types import Data, Floats, Indices, Labels, Names
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 SMALL_INTEGERS: tuple[np.dtype, ...] = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, bool)))
 X_FORM = {"accept_sparse": ("csc", "csr", "coo"), "dtype": FLOATS, "ensure_all_finite": False}
+Y_FORM = {"dtype": FLOATS, "ensure_2d": False, "ensure_all_finite": False, "input_name": "y"}
+NO_TARGET = "This estimator requires y to be passed, but the target y is None."
 
 
 def is_plain(array: object, *ndims: int) -> TypeGuard[Floats]:
@@ -87,7 +89,7 @@ def refuse_masked(**arrays: object) -> None:
 
 
 def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | None]:
-    """X as a float array, a sparse matrix or a storage, and its column names or None."""
+    """Return X as a float array, a sparse matrix or a storage, and its column names or None."""
     if is_plain(X, 2) or isinstance(X, Storage) or is_plain_sparse(X):
         return X, None
     if is_small_integers(X):
@@ -117,18 +119,19 @@ def storage_of(matrix: Floats | sparse.sparray | Storage) -> Storage:
 
 def read_target(y: Data | None, n_samples: int) -> Floats:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    refuse_masked(y=(y := in_memory(y)))
-    form = {"dtype": FLOATS, "ensure_2d": False, "ensure_all_finite": False, "input_name": "y"}
+        raise ValueError(NO_TARGET)
+    y = in_memory(y)
+    refuse_masked(y=y)
     values = y if is_plain(y, 1, 2) else read_plain_series(y)
-    if values is None and is_frame(y):
-        y = read_features(y)[0]
     if values is None:
-        values = check_array(y, **form)
+        values = check_array(read_features(y)[0] if is_frame(y) else y, **Y_FORM)
     if len(values) != n_samples:
-        lengths = [n_samples, len(values)]
-        raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
+        raise unequal_lengths([n_samples, len(values)])
     return values
+
+
+def unequal_lengths(lengths: list[int]) -> ValueError:
+    return ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
 
 
 def read_weights(given: Data | None, n_samples: int) -> Floats | None:

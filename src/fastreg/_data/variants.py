@@ -42,7 +42,7 @@ class Variants(NamedTuple):
 def match_variants(
     fitted_files: Sequence[Variants], new_files: Sequence[Variants], needed: Indices
 ) -> tuple[Indices, Flags]:
-    """Where the `needed` variants are in the new files, and whether the other allele is counted.
+    """Return the places of the `needed` variants in the new files, and which have swapped alleles.
 
     Variants are numbered through all the files of a side.
     """
@@ -86,9 +86,7 @@ def match_variants(
 
 
 def common_variants(ours: Variants, theirs: Variants) -> Variants:
-    """Return the variants of two files whose rows are summed, with every allele that either has
-    seen.
-    """
+    """Return the variants of two files whose rows are summed, with the alleles seen in either."""
     counted = ours.counted_alleles.copy()
     other = ours.other_alleles.copy()
     is_equal = np.all([one == two for one, two in zip(ours, theirs, strict=True)], axis=0)
@@ -125,7 +123,7 @@ class _Search:
         )
 
     def is_unchanged(self, needed: Indices) -> Flags:
-        """Whether each is in the same place of the same list, with the same alleles."""
+        """Mark the variants that are in the same place of the same list, with the same alleles."""
         if not self._is_same_list:
             return np.zeros(len(needed), bool)
         is_counted = self.fitted.counted_alleles[needed] == self.new.counted_alleles[needed]
@@ -206,7 +204,7 @@ def _by_unique_id(ids: Names) -> dict[str, int]:
 
 
 def _agreement(ours: tuple[str, str], theirs: tuple[str, str]) -> int:
-    """How many alleles are equal, taken in this order, or -1 if two that were seen differ."""
+    """Count the alleles that are equal in this order. Return -1 if two that were seen differ."""
     n_equal = 0
     for one, other in zip(ours, theirs, strict=True):
         if one in UNSEEN_ALLELES or other in UNSEEN_ALLELES:

@@ -32,7 +32,14 @@ from fastreg._data.dask.pairing import (
     matching_order,
     require_same_order,
 )
-from fastreg._data.validation import in_memory, is_dask, labels_of, read_features
+from fastreg._data.validation import (
+    NO_TARGET,
+    in_memory,
+    is_dask,
+    labels_of,
+    read_features,
+    unequal_lengths,
+)
 from fastreg._design.schema import Schema
 from fastreg._native.threads import own_threads
 from fastreg._types import Data
@@ -73,7 +80,7 @@ class Chunks:
 
     def __init__(self, X: Collection, y: Collection, sample_weight: Data | None = None) -> None:
         if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+            raise ValueError(NO_TARGET)
         self._columns = columns = Columns.of(X)
         given = {"X": X, "y": y}
         labels = [None if isinstance(part, da.Array) else labels_of(part) for part in (X, y)]
@@ -194,9 +201,7 @@ class Chunks:
     def _require_equal_lengths(self) -> None:
         lengths = [sum(source.sizes) for source in self._inputs.values() if source.sizes]
         if len(set(lengths)) > 1:
-            raise ValueError(
-                f"Found input variables with inconsistent numbers of samples: {lengths}"
-            )
+            raise unequal_lengths(lengths)
 
     def _to_pair_by_index(self, given: dict[str, Data]) -> dict[str, Data]:
         """Pick out y and the weights, if their index must be compared with that of X."""

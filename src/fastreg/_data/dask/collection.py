@@ -116,7 +116,7 @@ class Blocks:
         return cls(blocks[0], [block.key for block in blocks], sizes)
 
     def covering(self, sizes: Sequence[int]) -> list[list[tuple[Hashable, Cut | None]]]:
-        """For each run of so many rows, the chunks that it meets and its part of each."""
+        """Return for each run of so many rows the chunks that it meets, and its part of each."""
         assert self.sizes is not None
         starts = np.cumsum([0, *self.sizes])
         covers: list[list[tuple[Hashable, Cut | None]]] = []

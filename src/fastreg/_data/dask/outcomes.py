@@ -45,7 +45,7 @@ class EncodedSource(DaskSource):
         return source
 
     def collected_if_smaller(self) -> Source:
-        """This source, or its rows in memory if they are smaller than one chunk's Hessian."""
+        """Return the rows in memory if they are smaller than a chunk's Hessian, or else self."""
         n_features = self.schema.n_features
         n_classes = self.schema.n_targets
         order = n_classes * n_features
@@ -108,4 +108,5 @@ def _merged(parts: Sequence[Tally]) -> Tally:
     if not found:
         return []
     seen, totals = map(np.concatenate, zip(*found, strict=True))
-    return [(labels := np.unique(seen), class_totals(seen, labels, totals))]
+    labels = np.unique(seen)
+    return [(labels, class_totals(seen, labels, totals))]

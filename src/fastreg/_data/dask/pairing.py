@@ -63,13 +63,12 @@ class History:
         if isinstance(values, da.Array):
             return cls(shuffles, may_be_sorted=any(FROM_PANDAS_TASK in name for name in tasks))
 
-        from dask.dataframe.dask_expr.io import FromPandas
+        from fastreg._data.dask.expressions import is_sorted_by_from_pandas
 
-        sources = values.expr.find_operations(FromPandas)
         reorderings = [name for name in tasks if any(word in name for word in REORDERING_TASKS)]
         return cls(
             shuffles,
-            is_sorted=any(each.frame is not each.operand("frame") for each in sources),
+            is_sorted=is_sorted_by_from_pandas(values),
             reorderings=frozenset(reorderings),
             is_as_read=any(word in name for name in tasks for word in READING_TASKS),
         )
@@ -119,7 +118,7 @@ def computed_beside(X: Data, others: dict[str, Data | None]) -> list[Data | None
 
 
 def matching_order(X: Rows, other: Rows) -> Indices | None:
-    """For each row of X, the position of its partner. None means that they are in one order."""
+    """Return the position of each row's partner, or None if both are in one order."""
     if X.index is None or other.index is None:
         require_same_order(X, other)
         return None

@@ -32,6 +32,8 @@ from fastreg._types import Data, Floats, Response
 
 ErrorTerms = Callable[[Floats, np.ndarray], Floats]
 
+NOTHING_TO_SCORE = "X has no rows with non-zero weight, so there is nothing to score."
+
 
 @dataclass(frozen=True)
 class _Predictor:
@@ -44,9 +46,7 @@ class _Predictor:
 
     @classmethod
     def of(cls, model: BaseEstimator, X: Collection) -> tuple["_Predictor", Collection]:
-        """Return the predictor, and the columns of X that it takes: of a wide array, only those in
-        use.
-        """
+        """Return the predictor and its columns of X. Of a wide array it takes only those in use."""
         coef = dense_coef(model)
         validate_data(model, Columns.of(X).stand_in(), reset=False)
         if is_wide(X) and X.numblocks[1] > 1:
@@ -81,11 +81,9 @@ def predict_lazily(model: BaseEstimator, X: Collection, respond: Response) -> Co
     predict = partial(predictor.respond, respond)
     if isinstance(X, da.Array):
         return map_chunks(predict, X, respond(predictor.no_rows()))
-    from dask.dataframe.dask_expr import new_collection
+    from fastreg._data.dask.expressions import predict_by_partition
 
-    from fastreg._data.dask.frame_prediction import Predict
-
-    return new_collection(Predict(X.expr, predict))
+    return predict_by_partition(X, predict)
 
 
 def mean_terms(
@@ -95,11 +93,12 @@ def mean_terms(
     predictor, X = _Predictor.of(model, X)
     sums = Chunks(X, y, sample_weight).reduce(_sum_terms, _total, predictor, terms)
     if not sums[0]:
-        raise ValueError("X has no rows with non-zero weight, so there is nothing to score.")
+        raise ValueError(NOTHING_TO_SCORE)
     return sums[1:] / sums[0]
 
 
 def _sum_terms(chunk: Chunk, predictor: _Predictor, terms: ErrorTerms) -> Floats:
+    """Return the chunk's weight, followed by the weighted sum of each row of its terms."""
     n_rows = len(chunk.y)
     if not n_rows:
         return np.zeros(1)
@@ -108,9 +107,8 @@ def _sum_terms(chunk: Chunk, predictor: _Predictor, terms: ErrorTerms) -> Floats
     weights = read_weights(chunk.weights, n_rows)
     if weights is None:
         weights = np.ones(n_rows)
-    return (
-        np.vstack([np.ones(n_rows), terms(predictor.predict(chunk.X), chunk.y.ravel())]) @ weights
-    )
+    values = terms(predictor.predict(chunk.X), chunk.y.ravel())
+    return np.vstack([np.ones(n_rows), values]) @ weights
 
 
 def _total(parts: Sequence[Floats]) -> Floats:
@@ -120,7 +118,7 @@ def _total(parts: Sequence[Floats]) -> Floats:
 def residual_squares(
     model: BaseEstimator, X: Collection, y: Data, sample_weight: Data | None
 ) -> tuple[Floats, Floats, int]:
-    """For each target its mean squared error, in a column, and its variance; and the row count."""
+    """Return the mean squared errors as a column, the variances of y, and the number of rows."""
     predictor, X = _Predictor.of(model, X)
     chunks = Chunks(X, y, sample_weight)
     n_targets = len(np.atleast_2d(predictor.coef))
@@ -130,7 +128,7 @@ def residual_squares(
         )
     n_rows, targets = chunks.reduce(_residual_moments, _merge, predictor)
     if not targets[0].weight:
-        raise ValueError("X has no rows with non-zero weight, so there is nothing to score.")
+        raise ValueError(NOTHING_TO_SCORE)
     errors = [t.second_moments(False)[0, :1] * (t.unit[0] / t.unit[1]) ** 2 for t in targets]
     variances = np.array([target.covariance[1, 1] for target in targets])
     return np.array(errors), variances, n_rows

@@ -1,42 +1,32 @@
 """Moments of Dask collections: of all rows, or of each of k consecutive folds, in one pass."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import cast
 
 from sklearn.model_selection import KFold
 
+from fastreg._data.chunk_source import ChunkSource, summarise_chunk
 from fastreg._data.dask.chunks import Chunk, Chunks
 from fastreg._data.folds import CellFolds, Cells
-from fastreg._data.memory import require_memory_to_factor, summarise
-from fastreg._data.source import Folds, Source
+from fastreg._data.memory import require_memory_to_factor
+from fastreg._data.source import Folds
 from fastreg._design.moments import MomentSummary, merge
 from fastreg._types import Data, Metadata, Splitter
 
 
-class DaskSource(Chunks, Source):
+class DaskSource(Chunks, ChunkSource):
     def __init__(self, X: Data, y: Data, sample_weight: Data | None, allow_empty: bool) -> None:
-        super().__init__(X, y, sample_weight)
+        Chunks.__init__(self, X, y, sample_weight)
+        ChunkSource.__init__(self, allow_empty)
         require_memory_to_factor(self.schema.n_features)
-        self.allow_empty = allow_empty
-        self._moments: dict[bool, MomentSummary] = {}
-
-    def moments(self, with_factor: bool = False) -> MomentSummary:
-        if with_factor not in self._moments:
-            whole = self.reduce(_of_chunk, partial(merge, with_factor=with_factor), with_factor)
-            if not (whole.weight or self.allow_empty):
-                raise ValueError("X has no rows with non-zero weight, so there is nothing to fit.")
-            self._moments[with_factor] = replace(
-                whole, schema=replace(whole.schema, target_labels=self.schema.target_labels)
-            )
-        return self._moments[with_factor]
 
     def folds(self, splitter: Splitter, metadata: Metadata, validated: bool) -> Folds:
         if type(splitter) is not KFold or cast(KFold, splitter).shuffle:
             name = "KFold(shuffle=True)" if type(splitter) is KFold else type(splitter).__name__
-            name = "list" if name.startswith("_") else name
+            if name.startswith("_"):  # scikit-learn wraps a list of splits in a private class.
+                name = "list"
             raise ValueError(
                 f"A cv of type {name} cannot be used with Dask collections, which are cut into "
                 "consecutive folds. Use an integer or KFold(shuffle=False), or pass one Moments "
@@ -53,16 +43,15 @@ class DaskSource(Chunks, Source):
                 f"samples: n_samples={sum(sizes)}."
             )
         by_fold = partial(_merge_by_fold, with_factor=with_factor)
-        folds = list(
-            self.reduce(_by_fold, by_fold, with_factor, each=_fold_rows(sizes, n_folds)).values()
-        )
+        rows = _fold_rows(sizes, n_folds)
+        folds = list(self.reduce(_by_fold, by_fold, with_factor, each=rows).values())
         if sum(fold.weight > 0 for fold in folds) < 2:
             raise ValueError("No fold has rows with weight in both its training and its test set.")
         return folds
 
 
 def _fold_rows(sizes: list[int], n_folds: int) -> list[dict[int, slice]]:
-    """For each chunk, which of its rows lie in which fold. The first folds take the odd rows."""
+    """Return for each chunk its rows in each fold. The first folds take the odd rows."""
     size, n_larger = divmod(sum(sizes), n_folds)
     edges = [fold * size + min(fold, n_larger) for fold in range(n_folds + 1)]
     return [
@@ -75,13 +64,9 @@ def _fold_rows(sizes: list[int], n_folds: int) -> list[dict[int, slice]]:
     ]
 
 
-def _of_chunk(chunk: Chunk, with_factor: bool) -> MomentSummary:
-    return summarise(*chunk, with_factor)
-
-
 def _by_fold(chunk: Chunk, with_factor: bool, rows: dict[int, slice]) -> dict[int, MomentSummary]:
     return {
-        fold: _of_chunk(chunk if len(rows) == 1 else chunk.rows(at), with_factor)
+        fold: summarise_chunk(chunk if len(rows) == 1 else chunk.rows(at), with_factor)
         for fold, at in rows.items()
     }
 

@@ -4,7 +4,7 @@ Nothing is kept on the workers between passes, so Dask can redo whatever a lost 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import dask
 import dask.array as da
@@ -21,8 +21,9 @@ from fastreg._design.storage.storage import Result, Storage, total
 from fastreg._native import cost
 from fastreg._types import Floats, Indices
 
-Moments = tuple[float, Floats, Floats]  # a share of a sample's weight, with its means and variances
-PassSums = tuple[Floats, list[Moments]]
+# A chunk's share of a sample's weight, with the means and variances of its columns on that sample.
+ChunkSpread = tuple[float, Floats, Floats]
+PassSums = tuple[Floats, list[ChunkSpread]]  # A chunk's products, and its spread on each sample.
 
 
 def is_wide(X: Collection) -> bool:
@@ -40,12 +41,10 @@ class DaskStorage(LazyStorage):
     def __init__(self, X: da.Array) -> None:
         X = X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
         self.shape = (int(X.shape[0]), int(X.shape[1]))
-        self.pass_work = 2.0 * X.size
+        self.pass_work = 2.0 * self.shape[0] * self.shape[1]
         self._chunks = X.to_delayed(optimize_graph=False)
-        self._rows, self._columns = (
-            [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]
-            for sizes in X.chunks
-        )
+        self._rows = _slices(X.chunks[0])
+        self._columns = _slices(X.chunks[1])
 
     def in_range(self, sample: Sample) -> tuple[Storage, Floats]:
         return self, np.broadcast_to(1.0, self.shape[1])
@@ -68,9 +67,11 @@ class DaskStorage(LazyStorage):
             return storage_of(sparse.csc_array(sparse.hstack(parts), dtype=float))
         out = np.empty((self.shape[0], len(features)), order="F")
         start = 0
-        while stacks:  # each is let go once it is copied
-            width = (stack := stacks.pop(0))[0].shape[1]
-            np.concatenate(stack, out=out[:, start : (start := start + width)])
+        while stacks:  # Each stack is let go once it is copied.
+            stack = stacks.pop(0)
+            stop = start + stack[0].shape[1]
+            np.concatenate(stack, out=out[:, start:stop])
+            start = stop
         return storage_of(out)
 
     def map_products(
@@ -96,10 +97,14 @@ class DaskStorage(LazyStorage):
 
 
 class _Held:
-    """Keeps Dask from looking inside."""
+    """A wrapper that keeps Dask from searching a value for tasks."""
 
     def __init__(self, value: Block) -> None:
         self.value = value
+
+
+def _slices(sizes: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(map(int, sizes), initial=0))]
 
 
 def _columns_of(chunk: Block, features: Indices) -> Block:
@@ -109,7 +114,8 @@ def _columns_of(chunk: Block, features: Indices) -> Block:
 def _measure(chunk: Block, held: _Held, rows: slice, columns: slice) -> PassSums:
     request = held.value
     storage = storage_of(read_features(chunk)[0])
-    if storage.shape != (declared := (rows.stop - rows.start, columns.stop - columns.start)):
+    declared = rows.stop - rows.start, columns.stop - columns.start
+    if storage.shape != declared:
         raise ValueError(f"A chunk of X has shape {storage.shape}, but X declares {declared}.")
     values = storage.scan(request.vectors[:, rows], np.zeros(storage.shape[1]))
     if not np.isfinite(values).all():
@@ -124,14 +130,15 @@ def _measure(chunk: Block, held: _Held, rows: slice, columns: slice) -> PassSums
 
 
 def _finish(parts: Sequence[PassSums], held: _Held, start: int) -> object:
-    deviations = [_pooled(each) for each in zip(*(moments for _, moments in parts), strict=True)]
-    values = (
-        parts[0][0] if len(parts) == 1 else total([parts[0][0].copy(), *(v for v, _ in parts[1:])])
-    )
+    """Add up the chunks of one run of columns, and apply the held function to the result."""
+    products, spreads = zip(*parts, strict=True)
+    deviations = [_pooled(of_sample) for of_sample in zip(*spreads, strict=True)]
+    # `total` writes to its first array, and the input of a task must not change.
+    values = products[0] if len(parts) == 1 else total([products[0].copy(), *products[1:]])
     return held.value(Products.exact(start, values, deviations))
 
 
-def _pooled(parts: Sequence[Moments]) -> Floats:
+def _pooled(parts: Sequence[ChunkSpread]) -> Floats:
     shares, means, variances = map(np.array, zip(*parts, strict=True))
     means -= means[shares.argmax()]  # This leaves exact zeros in a constant column.
     return deviations_from(shares @ (variances + (means - shares @ means) ** 2))
