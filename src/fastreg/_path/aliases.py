@@ -66,7 +66,7 @@ def _regression(design: Design, source: Source, centred: bool) -> Regression:
     def correlate(vectors: Floats) -> Floats:
         if isinstance(design, RowDesign):
             return scan([design], [vectors])[0]
-        return vectors @ columns(np.arange(len(design.x.factors))).T
+        return vectors @ columns(np.arange(len(design.x.factors), dtype=np.intp)).T
 
     weighted = source.rows.sample if source.rows else source.moments()
     count = RowCount(design.n_samples, weighted.effective_rows, centred)

@@ -62,7 +62,7 @@ def with_more_candidates(problem: ScaledProblem, more: Indices) -> ScaledProblem
 def on_support(problem: ScaledProblem, segment: Segment) -> tuple[ScaledProblem, Segment]:
     """Return the same solutions, with a problem that holds only the columns that they use."""
     data = problem.rows.data
-    used = np.sort(segment.features) if len(segment.features) else np.arange(1)
+    used = np.sort(segment.features) if len(segment.features) else np.zeros(1, np.intp)
     storage = deepcopy(data.storage.take_columns(used))  # A view would keep the others alive.
     features = problem.objective.user_features(used)
     small = on_candidates(problem, data.narrowed(storage, used), features)

@@ -30,7 +30,7 @@ def on_fewer_columns(source: Source, objective: Objective, grid: Grid) -> tuple[
     if isinstance(data.storage, SparseStorage):
         is_kept = (data.storage.column_counts() > 0) | objective.penalty.forbids_zero()
         if np.count_nonzero(is_kept) <= LARGEST_KEPT_SHARE * len(is_kept):
-            features = np.flatnonzero(is_kept) if is_kept.any() else np.arange(1)
+            features = np.flatnonzero(is_kept) if is_kept.any() else np.zeros(1, np.intp)
             narrow = data.narrowed(data.storage.only(features), features)
             return RowSource(narrow, source.given), objective.on_features(features)
     return source, objective
@@ -44,7 +44,7 @@ def _on_candidates(data: Dataset, objective: Objective, grid: Grid) -> tuple[Dat
         return replace(data, x_unit=data.x_unit.copy()), objective
     if not has_l1_term or grid.reaches_zero:
         require_expandable(*data.storage.shape, NO_L1_TERM)
-        expanded = candidates.gather(data, np.arange(data.schema.n_features))
+        expanded = candidates.gather(data, np.arange(data.schema.n_features, dtype=np.intp))
         return replace(expanded, sieved=None), objective
     features = candidates.first_candidates(data, objective, needs_entry_alpha=grid.given is None)
     return candidates.gather(data, features), objective.on_features(features)

@@ -195,7 +195,7 @@ def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -
         return rows
     factors = rows.x.factors / rows.x.unit
     given = MomentDesign.from_gram(rows, gram / n_samples * factors * factors[:, None])
-    features = np.arange(n_features)
+    features = np.arange(n_features, dtype=np.intp)
     probe = np.tile(np.cos(features) / np.sqrt(n_features), (data.schema.n_targets, 1))
     mismatch = np.abs(given.gradient_at(features, probe) - rows.gradient_at(features, probe)).max()
     if strict and not mismatch <= GRAM_MISMATCH:

@@ -170,7 +170,7 @@ class NewtonProblem(ScaledProblem):
         system.is_y_fitted = True
         coef = system.fit(np.zeros(len(fitted))).coef
         coefs = np.ascontiguousarray(self.units.to_solver(coef)[None])
-        return segment._replace(features=np.arange(coef.shape[1]), coefs=coefs)
+        return segment._replace(features=np.arange(coef.shape[1], dtype=np.intp), coefs=coefs)
 
     def to_solutions(self, segment: Segment) -> Solutions:
         solutions = super().to_solutions(segment)

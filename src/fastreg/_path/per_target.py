@@ -89,7 +89,7 @@ def _fit_in_stacks(
 
     n_values = VALUES_PER_FEATURE * n_features
     map_stacks(fit_stack, n_targets, n_features, n_alphas=1, n_values=n_values)
-    columns = np.arange(n_features)
+    columns = np.arange(n_features, dtype=np.intp)
     return Solutions(
         alphas,
         problem.objective.user_features(columns),

@@ -28,13 +28,14 @@ class SupportGram:
 
     def _extend(self, new: Indices) -> None:
         old = len(self._held)
-        size = len(self._held) + len(new)
-        self._panel.fill(np.arange(old, size), new, size)
+        size = old + len(new)
+        slots = np.arange(size, dtype=np.intp)
+        self._panel.fill(slots[old:], new, size)
         if size > len(self._gram):
             larger = np.empty((size + size // 2,) * 2)
             larger[:old, :old] = self._gram[:old, :old]
             self._gram = larger
-        rows = self._panel.gram(np.arange(size), old)
+        rows = self._panel.gram(slots, old)
         self._gram[old:size, :size] = rows
         self._gram[:old, old:size] = rows[:, :old].T
         self._held = np.concatenate([self._held, new])

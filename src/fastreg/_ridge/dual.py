@@ -53,7 +53,7 @@ class Dual(DirectSystem):
         self._column_noise = ColumnNoise(design.norms, design.magnitudes, design.data.schema.dtype)
         self._least_noise = self._column_noise.of(self._first_trust)
         self._large = None if orthogonal else find_large_columns(design)
-        self._others = np.arange(len(design.norms))
+        self._others = np.arange(len(design.norms), dtype=np.intp)
         if self._large:
             self._others = np.delete(self._others, self._large.features)
         norms = design.norms[self._others]

@@ -77,7 +77,8 @@ class Leverages:
         """
         p = data.schema.n_features
         weights = data.sample.weights[positions, None]
-        X = data.storage.gather(data.sample.rows[positions], np.arange(p)).T * data.x_unit
+        features = np.arange(p, dtype=np.intp)
+        X = data.storage.gather(data.sample.rows[positions], features).T * data.x_unit
         X = X - self.origin[:p] - self.offset[:p]
         sizes = np.abs(X) / np.where(self.x_spread > 0, self.x_spread, np.inf)
         is_whole = weights * sizes**2 >= WHOLE_VARIANCE * (1 - self.centred * weights)

@@ -61,7 +61,7 @@ class PositiveWide(RidgeSystem):
     def _by_active_sets(self, ys: Floats, penalty: float) -> Floats:
         design = self.design
         norms = self.design.norms
-        X = design.columns(np.arange(len(norms))).T
+        X = design.columns(np.arange(len(norms), dtype=np.intp)).T
         fallback = cache(lambda: one_at_a_time(X, norms, penalty))
         if not penalty:
             return np.array([fallback()(y) for y in ys])

@@ -18,7 +18,7 @@ from fastreg._types import Floats, Indices
 
 
 def table_of(data: Dataset, rows: Indices) -> Floats:
-    X = data.storage.gather(rows, np.arange(len(data.x_unit))).T * data.x_unit
+    X = data.storage.gather(rows, np.arange(len(data.x_unit), dtype=np.intp)).T * data.x_unit
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     return np.column_stack([X, data.targets[rows] * data.y_unit, weights])
 

@@ -126,7 +126,7 @@ class NormalEquations:
     @cached_property
     def _squarer(self) -> Squarer:
         n_rows, width = self.matrix.shape
-        every = Sample(n_rows, np.arange(n_rows))
+        every = Sample(n_rows, np.arange(n_rows, dtype=np.intp))
         return SparseRows(self.matrix).sparse_squarer(every, np.zeros(width))[0]
 
     def _sparse_gram(self, weights: Floats) -> Matrix:
