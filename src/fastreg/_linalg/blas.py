@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy import LowLevelCallable
+from scipy import LowLevelCallable, show_config
 from scipy.linalg import cython_blas, cython_lapack
 
 from fastreg._types import Floats, Indices
@@ -97,9 +97,20 @@ def _leading_dimension(matrix: Floats | Indices, dtype: np.dtype) -> int:
 
 def address_of(name: str) -> int:
     """Return the address of a routine, such as "dgemm"."""
+    _require_32_bit_integers()
     module = cython_blas if name[1:] in ("gemm", "syrk", "trsm", "trsv") else cython_lapack
     exported = LowLevelCallable.from_cython(module, name)
     return int(_capsule_pointer(exported.function, exported.signature.encode()))
+
+
+def _require_32_bit_integers() -> None:
+    """Refuse a SciPy whose routines would misread the sizes, which are passed as C ints."""
+    build = show_config(mode="dicts").get("Build Dependencies", {}).get("blas", {})
+    if build.get("cython blas ilp64"):
+        raise ImportError(
+            "fastreg needs a SciPy whose cython_blas takes 32-bit integers, but this one was built "
+            "for 64-bit ones (ILP64). Install SciPy from PyPI or conda-forge."
+        )
 
 
 @cache

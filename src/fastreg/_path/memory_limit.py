@@ -1,6 +1,8 @@
 """Refuses a grid whose results cannot fit in memory, before any of them is made."""
 
+import ctypes
 import os
+import sys
 
 from fastreg._native import cost
 
@@ -26,8 +28,9 @@ def require_memory(n_alphas: int, n_coefs: int, n_fold_paths: int = 0) -> None:
         other_remedies = " or fewer splits"
     if n_fold_paths and n_coefs:
         other_remedies += ", or store_path=False"
+    contents = f", each with {' and '.join(held)}," if held else ""
     raise ValueError(
-        f"{n_alphas:,} alphas, each with {' and '.join(held)}, would need "
+        f"{n_alphas:,} alphas{contents} would need "
         f"{n_alphas * bytes_per_alpha / 1e9:,.1f} GB, but this machine has {limit / 1e9:,.1f} GB. "
         f"Use fewer alphas (at most {int(limit // bytes_per_alpha):,} fit, and 100 are usual)"
         f"{other_remedies}."
@@ -37,7 +40,23 @@ def require_memory(n_alphas: int, n_coefs: int, n_fold_paths: int = 0) -> None:
 def memory_size() -> float:
     """Return the machine's physical memory, in bytes."""
     try:
-        size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if sys.platform == "win32":
+            status = _MemoryStatus(length=ctypes.sizeof(_MemoryStatus))
+            ctypes.windll.kernel32.GlobalMemoryStatusEx(ctypes.pointer(status))
+            size = status.total_physical
+        else:
+            size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     except (AttributeError, OSError, ValueError):
         size = 0
     return size if size > 0 else cost.ASSUMED_MEMORY
+
+
+class _MemoryStatus(ctypes.Structure):
+    """The MEMORYSTATUSEX of Windows. A call that fails leaves its zeros."""
+
+    _fields_ = (
+        ("length", ctypes.c_uint32),
+        ("load", ctypes.c_uint32),
+        ("total_physical", ctypes.c_uint64),
+        ("other_sizes", ctypes.c_uint64 * 6),
+    )
