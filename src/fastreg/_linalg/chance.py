@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from fastreg._linalg import blas, decompositions, tiled
+from fastreg._linalg import decompositions, tiled
 from fastreg._types import Flags, Floats, Indices
 
 LEVEL = 1e-4  # Pure rounding passes for signal this often, and then gets a huge coefficient.
@@ -164,9 +164,7 @@ class Regression(NamedTuple):
 
 def _pivoted_factor(products: Floats, least_pivot: float) -> tuple[Floats, Indices]:
     """Return as many rows of the Cholesky factor as its rank, and the order of its columns."""
-    order, rank = decompositions.abandonable(
-        lambda: blas.pivoted_cholesky(products, least_pivot), products.size * len(products) / 6
-    )
+    order, rank = decompositions.pivoted_cholesky(products, least_pivot)
     return np.triu(products[:rank]), order
 
 

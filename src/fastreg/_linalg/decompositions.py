@@ -13,9 +13,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from fastreg._linalg import blas
 from fastreg._native import blas_limit, cost
 from fastreg._native.threads import LARGE_FACTOR, blas_threads, checkpoint, own_threads
-from fastreg._types import Floats
+from fastreg._types import Floats, Indices
 
 POLL_SECONDS = 0.05  # Ctrl-C is checked for at this interval, which is too short to notice.
 THREAD_NAME = "fastreg-lapack"
@@ -45,6 +46,11 @@ def qr(matrix: Floats) -> tuple[Floats, Floats]:
 
 def qr_triangle(matrix: Floats) -> Floats:
     return abandonable(lambda: np.asarray(np.linalg.qr(matrix, mode="r")), _work(matrix))
+
+
+def pivoted_cholesky(matrix: Floats, least_pivot: float) -> tuple[Indices, int]:
+    """Return the order of the pivots and their number. The factor overwrites the first rows."""
+    return abandonable(lambda: blas.pivoted_cholesky(matrix, least_pivot), _work(matrix) / 6)
 
 
 def abandonable(call: Callable[[], Result], work: float, n_threads: int = 1) -> Result:

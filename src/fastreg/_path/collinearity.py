@@ -114,13 +114,11 @@ def collinear_features(design: ExactDesign, split: StrengthSplit) -> Indices:
 def _split_by_pivoting(design: Design, features: Indices) -> StrengthSplit | None:
     if len(features) < 2 or _is_strong_in_few_rows(design, features):
         return None
-    gram = _gram(design, features)
-    upper, pivots, rank, _ = decompositions.abandonable(
-        lambda: linalg.lapack.dpstrf(gram, tol=WEAK_VARIANCE), len(gram) ** 3 / 3
-    )
+    upper = np.array(_gram(design, features), order="F")
+    pivots, rank = decompositions.pivoted_cholesky(upper, WEAK_VARIANCE)
     if rank == len(features):
         return None
-    strong, weak = np.split(pivots.astype(np.intp) - 1, [rank])
+    strong, weak = np.split(pivots, [rank])
     return StrengthSplit(features, strong, weak, np.triu(upper[:rank, :rank]))
 
 
@@ -131,7 +129,8 @@ def _is_strong_in_few_rows(design: Design, features: Indices) -> bool:
     if design.n_samples < PROBE_STEP * max(10 * len(features), FEWEST_PROBED):
         return False
     gram = _gram_of_rows(design, features, PROBE_STEP)
-    return bool(linalg.lapack.dpstrf(gram, tol=WEAK_VARIANCE)[2] == len(features))
+    _, rank = decompositions.pivoted_cholesky(gram.T, WEAK_VARIANCE)
+    return rank == len(features)
 
 
 def _furthest_from_zero(design: Design, features: Indices) -> Indices:

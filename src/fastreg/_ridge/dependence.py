@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastreg._design.centred import CentredOperator
-from fastreg._linalg import blas, decompositions, tiled
+from fastreg._linalg import decompositions, tiled
 from fastreg._linalg.rank_revealing import ARITHMETIC_NOISE, graded_qr
 from fastreg._native.threads import blocks
 from fastreg._types import Floats, Indices
@@ -27,16 +27,37 @@ PARTS = 8  # null vectors are checked in groups, whose images take no more than 
 
 class Filled(NamedTuple):
     products: Floats  # G + N S N'
-    nullity: int
+    nullity: int  # The number of directions that were filled in.
+
+
+class _PivotedFactor(NamedTuple):
+    """A Cholesky factor of the products of columns that are scaled to norm one."""
+
+    spreads: Floats  # The norms that the columns were divided by.
+    upper: Floats  # It has a row for each kept column. What lies below its diagonal is not used.
+    kept: Indices
+    dependent: Indices  # The other columns that vary. They follow the kept ones in `upper`.
+
+    @classmethod
+    def of(cls, products: Floats, design: CentredOperator) -> "_PivotedFactor":
+        spreads = np.sqrt(products.diagonal().clip(0))
+        live = np.flatnonzero((spreads > 0) & (design.norms > 0))
+        scaled = products[np.ix_(live, live)].T
+        scaled /= spreads[live]
+        scaled /= spreads[live, None]
+        order, rank = decompositions.pivoted_cholesky(scaled, LEAST_PIVOT)
+        return cls(spreads, scaled[:rank], live[order[:rank]], live[order[rank:]])
 
 
 def fill_null_space(products: Floats, design: CentredOperator) -> Filled | None:
-    """Fill in the null space.
+    """Return the products with their null space filled in.
 
     Return None unless each weak direction is null but for our own rounding.
     """
-    spreads = np.sqrt(products.diagonal().clip(0))
-    null = _null_vectors(products, spreads, design)
+    factor = _PivotedFactor.of(products, design)
+    spreads = factor.spreads
+    null = _null_vectors(factor, design)
+    del factor  # It is as large as the products, and another such matrix follows.
     if null is None:
         return None
     involved = np.flatnonzero(null.any(axis=0))
@@ -55,27 +76,24 @@ def confirmed_root(products: Floats, design: CentredOperator) -> Floats | None:
 
     Return None unless each weak direction is null but for our own rounding.
     """
-    spreads = np.sqrt(products.diagonal().clip(0))
-    if _null_vectors(products, spreads, design) is None:
+    factor = _PivotedFactor.of(products, design)
+    if _null_vectors(factor, design) is None:
         return None
-    is_live = (spreads > 0) & (design.norms > 0)
-    upper, kept, dependent = _pivoted_factor(products, spreads, np.flatnonzero(is_live))
-    root = np.zeros((len(kept), len(spreads)))
-    root[:, np.append(kept, dependent)] = np.triu(upper)
-    return root * spreads
+    root = np.zeros((len(factor.kept), len(products)))
+    root[:, np.append(factor.kept, factor.dependent)] = np.triu(factor.upper)
+    return root * factor.spreads
 
 
-def _null_vectors(products: Floats, spreads: Floats, design: CentredOperator) -> Floats | None:
-    """Return the null vectors as rows, for columns of norm one."""
-    is_live = (spreads > 0) & (design.norms > 0)
-    upper, kept, dependent = _pivoted_factor(products, spreads, np.flatnonzero(is_live))
+def _null_vectors(factor: _PivotedFactor, design: CentredOperator) -> Floats | None:
+    """Return the null vectors as rows, for columns of norm one, if the rows of X confirm them."""
+    spreads, upper, kept, dependent = factor
     if not len(dependent):
         return None
     square, mixes = np.hsplit(upper, [len(kept)])
     null = np.zeros((len(dependent), len(spreads)))
-    null[:, kept] = -tiled.divide(mixes, square).T
+    null[:, kept] = -tiled.divide(mixes.copy(order="F"), square).T
     null[np.arange(len(dependent)), dependent] = 1.0
-    norms = np.where(is_live, design.norms, 1.0)
+    norms = np.where((spreads > 0) & (design.norms > 0), design.norms, 1.0)
     for at in blocks(slice(0, len(null)), max(len(spreads) // PARTS, 1)):
         part = null[at]
         slopes = (design.correlate(design.apply(part / norms)) / norms)[:, kept].T
@@ -86,16 +104,3 @@ def _null_vectors(products: Floats, spreads: Floats, design: CentredOperator) ->
         if not ((left <= allowed).all() and part[:, dependent].any(axis=1).all()):
             return None
     return null
-
-
-def _pivoted_factor(
-    products: Floats, spreads: Floats, live: Indices
-) -> tuple[Floats, Indices, Indices]:
-    """Return the factor's rows, the columns that they span, and the others."""
-    scaled = products[np.ix_(live, live)].T
-    scaled /= spreads[live]
-    scaled /= spreads[live, None]
-    order, rank = decompositions.abandonable(
-        lambda: blas.pivoted_cholesky(scaled, LEAST_PIVOT), scaled.size * len(live) / 6
-    )
-    return scaled[:rank], live[order[:rank]], live[order[rank:]]
