@@ -1,5 +1,7 @@
 """Chooses between reading rows as needed and reducing them to moments first."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastreg._data.memory import LeaveOneOutFolds
@@ -37,6 +39,14 @@ GRAM_MISMATCH = 1e-4  # a given Gram matrix that is further off belongs to other
 GRAM_PRECISION = 1e-12  # One that is further off than this, say in float32, is not used.
 
 
+class GivenGram(NamedTuple):
+    """The caller's own X'X."""
+
+    matrix: Floats
+    # Whether it is an error if the matrix belongs to other data. If not, it is just left unused.
+    is_checked: bool = True
+
+
 def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int = 1) -> bool:
     """Whether one X'X costs less than fits that each bring in about `n_active` features."""
     n_samples, n_features = data.storage.shape
@@ -51,11 +61,8 @@ def moments_pay(data: Dataset, n_active: float, n_alphas: int = 1, n_fits: int =
 def sparse_moments_pay(data: Dataset, n_passes: float) -> bool:
     """Whether a sparse X'X stays thin, and costs less than so many passes over the entries."""
     storage = data.storage
-    if (
-        not isinstance(storage, SparseStorage)
-        or storage.shape[1] > storage.shape[0]
-        or data.is_sieved
-    ):
+    is_wide = storage.shape[1] > storage.shape[0]
+    if not isinstance(storage, SparseStorage) or is_wide or data.is_sieved:
         return False
     counts = storage.column_counts()
     n_entries = float(counts.sum())
@@ -177,15 +184,15 @@ def sparse_moments_of_test(train: Design, test: Source) -> SparseMomentDesign | 
     return None
 
 
-def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -> Design:
+def design_from_gram(data: Dataset, centred: bool, gram: GivenGram) -> Design:
     """Use the caller's X'X, if it is that of the centred, weighted X to full precision."""
     rows = RowDesign(data, centred)
     n_samples, n_features = data.storage.shape
     if data.storage.is_sparse or data.is_sieved:
         return rows
-    if gram.shape != (n_features, n_features):
+    if gram.matrix.shape != (n_features, n_features):
         raise ValueError(
-            f"The Gram matrix in precompute has shape {gram.shape}, but X has "
+            f"The Gram matrix in precompute has shape {gram.matrix.shape}, but X has "
             f"{n_features} features."
         )
     if (np.abs(rows.x.mean) > GRAM_MISMATCH * rows.x.scale).any():
@@ -194,11 +201,11 @@ def design_from_gram(data: Dataset, centred: bool, gram: Floats, strict: bool) -
         )
         return rows
     factors = rows.x.factors / rows.x.unit
-    given = MomentDesign.from_gram(rows, gram / n_samples * factors * factors[:, None])
+    given = MomentDesign.from_gram(rows, gram.matrix / n_samples * factors * factors[:, None])
     features = np.arange(n_features, dtype=np.intp)
     probe = np.tile(np.cos(features) / np.sqrt(n_features), (data.schema.n_targets, 1))
     mismatch = np.abs(given.gradient_at(features, probe) - rows.gradient_at(features, probe)).max()
-    if strict and not mismatch <= GRAM_MISMATCH:
+    if gram.is_checked and not mismatch <= GRAM_MISMATCH:
         raise ValueError(
             "The Gram matrix in precompute did not pass validation: it is not X.T @ X for the "
             "centred, weighted X. Pass precompute=False to have it computed as needed."

@@ -1,6 +1,7 @@
 """`fit_path`: the way into the solvers for every fit and path. One alpha is a path of one."""
 
 from fastreg._data.source import Source
+from fastreg._path.designs import GivenGram
 from fastreg._path.grid import Grid
 from fastreg._path.memory_limit import require_memory
 from fastreg._path.model import Model
@@ -8,7 +9,7 @@ from fastreg._path.monitor import Monitor, monitoring
 from fastreg._path.opening import open_path
 from fastreg._path.path import Path, SolvedSegment
 from fastreg._path.per_target import fit_each_target
-from fastreg._path.prepare import GivenGram, PreparedProblem, prepare
+from fastreg._path.prepare import PreparedProblem, prepare
 from fastreg._path.problem_types import scaled_problem
 from fastreg._path.solutions import Solutions, Start
 from fastreg._path.units_warning import check_solution_units

@@ -5,17 +5,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fastreg._data.memory import RowSource
 from fastreg._data.source import Fold, Folds, Source
 from fastreg._design.design import Design, MomentDesign, RowDesign, scan
 from fastreg._design.sparse_moments import SparseMomentDesign
+from fastreg._path import no_penalty
 from fastreg._path.held_out import HeldOutCoupled, HeldOutFit, HeldOutPredictors
 from fastreg._path.scaled_problem import ScaledProblem, Workload
 from fastreg._path.solutions import Solutions, Start, scatter
 from fastreg._penalty.penalty import Penalty
 from fastreg._penalty.spec import ElasticNetSpec
-from fastreg._ridge.forms import RidgeOptions, is_factorable
-from fastreg._ridge.standardized import ColumnScaling
 from fastreg._solver.path_solver import PathSolver
 from fastreg._solver.proximal_newton.factory import NewtonSetup, newton_solver
 from fastreg._solver.proximal_newton.loss_on_rows import LossOnRows
@@ -31,12 +29,6 @@ ENTRY_MARGIN = 1 + 1e-3
 LEAST_THREADED_WORK = 1e5
 # No gap certifies a fit with no penalty, so a relaxed refit has a tighter tol than the default.
 REFIT_OPTIONS = SolverOptions(tol=1e-6, max_iter=100)
-# A fit with no penalty starts from a ridge fit, if it has this many rows for each coefficient and
-# this much work in a pass. That ridge weighs as this share of one row, and gets this many steps.
-NEAR_START_ROWS = 50
-NEAR_START_WORK = 2e6
-SLIGHT_RIDGE = 0.1
-NEAR_START_STEPS = 60
 
 
 class NewtonProblem(ScaledProblem):
@@ -106,8 +98,7 @@ class NewtonProblem(ScaledProblem):
         assert segment.intercepts is not None
         coefs = self._scaled_coefs(segment)
         if self.model.loss.couples_rows:
-            train = self.rows.sample
-            return HeldOutCoupled(train, test, self.model.loss, coefs)
+            return HeldOutCoupled(self.rows.sample, test, self.model.loss, coefs)
         return HeldOutPredictors(test, self.model.loss, coefs, segment.intercepts)
 
     def rough_degrees_of_freedom(self, is_used: Flags, alpha: float) -> float:
@@ -152,25 +143,7 @@ class NewtonProblem(ScaledProblem):
         return fit if fit.is_converged[0] else None
 
     def of_least_norm(self, segment: Segment) -> Segment:
-        """Least squares on the linear predictors gives it, wherever X can be factored."""
-        design = self.design
-        if not (isinstance(design, RowDesign) and is_factorable(design.data)):
-            return segment
-        has_bounds = not self.penalty.is_unbounded().all()
-        if has_bounds or not segment.is_converged[0] or not len(segment.features):
-            return segment
-        fitted = design.fitted(segment.features, segment.coefs[0]) / design.sample.roots
-        data = replace(
-            design.data, targets=design.sample.spread(fitted).T, y_unit=design.y_spread, offset=None
-        )
-        options = RidgeOptions(
-            self.model.fit_intercept, scaling=ColumnScaling(self.model.standardize)
-        )
-        system = options.system(RowSource(data))
-        system.is_y_fitted = True
-        coef = system.fit(np.zeros(len(fitted))).coef
-        coefs = np.ascontiguousarray(self.units.to_solver(coef)[None])
-        return segment._replace(features=np.arange(coef.shape[1], dtype=np.intp), coefs=coefs)
+        return no_penalty.of_least_norm(self, segment)
 
     def to_solutions(self, segment: Segment) -> Solutions:
         solutions = super().to_solutions(segment)
@@ -180,7 +153,7 @@ class NewtonProblem(ScaledProblem):
         if fit.coef.shape[1] > 1:  # What all classes share changes nothing, so it is taken out.
             penalty = self.penalty.take(segment.features)
             is_free = (penalty.factors == 0) & penalty.is_unbounded()
-            fit.coef[...] -= is_free * fit.coef.mean(axis=1, keepdims=True)
+            fit.coef[...] -= np.where(is_free, fit.coef.mean(axis=1, keepdims=True), 0.0)
             at_zero = intercepts - fit.coef @ fit.x_mean
             intercepts = intercepts - at_zero.mean(axis=1, keepdims=True)
         return solutions._replace(fit=replace(fit, y_mean=intercepts, y_spread=1.0))
@@ -190,8 +163,7 @@ class NewtonProblem(ScaledProblem):
     ) -> AlphaSolver:
         if start is None and alphas[0] == 0:
             start = self._near_start(options)
-        coef = None if start is None else self.units.to_solver(self.on_columns(start))
-        smooth = self._smooth_solver(self.scaled_penalty, alphas, options, coef, position)
+        smooth = self._smooth_solver(self.scaled_penalty, alphas, options, start, position)
         return smooth or self.solver(alphas, options, start, position)
 
     def _smooth_solver(
@@ -199,7 +171,7 @@ class NewtonProblem(ScaledProblem):
         penalty: Penalty,
         alphas: Floats,
         options: SolverOptions,
-        coef: Floats | None,
+        start: Start | None,
         position: int,
     ) -> SmoothPathSolver | None:
         """Return the quasi-Newton solver, if it suits the problem under this penalty."""
@@ -218,27 +190,17 @@ class NewtonProblem(ScaledProblem):
             solver = PathSolver(design, penalty, subproblem, np.array([alpha]), limited, coef)
             return solver.solve()[0]
 
+        coef = None if start is None else self.units.to_solver(self.on_columns(start))
         return SmoothPathSolver(
             design, rows, loss, penalty.table, alphas, options, by_newton, coef, position
         )
 
     def _near_start(self, options: SolverOptions) -> Start | None:
         """Start a large fit with no penalty from one with a slight ridge, which is much quicker."""
-        design = self.design
-        n_coefs = len(design.x.factors) * design.n_tasks
-        is_tall = design.n_samples > NEAR_START_ROWS * n_coefs
-        if (
-            not is_tall
-            or design.scan_work < NEAR_START_WORK
-            or self.objective.collinear is not None
-        ):
+        ridge = no_penalty.slight_ridge(self, options)
+        if ridge is None:
             return None
-        table = self.scaled_penalty.table.copy()
-        table[:, :2] = 0.0, 1.0
-        penalty = ElasticNetSpec(l1_ratio=0.0).in_solver_units(table, design.n_tasks)
-        alphas = np.array([SLIGHT_RIDGE * self.null_curvature / design.n_samples])
-        limited = options._replace(max_iter=min(options.max_iter, NEAR_START_STEPS))
-        solver = self._smooth_solver(penalty, alphas, limited, None, 0)
+        solver = self._smooth_solver(*ridge, start=None, position=0)
         return None if solver is None else self.to_start(next(solver.advance()), 0)
 
     def _subproblem(self, design: Design, least_alpha: float) -> SubproblemFactory:

@@ -14,20 +14,13 @@ from fastreg._native import cost
 from fastreg._path.aliases import find_aliases
 from fastreg._path.collinearity import StrengthSplit, collinear_features, split_by_strength
 from fastreg._path.columns import on_fewer_columns
+from fastreg._path.designs import GivenGram
 from fastreg._path.grid import Grid
 from fastreg._path.model import Model
 from fastreg._path.objective import Objective
 from fastreg._path.problem_types import problem_type, scaled_problem
 from fastreg._path.scaled_problem import ScaledProblem, Workload
 from fastreg._types import Floats, Indices
-
-
-class GivenGram(NamedTuple):
-    """The caller's own X'X."""
-
-    matrix: Floats
-    # Whether it is an error if the matrix belongs to other data. If not, it is just left unused.
-    is_checked: bool = True
 
 
 class PreparedProblems(NamedTuple):
@@ -64,12 +57,12 @@ def prepare(
     objective = Objective.of(model, source.schema.n_features)
     source, objective = on_fewer_columns(source, objective, grid)
     only_alpha = grid.largest if grid.given is not None and grid.size == 1 else None
-    workload = Workload(objective, grid.size, only_alpha, max_features, *gram or ())
+    workload = Workload(objective, grid.size, only_alpha, max_features, gram)
     design = problem_type(model.loss).choose_design(source, workload)
     design, (resolved,), is_unique = _resolve_unpenalised(source, design, [objective], grid.largest)
     problem = scaled_problem(design, resolved, source)
     alphas = grid.alphas_for(problem)
-    accurate = _accurate_design(problem, source, alphas[-1])
+    accurate = _accurate_design(design, problem, source, alphas[-1])
     if accurate is not design:
         problem = scaled_problem(accurate, resolved, source)
     return PreparedProblem(problem, alphas, objective, is_unique)
@@ -99,7 +92,7 @@ def prepare_search(
     for objective, alphas in zip(objectives, grids, strict=True):
         least_alpha = 0.0 if is_relaxed else alphas[-1]
         design = _accurate_design(
-            scaled_problem(design, objective), folds.whole, least_alpha, design
+            design, scaled_problem(design, objective), folds.whole, least_alpha
         )
     if shares_grid:
         grids[:] = grids[grids[:, 0].argmax()]
@@ -122,7 +115,7 @@ def _resolve_unpenalised(
     factors = first.penalty.factors
     if largest_alpha > 0 and np.count_nonzero(factors) == len(factors):
         return design, objectives, True
-    design = _accurate_design(scaled_problem(design, first), source, largest_alpha, design)
+    design = _accurate_design(design, scaled_problem(design, first), source, largest_alpha)
     free = first.free_columns(largest_alpha)
     split = split_by_strength(design, free)
     if split is None:
@@ -142,13 +135,12 @@ def _resolve_unpenalised(
 
 
 def _accurate_design(
-    problem: ScaledProblem, source: Source, alpha: float, design: Design | None = None
+    design: Design, problem: ScaledProblem, source: Source, alpha: float
 ) -> Design:
     """Return the design, or one with columns if its cross-products lose the answer at this alpha.
 
-    `design` is that of all the targets, if the problem has only one of them.
+    The design has all the targets, even if the problem has only one of them.
     """
-    design = design or problem.design
     if not isinstance(design, MomentDesign | SparseMomentDesign) or type(design) is RootDesign:
         return design
     features = problem.scaled_penalty.negligibly_penalised(alpha)

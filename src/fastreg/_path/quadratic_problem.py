@@ -25,9 +25,7 @@ class QuadraticProblem(ScaledProblem):
     def choose_design(cls, source: Source, workload: Workload) -> Design:
         model = workload.objective.model
         if workload.gram is not None and source.rows:
-            return designs.design_from_gram(
-                source.rows, model.fit_intercept, workload.gram, workload.checks_gram
-            )
+            return designs.design_from_gram(source.rows, model.fit_intercept, workload.gram)
         if workload.only_alpha is None:
             return designs.design_for_path(
                 source, model.fit_intercept, workload.n_alphas, 1, workload.max_features

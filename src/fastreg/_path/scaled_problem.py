@@ -17,6 +17,7 @@ from fastreg._design.design import Design, RowDesign
 from fastreg._design.linear_fit import LinearFit
 from fastreg._design.sparse_moments import SparseMomentDesign
 from fastreg._path.collinearity import well_conditioned
+from fastreg._path.designs import GivenGram
 from fastreg._path.held_out import HeldOutFit, ScaledCoefs
 from fastreg._path.objective import Objective
 from fastreg._path.solutions import Solutions, Start, scatter
@@ -38,9 +39,7 @@ class Workload(NamedTuple):
     n_alphas: int  # The alphas of all l1_ratios together.
     only_alpha: float | None  # The alpha of a single fit.
     max_features: int | None
-    # The caller's own X'X, and whether it is an error if that belongs to other data.
-    gram: Floats | None = None
-    checks_gram: bool = True
+    gram: GivenGram | None = None
 
 
 class ScaledProblem(ABC):
