@@ -12,7 +12,7 @@ from fastreg import LinearRegression, Moments, Ridge, RidgeCV
 from fastreg._design.centred import CentredOperator
 from fastreg._native import cost
 from fastreg._native.threads import own_threads
-from fastreg._ridge import dual, leave_one_out, nonnegative, primal
+from fastreg._ridge import dual, nonnegative, primal, shortcuts
 
 each = pytest.mark.parametrize
 
@@ -142,7 +142,7 @@ def test_a_dependence_that_is_only_near_is_not_taken_for_exact():
 @each("intercept", [True, False])
 @each("scaled", [True, False])
 def test_levels_seen_once_need_no_refit(scaled, intercept, forbid):
-    forbid(leave_one_out, "refitted_errors")
+    forbid(shortcuts, "refitted_errors")
     assert_left_out(dummies(24, [2, 3], scaled, n_once=3), [1e-12, 1e-7, 1.0, 1e5], intercept)
 
 

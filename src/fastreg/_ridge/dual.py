@@ -165,7 +165,7 @@ class Dual(DirectSystem):
         NaN marks a row that needs a refit.
         """
         y = self.design.targets
-        (basis, image, _) = band.whitening
+        basis = band.whitening.basis
         typical = np.abs(y).mean(axis=1)[:, None]
         squares = basis**2
         for piece in band.pieces(penalties_at_once(y.size)):
@@ -174,7 +174,8 @@ class Dual(DirectSystem):
             # A row that alone holds a huge value has a dual too small to survive the others' noise.
             sizes = np.abs(duals)
             lost = sizes < LEAST_SHARE * sizes.max(axis=0) - typical * diagonal
-            if image is not basis:  # in directions that X does not span, the penalty acts alone
+            if not band.whitening.is_own_image:
+                # In directions that X does not span, the penalty acts alone.
                 rest = self._basis.rest
                 penalty = self.design.scaled(penalties[piece.chosen])
                 shares = (rest**2).sum(axis=1)
@@ -332,10 +333,11 @@ class Dual(DirectSystem):
     def _coefs(self, spectrum: Spectrum, penalties: Floats) -> Floats:
         reduced = spectrum.combined(spectrum.whitening.image).T
         n_penalties, n_targets, width = reduced.shape
-        to_coefs = self._expand if self.method == "svd" else self.design.correlate
+        is_orthogonal = not spectrum.whitening.is_own_image
+        to_coefs = self._expand if is_orthogonal else self.design.correlate
         coefs = to_coefs(reduced.reshape(n_penalties * n_targets, width))
         coefs = coefs.reshape(n_penalties, n_targets, -1)
-        if (large := self._large) and self.method != "svd":
+        if (large := self._large) and not is_orthogonal:
             y = self.design.targets
             penalties = self.design.scaled(penalties)
             for coef, duals, penalty in zip(coefs, reduced, penalties, strict=True):

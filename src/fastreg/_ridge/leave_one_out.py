@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fastreg._data.memory import RowSource, read_dataset
+from fastreg._data.memory import read_dataset
 from fastreg._data.source import Source
 from fastreg._design.dataset import Dataset
 from fastreg._design.moments import MomentSummary, merge
 from fastreg._design.squared_errors import SquaredErrors
-from fastreg._ridge.dual import Dual
 from fastreg._ridge.forms import RidgeOptions, require_memory_to_factor
 from fastreg._ridge.leverage import Leverages
 from fastreg._ridge.primal import Primal
-from fastreg._ridge.refits import errors_of, moments_without, refitted_errors, table_of
+from fastreg._ridge.refits import moments_without, refitted_errors, table_of
+from fastreg._ridge.shortcuts import shortcut_for
 from fastreg._ridge.standardized import ColumnScaling, divided
-from fastreg._ridge.system import Consumer, Result, RidgeSystem
+from fastreg._ridge.system import Consumer, RidgeSystem
 from fastreg._types import Flags, Floats, Indices
 
 if TYPE_CHECKING:
@@ -45,14 +45,11 @@ class LeaveOneOut:
         require_memory_to_factor(
             self.data, "Leave-one-out", "Pass cv=5, which uses conjugate gradients."
         )
-        self._options = RidgeOptions(centred, alphas.min(), solver="cholesky")
-        self.system = system = self._options.system(source)
-        system.column_scale = scale
+        options = RidgeOptions(centred, alphas.min(), solver="cholesky")
+        self.system = options.system(source)
+        self.system.column_scale = scale
+        self._shortcut = shortcut_for(self.system, self.data, alphas, options)
         self._refitted: dict[int, Floats] = {}
-        if isinstance(system, Primal):
-            self._leverages = Leverages(system, alphas)
-        elif isinstance(system, Dual) and system.n_rows > 1:
-            self._spectra = list(system.spectra(alphas / system.weight))
 
     def errors(self, wanted: slice) -> Floats:
         """Return the left-out errors for these of the alphas."""
@@ -61,7 +58,7 @@ class LeaveOneOut:
         def store(at: slice, chosen: Indices, errors: Floats) -> None:
             out[at, :, chosen - wanted.start] = errors
 
-        self._visit(store, wanted)
+        self._shortcut.visit(store, wanted)
         if len(lost := np.flatnonzero(np.isnan(out).any(axis=(1, 2)))):
             out[lost] = self._without_shortcut(lost)[:, :, wanted]
         return out
@@ -71,54 +68,24 @@ class LeaveOneOut:
 
         Only the best alpha's is surely finite.
         """
-        weights = self.data.sample.weights
-        system = self.system
-        if isinstance(system, Dual) and (pruned := system.pruned_scores(per_target)) is not None:
+        pruned = self._shortcut.pruned_scores(per_target)
+        if pruned is not None:
             return pruned
-        visit = partial(self._visit, wanted=slice(0, len(self.alphas)))
-        squares, lost, is_lost = _sum_squares(visit, weights, len(system.y_mean), len(self.alphas))
+        weights = self.data.sample.weights
+        n_targets = len(self.system.y_mean)
+        visit = partial(self._shortcut.visit, wanted=slice(0, len(self.alphas)))
+        squares, lost, is_lost = _sum_squares(visit, weights, n_targets, len(self.alphas))
         if len(lost):
             errors = self._without_shortcut(lost)
-            squares += np.einsum("ik,ijk->jk", weights[lost, None] * is_lost, errors**2)
+            squares += _lost_squares(errors, weights[lost], is_lost)
         return squares
-
-    def _visit(self, consume: Consumer[Result], wanted: slice) -> list[Result]:
-        if self.system.n_rows == 1:  # nothing is left to learn from
-            y = self.data.targets[self.data.sample.rows]
-            chosen = np.arange(len(self.alphas))[wanted]
-            return [consume(slice(0, 1), chosen, np.repeat(y[:, :, None], len(chosen), axis=2))]
-        if not isinstance(self.system, Dual):
-            return self._leverages.visit(self.data, consume, wanted)
-        penalties = self.alphas / self.system.weight
-        everyone = slice(0, self.system.n_rows)
-        return [
-            consume(everyone, chosen, errors)
-            for band in self._spectra
-            for chosen, errors in self.system.left_out_errors(band.within(wanted), penalties)
-        ]
 
     def _without_shortcut(self, positions: Indices) -> Floats:
         new = [at for at in positions.tolist() if at not in self._refitted]
         if new:
-            self._refitted.update(zip(new, self._refit(np.array(new)), strict=True))
+            errors = self._shortcut.refit(np.array(new, np.intp))
+            self._refitted.update(zip(new, errors, strict=True))
         return np.array([self._refitted[at] for at in positions.tolist()])
-
-    def _refit(self, positions: Indices) -> Floats:
-        data = self.data
-        system = self.system
-        rows = self.data.sample.rows[positions]
-        if not isinstance(system, Primal):
-            others = (data.subset(np.arange(len(data.targets)) != row) for row in rows)
-            refits = (self._options.system(RowSource(each)) for each in others)
-            pairs = zip(table_of(data, rows), refits, strict=True)
-            return np.array([errors_of(*pair, self.alphas) for pair in pairs]) / system.y_unit
-        errors = self._leverages.of_singletons(data, positions)
-        is_left = np.isnan(errors).any(axis=(1, 2))
-        if is_left.any():
-            rest = moments_without(data, rows[is_left])
-            table = table_of(data, rows[is_left])
-            errors[is_left] = refitted_errors(system, rest, table, self.alphas)
-        return errors
 
 
 def leave_one_out_in_chunks(
@@ -130,9 +97,10 @@ def leave_one_out_in_chunks(
     """
     system = RidgeOptions(centred, alphas.min(), scaling=scaling).system(source)
     assert isinstance(system, Primal)
-    n_rows, squares, rest, table, is_lost = source.reduce(_judge, _merge, Leverages(system, alphas))
+    leverages = Leverages(system, alphas)
+    n_rows, squares, rest, table, is_lost = source.reduce(_shortcut_on_chunk, _merge, leverages)
     errors = refitted_errors(system, rest, table, alphas)
-    squares = squares + np.einsum("ik,ijk->jk", table[:, -1:] / system.weight * is_lost, errors**2)
+    squares = squares + _lost_squares(errors, table[:, -1] / system.weight, is_lost)
     variances = system.moments.covariance.diagonal()[source.schema.n_features :]
     return (
         system,
@@ -142,6 +110,8 @@ def leave_one_out_in_chunks(
 
 
 def predictions(data: Dataset, rows: Indices, system: RidgeSystem, alphas: Floats) -> Floats:
+    """Return what the fit to all the data predicts for these rows, by row, target and alpha."""
+
     def predict(coefs: Floats) -> list[Floats]:
         shift = system.x_mean / data.x_unit
         depth = coefs[0].size
@@ -153,7 +123,8 @@ def predictions(data: Dataset, rows: Indices, system: RidgeSystem, alphas: Float
     return out + system.y_mean[:, None]
 
 
-_Sums = tuple[Indices, Floats, Indices, Indices]  # alphas, their sums, and lost (row, alpha) pairs
+# These are some alphas, their sums, and the row and the alpha of each error that the sums lack.
+_Sums = tuple[Indices, Floats, Indices, Indices]
 
 
 def _sum_squares(
@@ -184,19 +155,24 @@ def _sum_squares(
     return squares, lost, is_lost
 
 
+def _lost_squares(errors: Floats, weights: Floats, is_lost: Flags) -> Floats:
+    """Return what these refitted rows add to the sums, at the alphas where the shortcut failed."""
+    return np.einsum("ik,ijk->jk", np.where(is_lost, weights[:, None], 0.0), errors**2)
+
+
 class _ShortcutResult(NamedTuple):
     """What the shortcut made of some rows."""
 
     n_rows: int
-    squares: Floats | float  # the weighted mean's share from the errors that it could give
-    rest: list[MomentSummary]  # The moments of the rows that it judged for every alpha, if any.
+    squares: Floats | float  # What the errors that it could give add to the weighted mean.
+    rest: list[MomentSummary]  # The moments of the rows that it served for every alpha, if any.
     table: Floats  # The values of the other rows.
     is_lost: Flags  # Whether the shortcut failed, for each of those rows and each alpha.
 
 
-def _judge(chunk: "Chunk", shortcut: Leverages) -> _ShortcutResult:
+def _shortcut_on_chunk(chunk: "Chunk", shortcut: Leverages) -> _ShortcutResult:
     n_alphas = shortcut.n_alphas
-    if not len(chunk.y) or not np.any(1.0 if chunk.weights is None else chunk.weights):
+    if not len(chunk.y) or (chunk.weights is not None and not np.any(chunk.weights)):
         table = np.empty((0, len(shortcut.origin) + 1))
         return _ShortcutResult(len(chunk.y), 0.0, [], table, np.empty((0, n_alphas), bool))
     data = read_dataset(*chunk)
@@ -213,5 +189,6 @@ def _judge(chunk: "Chunk", shortcut: Leverages) -> _ShortcutResult:
 def _merge(parts: Sequence[_ShortcutResult]) -> _ShortcutResult:
     n_rows, squares, rests, tables, is_lost = zip(*parts, strict=True)
     rest = [moments for part in rests for moments in part]
-    rest = rest and [merge(rest)]
+    if rest:
+        rest = [merge(rest)]
     return _ShortcutResult(sum(n_rows), sum(squares), rest, np.vstack(tables), np.vstack(is_lost))

@@ -23,6 +23,11 @@ class Whitening(NamedTuple):
     image: Floats
     targets: Floats
 
+    @property
+    def is_own_image(self) -> bool:
+        """Whether the basis is its own image. Only an orthogonal factor of wide X has another."""
+        return self.image is self.basis
+
 
 class Spectrum(NamedTuple):
     """A whitening that serves several penalties: each just shrinks its directions."""
