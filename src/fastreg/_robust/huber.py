@@ -63,14 +63,15 @@ def fit_huber(
 ) -> HuberFit:
     """`start` is a model's coefficients and its intercept."""
     features = np.flatnonzero(problem.is_eligible)
-    matrix = problem.columns(features)
+    columns = problem.columns(features)
+    matrix = columns.matrix
     strength = options.alpha * problem.y_unit * len(problem.y) / problem.data.sample.total_weight
     ridge = np.zeros(matrix.shape[1])
     roots = np.sqrt(strength * problem.factors) * problem.penalty_units
     ridge[: len(features)] = np.minimum(roots[features], LARGEST_RIDGE_ROOT) ** 2
-    coef = None if start is None else problem.from_user(features, *start)
+    coef = None if start is None else problem.from_user(columns, *start)
     solution = _solve(matrix, problem.y, problem.weights, ridge, options, coef)
-    result = problem.result(features, solution.coef, solution.n_iter, solution.is_converged)
+    result = problem.result(columns, solution.coef, solution.n_iter, solution.is_converged)
     return HuberFit(result, solution.scale * problem.y_unit)
 
 

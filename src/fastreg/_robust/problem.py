@@ -32,8 +32,16 @@ class RobustFit(NamedTuple):
     is_converged: bool
 
 
+class ScaledColumns(NamedTuple):
+    """The matrix that a solver sees: some features, and then ones if there is an intercept."""
+
+    matrix: Matrix
+    features: Indices
+    shift: Floats  # What is taken off each column of X, before it is scaled.
+
+
 class RobustProblem:
-    """Coefficients are those of some `features`, followed by the intercept if there is one."""
+    """Coefficients are those of some `ScaledColumns`, so any intercept comes last."""
 
     def __init__(
         self, data: Dataset, fit_intercept: bool, standardize: bool, factors: Floats
@@ -62,9 +70,8 @@ class RobustProblem:
         self._y_size = float(_power_of_two(np.asarray(size)))
         self.y = y / self._y_size
         self.y_unit = self._y_size * data.y_unit
-        self._shift = self._centres
 
-    def columns(self, features: Indices) -> Matrix:
+    def columns(self, features: Indices) -> ScaledColumns:
         """Return a scaled copy of these increasing columns, and of ones for any intercept."""
         storage = self.data.storage
         rows = self.data.sample.rows
@@ -72,39 +79,44 @@ class RobustProblem:
         if storage.is_sparse and len(rows) * width > SMALL_MATRIX:
             fill = storage.fill()
             if len(features) and fill[features].mean() < DENSE_FILL:
-                self._shift = np.where(
-                    abs(self._centres * self._scales) > FAR_MEAN, self._centres, 0.0
-                )
                 return self._sparse_columns(features)
         if self.data.schema.is_lazy:
             require_expandable(len(rows), width, "Use fewer columns, or a stronger L1 penalty.")
-        self._shift = self._centres
         out = np.empty((len(rows), width), order=storage.order)
         values = out[:, : len(features)]
         if len(features) == storage.shape[1]:
-            storage.centred_rows(rows, np.ones(len(rows)), self._shift, values)
+            storage.centred_rows(rows, np.ones(len(rows)), self._centres, values)
         elif len(features):
-            np.subtract(storage.gather(rows, features).T, self._shift[features], out=values)
+            np.subtract(storage.gather(rows, features).T, self._centres[features], out=values)
         values *= self._scales[features]
         out[:, len(features) :] = 1.0
-        return out
+        return ScaledColumns(out, features, self._centres)
+
+    def no_columns(self) -> ScaledColumns:
+        """Return the columns of a model that has no features."""
+        ones = np.ones((len(self.y), 1 if self.fit_intercept else 0))
+        return ScaledColumns(ones, np.empty(0, np.intp), self._centres)
 
     def correlations(self, vector: Floats) -> Floats:
         """Return each scaled column's product with a vector, whose sum is zero if X is centred."""
         spread = self.data.sample.spread(vector[None])
         return self.data.storage.scan(spread, self._rows.shift)[0] * self._scales
 
-    def from_user(self, features: Indices, coef: Floats, intercept: float) -> Floats:
-        """Return a model of the user's in the units of the last `columns`."""
+    def from_user(self, columns: ScaledColumns, coef: Floats, intercept: float) -> Floats:
+        """Return a model of the user's as coefficients of these columns."""
+        features = columns.features
         stored = coef[features] * self.data.x_unit[features] / self.y_unit
         scaled = stored / self._scales[features]
         if not self.fit_intercept:
             return scaled
         centre = (intercept / self.data.y_unit - self._y_centre) / self._y_size
-        return np.append(scaled, centre + stored @ self._shift[features])
+        return np.append(scaled, centre + stored @ columns.shift[features])
 
-    def result(self, features: Indices, coef: Floats, n_iter: int, is_converged: bool) -> RobustFit:
-        """Return the user's model, for coefficients of the last `columns`."""
+    def result(
+        self, columns: ScaledColumns, coef: Floats, n_iter: int, is_converged: bool
+    ) -> RobustFit:
+        """Return the user's model, for coefficients of these columns."""
+        features = columns.features
         x = self._rows.x
         unit = self.data.x_unit
         slopes = np.zeros((1, len(unit)))
@@ -112,15 +124,16 @@ class RobustProblem:
         centre = self._y_centre * self.data.y_unit + coef[len(features) :].sum() * self.y_unit
         fit = LinearFit(
             slopes * self.y_unit,
-            x_mean=self._shift * unit,
+            x_mean=columns.shift * unit,
             y_mean=np.array([centre]),
             x_spread=x.scale * unit,
             y_spread=self.y_unit,
         )
         return RobustFit(fit, x.deviation * unit, n_iter, is_converged)
 
-    def _sparse_columns(self, features: Indices) -> sparse.csr_array:
+    def _sparse_columns(self, features: Indices) -> ScaledColumns:
         """Only columns with a far mean are centred. They are nearly full already."""
+        shift = np.where(abs(self._centres * self._scales) > FAR_MEAN, self._centres, 0.0)
         rows = self.data.sample.rows
         matrix = sparse.csr_array(self.data.storage.as_array(), dtype=float)
         if len(features) < matrix.shape[1]:
@@ -128,13 +141,13 @@ class RobustProblem:
         if len(rows) < matrix.shape[0]:
             matrix = matrix[rows]
         ones = sparse.csr_array(np.ones((len(rows), 1)))
-        if self._shift[features].any():
-            matrix = matrix - ones @ sparse.csr_array(self._shift[None, features])
+        if shift[features].any():
+            matrix = matrix - ones @ sparse.csr_array(shift[None, features])
         values = matrix.data * self._scales[features][matrix.indices]
         matrix = sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
         if self.fit_intercept:
             matrix = sparse.hstack([matrix, ones], format="csr")
-        return matrix.sorted_indices()
+        return ScaledColumns(matrix.sorted_indices(), features, shift)
 
 
 def _power_of_two(sizes: Floats) -> Floats:

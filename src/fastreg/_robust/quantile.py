@@ -45,7 +45,8 @@ def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter
     l1_terms = alpha * len(weights) * problem.factors * problem.penalty_units
     solution = _null_solution(problem, quantile)
     is_outside = problem.is_eligible.copy()
-    features = np.empty(0, np.intp)
+    columns = problem.no_columns()
+    features = columns.features
     is_wide_and_sparse = problem.data.storage.is_sparse and is_outside.sum() > len(weights)
     n_iter = 0
     n_rounds = 0
@@ -66,13 +67,13 @@ def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter
             is_outside[:] = False
             features = np.flatnonzero(problem.is_eligible)
         program = _Program(quantile, l1_terms[features], max_iter)
-        matrix = problem.columns(features)
+        columns = problem.columns(features)
         solve = program.solve_by_simplex if needs_simplex else program.solve
-        solution = solve(matrix, problem.y, weights)
+        solution = solve(columns.matrix, problem.y, weights)
         if not solution.is_converged and max_iter >= MOST_INTERIOR_STEPS:  # Rounding stalled it.
-            solution = program.solve_by_simplex(matrix, problem.y, weights)
+            solution = program.solve_by_simplex(columns.matrix, problem.y, weights)
         n_iter += solution.n_iter
-    return problem.result(features, solution.coef, n_iter, solution.is_converged)
+    return problem.result(columns, solution.coef, n_iter, solution.is_converged)
 
 
 def _null_solution(problem: RobustProblem, quantile: float) -> Solution:
@@ -131,14 +132,12 @@ class _Program(NamedTuple):
         """SciPy solves the dual program, in which each column's gradient is a bounded variable."""
         width = matrix.shape[1]
         limits = np.pad(self.l1_terms, (0, width - len(self.l1_terms)))
-        lower = np.append((self.quantile - 1) * weights, -limits)
-        upper = np.append(self.quantile * weights, limits)
         program = partial(
             optimize.linprog,
             np.append(-y, np.zeros(width)),
             A_eq=sparse.hstack([sparse.csc_array(matrix.T), -sparse.identity(width)]),
             b_eq=np.zeros(width),
-            bounds=np.column_stack([lower, upper]),
+            bounds=np.column_stack(self._dual_bounds(weights, limits)),
             method="highs-ds",
         )
         result = abandonable(program, work=np.inf)
@@ -147,16 +146,20 @@ class _Program(NamedTuple):
         coef = 0.0 - result.eqlin.marginals  # Plain negation would turn zeros into -0.0.
         return Solution(coef, result.x[: len(y)], result.nit, True)
 
+    def _dual_bounds(self, weights: Floats, l1_terms: Floats) -> tuple[Floats, Floats]:
+        """Return the lower and upper bounds of the rows' dual values, and then the L1 terms'."""
+        lower = np.append((self.quantile - 1) * weights, -l1_terms)
+        upper = np.append(self.quantile * weights, l1_terms)
+        return lower, upper
+
     def _solve_whole(self, matrix: Matrix, y: Floats, weights: Floats) -> Solution:
         penalised = np.flatnonzero(self.l1_terms)
-        terms = self.l1_terms[penalised]
         basis = Basis(NormalEquations(matrix), np.zeros(matrix.shape[1]))
         if not len(penalised) and matrix.shape[1] > len(y) and not sparse.issparse(matrix):
             basis = spanning(matrix)
         elif not len(penalised):
             basis = well_conditioned(basis.equations, weights, basis.ridge)
-        lower = np.append((self.quantile - 1) * weights, -terms)
-        upper = np.append(self.quantile * weights, terms)
+        lower, upper = self._dual_bounds(weights, self.l1_terms[penalised])
         box = BoxProblem(basis.equations, y, lower, upper, basis.ridge, penalised)
         point = InteriorPoint(box)
         is_converged = point.run(self.max_iter)
