@@ -63,7 +63,7 @@ def pivoted_cholesky(matrix: Floats, least_pivot: float) -> tuple[Indices, int]:
 
 
 def _is_by_rows(matrix: Floats) -> bool:
-    """Whether Fortran sees its transpose."""
+    """Whether the matrix is laid out by rows, so that Fortran sees its transpose."""
     return matrix.strides[0] != matrix.itemsize
 
 

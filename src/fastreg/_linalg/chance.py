@@ -39,29 +39,26 @@ class RowCount(NamedTuple):
 
     def degrees_of_freedom(self, rank: int) -> float:
         """Return the degrees of freedom that a fit of this rank leaves to the residuals."""
-        n_fitted = rank + int(self.centred)
+        n_fitted = rank + 1 if self.centred else rank
         # A few very heavy rows bring the effective number near 1, but they are fitted exactly.
         return min(self.n_rows - n_fitted, max(self.effective_rows - n_fitted, FEW_DEGREES))
 
     @property
     def level(self) -> float:
-        """The significance level.
-
-        It is relaxed under some twenty rows, or no signal could meet it.
-        """
+        """The significance level. Under some twenty rows it is relaxed, or no signal could pass."""
         return max(LEVEL, float(self.n_rows) ** -3)
 
 
 class Unexplained(NamedTuple):
     """What a fit leaves of y."""
 
-    residuals: Floats  # a column for each target, in any orthonormal coordinates
-    least_gains: Floats  # for each target, the fall in squares that arithmetic alone could cause
+    residuals: Floats  # These have a column for each target, in any orthonormal coordinates.
+    least_gains: Floats  # The fall in each target's squares that arithmetic alone could cause.
     degrees_of_freedom: float
     level: float
 
     def explained_by(self, suspects: Floats, n_searched: int = 0) -> Flags:
-        """The suspects that each explain some target; else all of them, if together they do.
+        """Flag the suspects that each explain some target, or else all if together they do.
 
         They are columns in the coordinates of the residuals, and in units of their arithmetic
         error. If they were picked for their fit, `n_searched` says from how many.
@@ -97,9 +94,9 @@ class Regression(NamedTuple):
     """Targets and the columns that may explain them. All are rows of 2-D arrays."""
 
     targets: Floats
-    # Gives the columns of these increasing features, with norm one.
+    # This gives the columns of these increasing features, with norm one.
     columns: Callable[[Indices], Floats]
-    correlate: Callable[[Floats], Floats]  # Multiplies some vectors by all such columns.
+    correlate: Callable[[Floats], Floats]  # This multiplies some vectors by all such columns.
     rows: RowCount
 
     @classmethod
@@ -114,9 +111,7 @@ class Regression(NamedTuple):
         return cls(targets, columns.__getitem__, lambda vectors: vectors @ columns.T, count)
 
     def signal_among(self, suspects: Floats, others: Indices) -> Flags:
-        """Return the suspects, of norm one, that explain y once the other features are accounted
-        for.
-        """
+        """Flag the suspects, of norm one, that explain y beyond what the other features do."""
         is_signal = np.zeros(len(suspects), bool)
         for _ in range(MOST_ROUNDS):
             left = np.flatnonzero(~is_signal)
@@ -139,7 +134,7 @@ class Regression(NamedTuple):
         )
 
     def _bases(self, known: Floats, others: Indices) -> Iterator[Floats]:
-        """Orthonormal rows that span the known columns and the others.
+        """Yield orthonormal rows that span the known columns and the others.
 
         If those are too many to fit at once, ever more of them are taken by forward selection.
         """

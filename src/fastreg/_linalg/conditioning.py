@@ -5,8 +5,8 @@ import numpy as np
 from fastreg._linalg.factors import cholesky
 from fastreg._types import Floats
 
-LEAST_RCOND = 1e-9  # cross-products this well conditioned give the objective to rounding level
-DEPENDENT = 1e-11  # a singular value this small is rounding, and its direction is left alone
+LEAST_RCOND = 1e-9  # Cross-products this well conditioned give the objective to rounding level.
+DEPENDENT = 1e-11  # A singular value this small is rounding, and its direction is left alone.
 
 
 def is_nearly_singular(gram: Floats) -> bool:

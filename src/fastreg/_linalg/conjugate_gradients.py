@@ -1,7 +1,7 @@
 """Preconditioned conjugate gradients for H x = b (Hestenes and Stiefel, 1952).
 
-H is symmetric and not negative definite, and is known only by its products. Each caller has its own
-test of convergence, so the caller writes the loop and this module takes the steps.
+H is symmetric and positive semi-definite, and is known only by its products. Each caller has its
+own test of convergence, so the caller writes the loop and this module takes the steps.
 """
 
 from collections.abc import Callable

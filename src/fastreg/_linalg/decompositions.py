@@ -61,14 +61,14 @@ def abandonable(call: Callable[[], Result], work: float, n_threads: int = 1) -> 
 
     def run() -> None:
         try:
-            blas_limit.lend(n_threads)  # where the limit is per thread, this one has none yet
+            blas_limit.lend(n_threads)  # Where each thread has a limit, this one has none yet.
             outcome.set_result(call())
         except BaseException as error:
             outcome.set_exception(error)
 
     try:
         threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
-    except RuntimeError:  # no thread can be started
+    except RuntimeError:  # No thread can be started.
         return call()
     while not wait([outcome], POLL_SECONDS).done:
         checkpoint()
@@ -89,7 +89,7 @@ def _decompose(call: Callable[[], Result], matrix: Floats) -> Result:
 
 @atexit.register
 def _finish_abandoned_calls() -> None:
-    """BLAS frees its buffers at exit, unless the process dies of the Ctrl-C itself."""
+    """Wait for the calls, since BLAS frees its buffers at any exit but a death by Ctrl-C."""
     if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1"):
         return
     for thread in threading.enumerate():

@@ -11,9 +11,9 @@ from fastreg._native import cost
 from fastreg._native.threads import blocks, parallel_map, split
 from fastreg._types import Floats
 
-TRUSTED_RCOND = 1e-7  # cross-products this well conditioned keep nine digits of the answer
-REFINABLE_RCOND = 1e-10  # six digits are left, which one step of refinement doubles
-EXACT_RCOND = 1e-4  # twelve digits are left, and refinement is not worth two passes over X
+TRUSTED_RCOND = 1e-7  # Cross-products this well conditioned keep nine digits of the answer.
+REFINABLE_RCOND = 1e-10  # Six digits are left, which one step of refinement doubles.
+EXACT_RCOND = 1e-4  # Twelve digits are left, and refinement is not worth two passes over X.
 QR_ROWS = 2048  # This many rows are added to a triangle at a time, and stay in cache.
 
 
@@ -22,7 +22,7 @@ class ScaledCholesky(NamedTuple):
 
     upper: Floats
     scale: Floats
-    # This is for the matrix with a unit diagonal, so the units of columns do not matter.
+    # The reciprocal condition number at a unit diagonal, where the units of columns do not matter.
     rcond: float
 
     def solve(self, vectors: Floats) -> Floats:

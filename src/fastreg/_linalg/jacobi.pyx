@@ -16,7 +16,7 @@ cdef void diagonalise(Py_ssize_t size, double* matrix, double* vectors) noexcept
     cdef double ratio, tangent, cosine
     cdef bint has_turned = True
     for p in range(size * size):
-        vectors[p] = p % (size + 1) == 0
+        vectors[p] = 1.0 if p % (size + 1) == 0 else 0.0
     for _ in range(MOST_SWEEPS):
         has_turned = False
         for p in range(size):

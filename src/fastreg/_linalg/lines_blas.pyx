@@ -10,7 +10,8 @@ ctypedef void (*Gemm)(
     void*, int*,
 ) noexcept nogil
 
-cdef Gemm sgemm = <Gemm> <size_t> address_of("sgemm"), dgemm = <Gemm> <size_t> address_of("dgemm")
+cdef Gemm sgemm = <Gemm> <size_t> address_of("sgemm")
+cdef Gemm dgemm = <Gemm> <size_t> address_of("dgemm")
 
 
 cdef void add_dots_by_blas(Lines lines, Lines vectors, void* out, Py_ssize_t stride) noexcept nogil:

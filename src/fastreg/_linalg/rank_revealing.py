@@ -14,8 +14,9 @@ from fastreg._linalg import decompositions, tiled
 from fastreg._types import Flags, Floats, Indices
 
 EPSILON = np.finfo(float).eps
-TIER_BITS = 8  # columns within a factor of 256 can share a factorisation at little loss
-ARITHMETIC_NOISE = 256 * EPSILON  # a generous bound on what orthogonal reductions leave in a column
+TIER_BITS = 8  # Columns within a factor of 256 can share a factorisation at little loss.
+# This is a generous bound on the error that orthogonal reductions leave in a unit column.
+ARITHMETIC_NOISE = 256 * EPSILON
 # Noise is at most this share of a column's spread, so one with a large mean still counts.
 MOST_FLOAT32_NOISE = 1e-3
 
@@ -58,12 +59,12 @@ def rank_revealing_basis(
     for columns, noise in blocks:
         block = tiled.product(basis.T, columns)
         if rank < len(block):
-            doubt = noise
-            if rank:  # a combination of earlier columns inherits their noise
+            total_noise = noise
+            if rank:  # A combination of earlier columns inherits their noise.
                 triangle = decompositions.qr_triangle((steps[:rank] / noises).T)
                 inherited = tiled.divide(block[:rank] / noise, triangle, transposed=True)
-                doubt = noise * np.hypot(1.0, np.linalg.norm(inherited, axis=0))
-            fresh = block[rank:] / doubt
+                total_noise = noise * np.hypot(1.0, np.linalg.norm(inherited, axis=0))
+            fresh = block[rank:] / total_noise
             turn, values, _ = decompositions.svd(fresh, full_matrices=len(fresh) > fresh.shape[1])
             basis[:, rank:] = tiled.product(basis[:, rank:], turn)
             block[rank:] = tiled.product(turn.T, block[rank:])
@@ -79,7 +80,7 @@ def null_vectors(columns: Floats) -> Floats:
     _, values, right = decompositions.svd(columns, full_matrices=False)
     null = right[values < 1]
     # A column whose part is no larger than the noise has none in the dependence.
-    return null * (np.abs(null) * np.linalg.norm(columns, axis=0) > 1)
+    return np.where(np.abs(null) * np.linalg.norm(columns, axis=0) > 1, null, 0.0)
 
 
 def without_rounding(columns: Floats, noise: Floats, may_depend: Flags, rounding: Floats) -> Floats:
@@ -111,8 +112,9 @@ def graded_qr(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def penalised_qr(rows: Floats, penalty: float) -> tuple[Floats, Floats]:
-    """Return W with `W @ W.T = inverse(rows.T @ rows + penalty * I)`, and an accurate
-    `rows @ W`.
+    """Return W with `W @ W.T = inverse(rows.T @ rows + penalty * I)`, and also `rows @ W`.
+
+    The second is more accurate than that product would be.
     """
     identity = np.eye(rows.shape[1])
     q, r = graded_qr(np.vstack([rows, np.sqrt(penalty) * identity]) if penalty else rows)

@@ -12,7 +12,7 @@ cdef double GEMM_WORK = cost.GEMM_WORK
 cdef enum:
     BAND = 96  # The rows of the result in one band.
     DEPTH = 192  # This many lines are multiplied at once, so that a strip of them stays in cache.
-    MIRROR_TILE = 32
+    MIRROR_TILE = 32  # A square of this side and its mirror image stay in cache.
 
 
 cdef struct Square:
@@ -56,7 +56,7 @@ cdef void mirror_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept
 
 
 cdef int add_upper_square(Lines block, double sign, void* out, Py_ssize_t stride) except -1 nogil:
-    """Some entries just below the diagonal are changed too."""
+    """Add sign * B.T @ B to the upper triangle. Some entries just below it are changed too."""
     cdef Square job = Square(
         block, sign, out, stride, BAND if block.length > 8 * BAND else BAND // 2
     )

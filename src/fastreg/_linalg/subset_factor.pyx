@@ -10,13 +10,14 @@ cdef double GAP_SHARE = 0.2
 
 
 cdef class SubsetFactor:
-    """Columns have norm one, and keep their labels from call to call."""
+    """The factor of a subset of columns, which have norm one and keep their labels among calls."""
 
     cdef UpdatedCholesky cholesky
     cdef double least_pivot
     cdef Meter meter
     cdef object labels  # The labels of the columns in the last call.
-    cdef Py_ssize_t[::1] members, kept  # the column at each position, or -1 if it was deleted
+    cdef Py_ssize_t[::1] members  # The column at each position, or -1 if it was deleted.
+    cdef Py_ssize_t[::1] kept  # The positions that remain when the factor is compacted.
     cdef unsigned char[::1] is_held
     cdef double[:, ::1] band
     cdef double[::1] vector
@@ -30,9 +31,9 @@ cdef class SubsetFactor:
         self, labels, const double[:, ::1] gram, const double[::1] correlations, subsets,
         Py_ssize_t most,
     ):
-        """A row of coefficients for each row of `subsets`, and whether it was found.
+        """Return a row of coefficients for each row of `subsets`, and whether it was found.
 
-        It is not if those columns are nearly dependent, as more than `most` must be.
+        It is not found if those columns are nearly dependent, as more than `most` must be.
         """
         cdef const unsigned char[:, ::1] wanted = subsets.view(np.uint8)
         coefs = np.zeros(subsets.shape)

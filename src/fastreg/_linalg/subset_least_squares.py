@@ -18,23 +18,23 @@ from fastreg._types import Flags, Floats, Indices
 LEAST_PIVOT = 1e-10  # With pivots above this share of a unit diagonal, the fit keeps six digits.
 ROUNDING = 1e-13  # The rounding error of a gradient, per unit of |y| + sum |coef|.
 
-# It returns the columns of these features as rows, and y.
-Exact = Callable[[Indices], tuple[Floats, Floats] | None]
+# This function returns the columns of some features as rows, and y, if they are at hand.
+ReadColumns = Callable[[Indices], tuple[Floats, Floats] | None]
 
 
 def solve_on_subsets(
-    gram: Floats, correlations: Floats, subsets: Flags, weights: Floats, exact: Exact
+    gram: Floats, correlations: Floats, subsets: Flags, weights: Floats, read_columns: ReadColumns
 ) -> Floats:
-    """A row of coefficients for each row of `subsets`. Columns and y have norm one.
+    """Return a row of coefficients for each row of `subsets`. Columns and y have norm one.
 
-    `exact` is asked for the columns only if the Gram matrix has lost a direction that they span.
+    `read_columns` is called only if the Gram matrix has lost a direction that the columns span.
     """
     shared = np.flatnonzero(subsets.all(axis=0))
     upper, order = _factor(gram.take(shared, 0).take(shared, 1))
     basis = shared[order[: len(upper)]]
     upper = upper[:, : len(upper)]
     rest = np.delete(np.arange(len(gram)), basis)
-    # With y as the last column.
+    # The products with y are the last column of `sides` and of `schur`.
     sides = np.column_stack([gram.take(rest, 0).take(basis, 1).T, correlations[basis]])
     if len(basis):
         tiled.divide(sides, upper, transposed=True)
@@ -60,7 +60,7 @@ def solve_on_subsets(
             slopes = rows[:, -1] - rows.take(at, 1) @ solved
             null = np.vstack([-mixes @ null, null])
             is_lost = np.abs(slopes).max() > ROUNDING * (1 + np.abs(coef).sum())
-            if is_lost and (problem := exact(features)):
+            if is_lost and (problem := read_columns(features)):
                 coef, null = _by_orthogonal_factor(*problem)
             coef = _least_norm(coef, null, weights[features])
         coefs[i, features] = coef
@@ -78,9 +78,7 @@ def _factor(gram: Floats) -> tuple[Floats, Indices]:
 def _basic_solution(
     upper: Floats, order: Indices, rhs: Floats, is_whitened: bool
 ) -> tuple[Floats, Floats]:
-    """Return the solution on the leading columns of a pivoted factor, and a basis of the null
-    space.
-    """
+    """Return the solution on a pivoted factor's leading columns, and a basis of its null space."""
     rank, size = upper.shape
     solved = np.zeros(size)
     null = np.zeros((size, size - rank))
@@ -107,7 +105,8 @@ def _least_norm(coef: Floats, null: Floats, weights: Floats) -> Floats:
         return coef
     # Rounding in a column with a huge weight would otherwise pass for part of a dependence.
     null = np.where(np.abs(null) > LEAST_PIVOT * np.abs(null).max(axis=0), null, 0.0)
-    weighted = null * (weights := weights / weights.max())[:, None]
+    weights = weights / weights.max()
+    weighted = null * weights[:, None]
     lengths = np.linalg.norm(weighted, axis=0)
     moves = linalg.lstsq(weighted / lengths, coef * weights, lapack_driver="gelsy")[0]
     return coef - null @ (moves / lengths)

@@ -24,11 +24,11 @@ CACHED_VALUES = 2**16  # Elementwise steps take this many values at a time, whic
 BLOCKS_PER_TASK = 3  # A task of this many such blocks repays waking a thread.
 # Cross-products take this many rows at a time: deep enough for BLAS, small enough for the cache.
 SLAB_ROWS = 1024
-BAND_SLAB_ROWS = 768  # The same for our own kernel, which takes them in four parts.
+BAND_SLAB_ROWS = 768  # Our own kernel takes this many rows at a time, in four parts.
 STRIPS = 8  # With this many strips a side, a triangle has 36 tiles: two for each of 16 cores.
 # For a matrix of one tile, the rows are cut into this many parts, or more if their sums are small.
 FEWEST_SHARES = 4
-TILE_GRAIN = 24  # a multiple of the usual BLAS kernels' widths
+TILE_GRAIN = 24  # Tiles are multiples of this, and so of the usual BLAS kernels' widths.
 
 Result = TypeVar("Result")
 Tile = tuple[slice, slice]
@@ -87,7 +87,7 @@ def plus_product(matrix: Floats, left: Floats, right: Floats, out: Floats | None
     result = np.empty(matrix.shape) if out is None else out
 
     def add(at: slice) -> None:
-        with np.errstate(all="ignore"):  # the caller names the cause
+        with np.errstate(all="ignore"):  # If the result is not finite, the caller says why.
             np.add(matrix[at], np.dot(left[at], right), out=result[at])
 
     by_rows(add, *matrix.shape)

@@ -19,13 +19,13 @@ import numpy as np
 cdef enum:
     FORWARD_BLOCK = 16  # One call of the kernels takes this many rows of U, to match their tiles.
     BACKWARD_BLOCK = 24
-    ABREAST = 8
+    BATCH = 8  # This many vectors are substituted side by side.
     # The columns of the inverse are solved for at once for this many likely blockers.
-    FORESEEN = 12
-    LARGE = 250  # the size from which that is quicker than a solve after each blocker
+    CACHED_AT_ONCE = 12
+    LARGE = 250  # From this size on, that is quicker than a solve after each blocker.
 
 # A coordinate is a likely blocker if its limit lies within this many steps.
-cdef double SIGHT = 1.5
+cdef double LIKELY_STEPS = 1.5
 cdef double CANCELLED = 1e-9  # What is left of a pivot below this share is mostly rounding.
 
 
@@ -42,7 +42,7 @@ cdef void forward_part(void* context, Py_ssize_t start, Py_ssize_t stop) noexcep
     )
 
 
-cdef inline double room_of(const RatioTest* test, Py_ssize_t i) noexcept nogil:
+cdef inline double distance_to_limit(const RatioTest* test, Py_ssize_t i) noexcept nogil:
     return (test.highest[i] if test.direction[i] > 0 else test.lowest[i]) - test.moved[i]
 
 
@@ -59,7 +59,7 @@ cdef class UpdatedCholesky:
         self.upper = upper
         self.inverse_diagonal = inverse_diagonal
         if self.capacity >= LARGE:
-            self.inverse = aligned_rows(MOST_FORESEEN, self.capacity)
+            self.inverse = aligned_rows(MOST_CACHED, self.capacity)
 
     cdef double entry_work(self) noexcept nogil:
         return stream_work(self.size * self.size / 2.0)
@@ -71,9 +71,9 @@ cdef class UpdatedCholesky:
         cdef Py_ssize_t stop, v
         while start < self.size:
             stop = min(start + FORWARD_BLOCK, self.size)
-            for v in range(count // ABREAST):
-                self.forward_abreast(vectors + v * ABREAST * stride, stride, start, stop)
-            for v in range(count - count % ABREAST, count):
+            for v in range(count // BATCH):
+                self.forward_batch(vectors + v * BATCH * stride, stride, start, stop)
+            for v in range(count - count % BATCH, count):
                 self.forward_single(vectors + v * stride, start, stop)
             kernels.combine(
                 lines(
@@ -97,29 +97,28 @@ cdef class UpdatedCholesky:
             for j in range(i + 1, stop):
                 vector[j] -= value * row[j]
 
-    cdef void forward_abreast(
+    cdef void forward_batch(
         self, double* vectors, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        """Substitute forward in several vectors, side by side so that the compiler can vectorise.
-        """
-        cdef double solved[FORWARD_BLOCK][ABREAST]
-        cdef double values[ABREAST]
+        """Substitute forward in a batch of vectors, side by side so that it can be vectorised."""
+        cdef double solved[FORWARD_BLOCK][BATCH]
+        cdef double values[BATCH]
         cdef const double* corner = &self.upper[start, start]
         cdef Py_ssize_t step = self.upper.shape[1], i, j, v
         for i in range(stop - start):
-            for v in range(ABREAST):
+            for v in range(BATCH):
                 values[v] = vectors[v * stride + start + i]
             for j in range(i):
-                for v in range(ABREAST):
+                for v in range(BATCH):
                     values[v] -= corner[j * step + i] * solved[j][v]
-            for v in range(ABREAST):
+            for v in range(BATCH):
                 solved[i][v] = values[v] * self.inverse_diagonal[start + i]
-            for v in range(ABREAST):
+            for v in range(BATCH):
                 vectors[v * stride + start + i] = solved[i][v]
 
     cdef int backward(self, double* vectors, Py_ssize_t stride, Py_ssize_t count) except -1 nogil:
-        """Replace each vector b by the x with U x = b. There are at most FORESEEN."""
-        cdef double known[FORESEEN][BACKWARD_BLOCK]
+        """Replace each vector b by the x with U x = b. There are at most CACHED_AT_ONCE."""
+        cdef double known[CACHED_AT_ONCE][BACKWARD_BLOCK]
         cdef Py_ssize_t stop = self.size, start, i, j, v
         cdef Py_ssize_t block = BACKWARD_BLOCK if count > 1 or self.size > 4 * LARGE else 8
         cdef double* vector
@@ -191,17 +190,18 @@ cdef class UpdatedCholesky:
         forwarded[position] = 0.0
 
     cdef int ratio_test(self, RatioTest test, Meter* meter) except -1 nogil:
-        """Move towards the x with A x = rhs. Delete the first coordinate to reach a limit, and
-        go on with the others and with what is left of the rhs.
+        """Move towards the x with A x = rhs, and delete each coordinate that reaches a limit.
+
+        The others then go on, with what is left of the rhs.
         """
         cdef Py_ssize_t size = self.size, i, blocker
-        cdef double share, room
-        cdef bint is_current = False  # whether the direction has followed the last deletion
+        cdef double share, distance
+        cdef bint is_current = False  # Whether the direction has followed the last deletion.
         memset(test.moved, 0, 8 * size)
         memset(test.stops, 0, 8 * size)
         self.forward(test.rhs, size, 1, 0)
         spend(meter, size * size * self.entry_work() / 2)
-        self.n_foreseen = 0
+        self.n_cached = 0
         while True:
             if not is_current:
                 memcpy(test.direction, test.rhs, 8 * size)
@@ -210,9 +210,9 @@ cdef class UpdatedCholesky:
             share = 1.0
             blocker = -1
             for i in range(size):
-                room = room_of(&test, i)
-                if fabs(room) < share * fabs(test.direction[i]):
-                    share = max(room / test.direction[i], 0.0)
+                distance = distance_to_limit(&test, i)
+                if fabs(distance) < share * fabs(test.direction[i]):
+                    share = max(distance / test.direction[i], 0.0)
                     blocker = i
             for i in range(size):
                 test.moved[i] += share * test.direction[i]
@@ -234,55 +234,58 @@ cdef class UpdatedCholesky:
         any solution d. Return False where that would cancel too many digits.
         """
         cdef Py_ssize_t size = self.size, row = 0, other
-        while row < self.n_foreseen and self.foreseen[row] != blocker:
+        while row < self.n_cached and self.cached[row] != blocker:
             row += 1
-        if row == self.n_foreseen:
-            row = self.foresee(test, blocker, meter)
+        if row == self.n_cached:
+            row = self.fill_cache(test, blocker, meter)
         if row < 0 or not self.inverse[row, blocker] > CANCELLED * self.first_pivots[row]:
-            self.n_foreseen = 0
+            self.n_cached = 0
             return False
         cdef const double* column = &self.inverse[row, 0]
         cdef double* solution
         cdef double before = kernels.dot(size, test.direction, test.direction)
-        for other in range(self.n_foreseen):
+        for other in range(self.n_cached):
             solution = test.direction if other == row else &self.inverse[other, 0]
-            if self.foreseen[other] >= 0:
+            if self.cached[other] >= 0:
                 kernels.axpy(size, -solution[blocker] / column[blocker], column, solution)
                 solution[blocker] = 0.0
-        self.foreseen[row] = -1
-        spend(meter, (self.n_foreseen + 10.0) * size)
+        self.cached[row] = -1
+        spend(meter, (self.n_cached + 10.0) * size)
         if kernels.dot(size, test.direction, test.direction) < CANCELLED * before:
-            self.n_foreseen = 0  # the blocker has ended a linear dependence
-        return self.n_foreseen > 0
+            self.n_cached = 0  # The blocker has ended a linear dependence.
+        return self.n_cached > 0
 
-    cdef Py_ssize_t foresee(
+    cdef Py_ssize_t fill_cache(
         self, RatioTest* test, Py_ssize_t blocker, Meter* meter
     ) except -2 nogil:
         """Solve for the inverse's columns of this blocker and the likely next ones.
 
-        Return the blocker's row among them, or -1 if no others are in sight.
+        Return the blocker's row among them, or -1 if no others are likely.
         """
         cdef Py_ssize_t size = self.size, count = 1, i, k
-        if self.n_foreseen + FORESEEN > MOST_FORESEEN:
-            self.n_foreseen = 0
-        cdef Py_ssize_t first = self.n_foreseen, start = blocker
-        cdef Py_ssize_t* chosen = &self.foreseen[first]
-        cdef double shares[FORESEEN]
-        cdef double share
+        if self.n_cached + CACHED_AT_ONCE > MOST_CACHED:
+            self.n_cached = 0
+        cdef Py_ssize_t first = self.n_cached, start = blocker
+        cdef Py_ssize_t* chosen = &self.cached[first]
+        cdef double shares[CACHED_AT_ONCE]
+        cdef double share, distance
         chosen[0] = blocker
         shares[0] = -1.0
         for i in range(size):
-            if i == blocker or not fabs(room_of(test, i)) < SIGHT * fabs(test.direction[i]):
+            distance = fabs(distance_to_limit(test, i))
+            if i == blocker or not distance < LIKELY_STEPS * fabs(test.direction[i]):
                 continue
-            share = fabs(room_of(test, i) / test.direction[i])
+            share = distance / fabs(test.direction[i])
             k = 0
-            while k < first and self.foreseen[k] != i:
+            while k < first and self.cached[k] != i:
                 k += 1
-            if k == first and (count < FORESEEN or share < shares[count - 1]):
-                k = count = min(count + 1, <Py_ssize_t> FORESEEN)
-                while shares[(k := k - 1) - 1] > share:
+            if k == first and (count < CACHED_AT_ONCE or share < shares[count - 1]):
+                count = min(count + 1, <Py_ssize_t> CACHED_AT_ONCE)
+                k = count - 1
+                while shares[k - 1] > share:
                     chosen[k] = chosen[k - 1]
                     shares[k] = shares[k - 1]
+                    k -= 1
                 chosen[k] = i
                 shares[k] = share
         if count == 1:
@@ -295,7 +298,7 @@ cdef class UpdatedCholesky:
         self.backward(&self.inverse[first, 0], self.inverse.shape[1], count)
         for k in range(count):
             self.first_pivots[first + k] = self.inverse[first + k, chosen[k]]
-        self.n_foreseen += count
+        self.n_cached += count
         cdef double n_entries = (size ** 2 + (size - start) ** 2) / 2
         spend(meter, n_entries * (self.entry_work() + PRODUCT_WORK * count))
         return first
@@ -306,7 +309,8 @@ cdef class UpdatedCholesky:
         cdef const double* source
         cdef double* row
         for i in range(count):
-            row, source = &self.upper[i, 0], &self.upper[positions[i], 0]
+            row = &self.upper[i, 0]
+            source = &self.upper[positions[i], 0]
             for j in range(i, count):
                 row[j] = source[positions[j]]
             self.inverse_diagonal[i] = self.inverse_diagonal[positions[i]]
@@ -319,7 +323,7 @@ def ratio_test_above(upper, rhs, const double[::1] lowest):
     factor.upper = np.array(upper, order="C")
     factor.inverse_diagonal = 1 / upper.diagonal()
     factor.size = len(rhs)
-    factor.inverse = np.empty((MOST_FORESEEN, len(rhs)))
+    factor.inverse = np.empty((MOST_CACHED, len(rhs)))
     cdef double[:, ::1] rows = np.full((5, factor.size), np.inf)
     rows.base[0] = rhs
     cdef RatioTest test = RatioTest(

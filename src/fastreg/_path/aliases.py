@@ -31,7 +31,8 @@ def find_aliases(design: Design, source: Source, objective: Objective, alpha: fl
     may_depend, errors = precision.rounding(np.hypot(x.mean, x.scale), x.scale)
     if not errors[features].any():
         return features[:0]
-    features, columns = features[may_depend[features]], columns[may_depend[features]]
+    columns = columns[may_depend[features]]
+    features = features[may_depend[features]]
     noise = (errors / x.scale + ARITHMETIC_NOISE)[features]
     null = null_vectors(columns.T / noise) / noise
     if not len(null):

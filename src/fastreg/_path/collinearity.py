@@ -35,7 +35,8 @@ MOST_SUSPECTS = 500  # If there are too many columns to factor, this many are ex
 # This many columns may be replaced however long they are. More must fit a limit on memory.
 FEWEST_REPLACED = 32
 # Each round fits what the last has left. It gains eight digits with a factor, and five without.
-FACTORED_ROUNDS, ITERATIVE_ROUNDS = 2, 3
+FACTORED_ROUNDS = 2
+ITERATIVE_ROUNDS = 3
 # Conjugate gradients take a few iterations on dummies. A rough fit still gives a basis.
 MOST_ITERATIONS = 100
 RIDGE = 1e-8  # This ridge keeps those iterations off the exact dependences among dummies.
@@ -47,7 +48,7 @@ class StrengthSplit(NamedTuple):
     features: Indices
     strong: Indices
     weak: Indices
-    upper: Floats | None  # the strong columns' Cholesky factor, unless they are too many
+    upper: Floats | None  # The strong columns' Cholesky factor, unless they are too many.
 
 
 def well_conditioned(design: Design, features: Indices) -> Design:
@@ -61,10 +62,7 @@ def well_conditioned(design: Design, features: Indices) -> Design:
 
 
 def split_by_strength(design: Design, features: Indices) -> StrengthSplit | None:
-    """Sort features into strong ones and the weak ones that those nearly span.
-
-    None means none is weak.
-    """
+    """Sort features into strong ones and weak ones, or return None if none is weak."""
     features = features[design.x.factors[features] > 0]
     if len(features) <= min(design.n_samples - 1, cost.LARGEST_DENSE_STEP):
         return _split_by_pivoting(design, features)
@@ -79,10 +77,7 @@ def split_by_strength(design: Design, features: Indices) -> StrengthSplit | None
 
 
 def find_basis(design: ExactDesign, split: StrengthSplit) -> ChangeOfBasis | None:
-    """Find a basis without weak columns.
-
-    None means that they add only rounding, as a last dummy does.
-    """
+    """Find a basis without weak columns, or None if they add only rounding, like a last dummy."""
     x = design.x
     features = split.features
     magnitudes = np.hypot(x.mean[features], x.scale[features]) / x.scale[features]
@@ -123,7 +118,10 @@ def _split_by_pivoting(design: Design, features: Indices) -> StrengthSplit | Non
 
 
 def _is_strong_in_few_rows(design: Design, features: Indices) -> bool:
-    """Whether a share of the rows of tall data shows that no column is weak. More only add."""
+    """Whether a share of the rows of tall data shows that no column is weak.
+
+    Further rows can only add to what the other columns leave of each.
+    """
     if not isinstance(design, RowDesign) or design.storage.is_sparse:
         return False
     if design.n_samples < PROBE_STEP * max(10 * len(features), FEWEST_PROBED):
@@ -142,9 +140,7 @@ def _furthest_from_zero(design: Design, features: Indices) -> Indices:
 
 
 def _cancelling(design: Design, split: StrengthSplit) -> Indices:
-    """Return the positions of the weak columns, and of the strong ones with a large part in their
-    fits.
-    """
+    """Return the positions of the weak columns, and of the strong ones that they depend on."""
     cross_products = _gram(design, split.features)[np.ix_(split.strong, split.weak)]
     slopes = linalg.cho_solve((split.upper, False), cross_products)
     is_involved = np.abs(slopes).max(axis=1) > WEAK_VARIANCE**0.5
@@ -179,7 +175,7 @@ def _gram_of_rows(design: RowDesign, features: Indices, step: int) -> Floats:
 def _real_residuals(
     design: ExactDesign, split: StrengthSplit, noise: Floats
 ) -> tuple[Indices, Floats, Floats]:
-    """The weak columns whose residuals on the strong ones exceed their noise.
+    """Return the weak columns whose residuals on the strong ones exceed their noise.
 
     The result also has the combinations that give those residuals, and the residuals themselves.
     Both are divided by that noise.

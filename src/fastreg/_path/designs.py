@@ -18,8 +18,8 @@ from fastreg._path.units import UnitConversion
 from fastreg._types import Flags, Floats
 from fastreg._warnings import warn
 
-SCAN_PASSES = 6.0  # the work per value of X in the few scans of one fit
-SWEEP_PASSES = 60.0  # the work per value of a working set, in sweeps or in its own Gram matrix
+SCAN_PASSES = 6.0  # The work per value of X in the few scans of one fit.
+SWEEP_PASSES = 60.0  # The work per value of a working set, in sweeps or in its own Gram matrix.
 # Sorting the entries into rows and columns for X'X takes this many passes over them.
 SPARSE_SETUP_PASSES = 12.0
 # The sweeps of one fit take this many passes over the entries of the support.
@@ -35,7 +35,7 @@ MANY_TARGETS = 8
 # A cell is a set of rows that fall in the same folds. The moments of all cells may take this share
 # of the size of X.
 CELL_SHARE = 1.0
-GRAM_MISMATCH = 1e-4  # a given Gram matrix that is further off belongs to other data
+GRAM_MISMATCH = 1e-4  # A given Gram matrix that is further off belongs to other data.
 GRAM_PRECISION = 1e-12  # One that is further off than this, say in float32, is not used.
 
 
@@ -67,7 +67,7 @@ def sparse_moments_pay(data: Dataset, n_passes: float) -> bool:
     counts = storage.column_counts()
     n_entries = float(counts.sum())
     spare = n_entries * (n_passes - SPARSE_SETUP_PASSES) - ROWS_WORK / ENTRY_WORK
-    if spare <= n_entries**2 / storage.shape[0]:  # the fewest products that rows can give
+    if spare <= n_entries**2 / storage.shape[0]:  # Rows of equal length give the fewest products.
         return False
     lengths = storage.row_counts().astype(float)
     n_products = lengths @ lengths
@@ -158,10 +158,7 @@ def design_for_targets(source: Source, model: Model, alpha: float) -> Design:
 
 
 def _violators(design: Design, model: Model, alpha: float) -> Flags:
-    """Return the features that violate the KKT conditions at the start.
-
-    They stand in for the support.
-    """
+    """Flag the features that violate the KKT conditions at zero, as a guess at the support."""
     thresholds = alpha * UnitConversion(model, design).penalty.table[:, 0]
     return np.linalg.norm(design.correlations, axis=0) > thresholds
 

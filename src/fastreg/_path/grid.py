@@ -76,7 +76,7 @@ class GivenGrid(Grid):
 
 @dataclass(frozen=True)
 class AutomaticGrid(Grid):
-    """From the alpha at which the first penalised feature enters, down to eps times that.
+    """A grid from the alpha at which the first penalised feature enters, down to eps times that.
 
     An open grid goes on at the same spacing, and the search decides where to stop.
     """
@@ -134,7 +134,10 @@ def entry_alpha(problem: ScaledProblem) -> float:
 
 
 def _ridge_alpha(problem: ScaledProblem) -> float:
-    """At a large alpha, a feature with the gradient g explains 2 g^2 / (alpha l2) of y."""
+    """Return the alpha at which a ridge fit explains `RIDGE_START` of the variance of y.
+
+    At a large alpha, a feature with the gradient g explains 2 g^2 / (alpha l2) of it.
+    """
     _, l2, lower, upper = problem.scaled_penalty.table.T
     is_penalised = (l2 > 0) & (lower < upper)
     squares = (problem.null_gradient()[:, is_penalised] ** 2).sum(axis=0)

@@ -102,7 +102,7 @@ class NewtonProblem(ScaledProblem):
         return HeldOutPredictors(test, self.model.loss, coefs, segment.intercepts)
 
     def rough_degrees_of_freedom(self, is_used: Flags, alpha: float) -> float:
-        """Were the columns orthogonal, each would count by how little it is shrunk."""
+        """Count each column by how little it is shrunk, as if the columns were orthogonal."""
         l2 = self.scaled_penalty.table[is_used, 1]
         with np.errstate(over="ignore"):
             shrinkage = 1 / (1 + alpha * l2 / self.null_curvature)
@@ -113,7 +113,7 @@ class NewtonProblem(ScaledProblem):
         return 1.0 if self.penalty.factors.all() else ENTRY_MARGIN
 
     def has_minimum(self) -> bool:
-        """There is none just if the unpenalised features alone have none.
+        """Whether there is a minimum. There is none just if the unpenalised features have none.
 
         Where nothing at all is penalised, the path finds that out by itself.
         """

@@ -28,7 +28,7 @@ class PreparedProblems(NamedTuple):
 
     folds: Folds
     design: Design  # The design of all the rows.
-    # Those of one target are consecutive, in the order of `l1_ratios`.
+    # The objectives of one target are consecutive, in the order of `l1_ratios`.
     objectives: Sequence[Objective]
     grids: Floats  # A row of alphas for each objective.
     l1_ratios: Floats
@@ -76,7 +76,7 @@ def prepare_search(
     is_relaxed: bool,
     shares_grid: bool,
 ) -> PreparedProblems:
-    """If the search `is_relaxed`, the design must also serve least squares on any support."""
+    """Prepare a search. If it `is_relaxed`, the design also serves least squares on any support."""
     schema = folds.whole.schema
     by_ratio = [Objective.of(model, schema.n_features) for model in models]
     source, narrow = on_fewer_columns(folds.whole, _of_least_ratio(by_ratio), grid)

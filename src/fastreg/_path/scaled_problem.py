@@ -43,7 +43,7 @@ class Workload(NamedTuple):
 
 
 class ScaledProblem(ABC):
-    """`source` is the data of the design. Only rows that are not in memory are read from it."""
+    """An objective on a design. `source` is read only for rows that are not in memory."""
 
     # Whether the curvature of the null model is that of every other fit.
     has_constant_curvature: ClassVar[bool]
@@ -241,7 +241,7 @@ class ScaledProblem(ABC):
         return ScaledCoefs(segment.features[order], values, self.design.x.mean, self.design.x.scale)
 
     def _on_own_columns(self, fold: Fold) -> Fold:
-        """A sieved design has columns of its own, which the test rows must share."""
+        """Return the fold with test rows that have the same columns as a sieved design."""
         if not self.design.is_sieved or fold.test.rows is None:
             return fold
         return fold._replace(test=RowSource(replace(self.rows.data, sample=fold.test.rows.sample)))

@@ -13,6 +13,7 @@ class SupportGram:
     _design: Design | None = None
 
     def of(self, design: Design, features: Indices) -> Floats:
+        """Return Z'Z for these features. Entries are kept for as long as the design is the same."""
         if isinstance(design, MomentDesign | SparseMomentDesign):
             return design.gram_of(features)
         if design is not self._design or len(self._held) > MOST_HELD * len(features) + 100:
@@ -20,7 +21,8 @@ class SupportGram:
             self._panel = design.panel()
             self._held: Indices = features[:0]
             self._gram = np.empty((0, 0))
-        if len(new := np.setdiff1d(features, self._held)):
+        new = np.setdiff1d(features, self._held)
+        if len(new):
             self._extend(new)
         order = self._held.argsort()
         slots = order[self._held.searchsorted(features, sorter=order)]

@@ -11,7 +11,7 @@ from fastreg._design.linear_fit import OVERFLOW
 
 
 cdef class UnitConversion:
-    """A stack of designs counts as one design, whose features are those of each in turn."""
+    """Converts for one design. A stack counts as one, with the features of each design in turn."""
 
     cdef readonly object penalty
     cdef const double[:] lower, upper

@@ -12,7 +12,7 @@ import numpy as np
 from fastreg._path.candidates import with_more_candidates
 from fastreg._path.scaled_problem import ScaledProblem
 from fastreg._path.solutions import Solutions
-from fastreg._types import Floats, Indices
+from fastreg._types import Flags, Floats, Indices
 from fastreg._warnings import warn
 
 # From this many parameters per row, noise doubles the error on new rows.
@@ -29,7 +29,7 @@ SMALL_QUANTILE = 0.05
 
 
 def check_solution_units(problem: ScaledProblem, solutions: Solutions) -> None:
-    """Check the last of these solutions."""
+    """Warn if the units of the columns have let the last of these solutions interpolate."""
     n_rows = problem.design.n_samples
     if len(solutions.features) < int(INTERPOLATING * n_rows):
         return
@@ -91,7 +91,7 @@ def check_units(
     )
 
 
-def _widest_support(coef: Floats) -> np.ndarray:
+def _widest_support(coef: Floats) -> Flags:
     """Return which features are used by the target that uses the most."""
     return coef[np.count_nonzero(coef, axis=1).argmax()] != 0
 

@@ -24,14 +24,11 @@ GRADIENT_NOISE = 64 * np.finfo(float).eps
 PATIENCE = 10  # After this many exchanges with no fewer wrong variables, pivoting may be cycling.
 # If a projection leaves less than this share of a square, a second is needed for orthogonality.
 LITTLE_LEFT = 0.5
-STEPS_PER_FEATURE = 30  # the customary 3 is too few for collinear columns
+STEPS_PER_FEATURE = 30  # The customary 3 steps are too few for collinear columns.
 
 
-class NormalEquations(NamedTuple):
-    """The normal equations.
-
-    `products` and `unit` are as in `cholesky`, and `noise` is each column's.
-    """
+class GramSystem(NamedTuple):
+    """The normal equations, with each column's noise. The other fields are as in `cholesky`."""
 
     products: Floats
     unit: Floats
@@ -41,15 +38,13 @@ class NormalEquations(NamedTuple):
     def factor(self, free: Indices, least_rcond: float) -> ScaledCholesky | None:
         products = self.products.take(free, 0).take(free, 1)
         factor = cholesky(products, least_rcond, self.penalty, self.unit[free])
-        return (
-            factor if factor and above_noise(factor.rcond, factor.scale, self.noise[free]) else None
-        )
+        if factor is None or not above_noise(factor.rcond, factor.scale, self.noise[free]):
+            return None
+        return factor
 
 
 def by_pivoting(
-    equations: NormalEquations,
-    correlations: Floats,
-    slopes_on_rows: Callable[[Floats], Floats] | None,
+    equations: GramSystem, correlations: Floats, slopes_on_rows: Callable[[Floats], Floats] | None
 ) -> Floats | None:
     """Solve by block principal pivoting, or return None if a factor would lose the answer.
 
@@ -133,11 +128,9 @@ class _FreeColumns:
         self._along: Floats = np.empty(0)  # q'y
 
     def add(self, feature: int, column: Floats) -> bool:
-        """Add a column, unless it is dependent or only rounding would give it a positive
-        coefficient.
-        """
+        """Add a column, unless it is dependent or its slope is no more than rounding."""
         size = len(self.features)
-        (rest, along) = self._split(column)
+        rest, along = self._split(column)
         length = float(np.linalg.norm(rest))
         slope = float(rest @ self.residual)
         if size == len(self._r) or length <= GRADIENT_NOISE or slope <= GRADIENT_NOISE * length:
@@ -195,10 +188,11 @@ def _lawson_hanson(X: Floats, y: Floats) -> tuple[Floats, Floats]:
             return coef, free.residual
         slopes = free.residual @ X
         slopes[free.features] = 0.0
-        pulled = np.argsort(-slopes)[: np.count_nonzero(slopes > GRADIENT_NOISE * left)]
-        if not any(free.add(feature, X[:, feature]) for feature in pulled):
+        violators = np.argsort(-slopes)[: np.count_nonzero(slopes > GRADIENT_NOISE * left)]
+        if not any(free.add(feature, X[:, feature]) for feature in violators):
             return coef, free.residual
-        while ((goal := free.fit()) < 0).any():  # go towards it until a coefficient reaches zero
+        # Move towards the unconstrained fit until a coefficient reaches zero, and drop that one.
+        while ((goal := free.fit()) < 0).any():
             start = coef[free.features]
             falling = np.flatnonzero(goal < 0)
             shares = start[falling] / (start - goal)[falling]

@@ -25,6 +25,8 @@ cdef enum:
     REFRESH_STEPS = 32
     STRETCH = 512  # This many values of each vector stay in cache through the parts of an update.
 
+WIDEST_BLOCK = WIDEST
+
 
 cdef struct Squares:  # Three squared norms of each target's gradient.
     double plain[WIDEST]
@@ -33,9 +35,10 @@ cdef struct Squares:  # Three squared norms of each target's gradient.
 
 
 cdef class BlockDescent:
-    """`inverse` is the preconditioner, and `inverse_diagonal` is one over the system's diagonal.
+    """The iterations of one block of targets.
 
-    Both are zero for a column that is left out. Unless it `needs_gap`, a target may also stop at a
+    `inverse` is the preconditioner, and `inverse_diagonal` is one over the system's diagonal. Both
+    are zero for a column that is left out. Unless it `needs_gap`, a target may also stop at a
     gradient that is too small to hide one.
     """
 
@@ -80,7 +83,6 @@ cdef class BlockDescent:
         """Return a view of the solutions, and whether all converged. Each y has length 1 or 0."""
         cdef Py_ssize_t n_steps = 0, k
         cdef Meter meter = Meter(0.0, 0.0)
-        cdef bint is_finished
         self.residuals = ys
         self.decreases = np.zeros((min(max_iter, 64) + 1, self.count))
         with nogil:
@@ -90,7 +92,7 @@ cdef class BlockDescent:
                 self.first_slopes[k] = self.squares.scaled[k]
                 self.last_squares[k] = INFINITY
                 self.is_done[k] = k >= self.count
-            while not (is_finished := self.is_finished()) and n_steps < max_iter:
+            while not self.is_finished() and n_steps < max_iter:
                 if n_steps + 1 == self.decreases.shape[0]:
                     with gil:
                         self.decreases = np.resize(self.decreases, (2 * n_steps, self.count))
@@ -103,7 +105,7 @@ cdef class BlockDescent:
                         self.is_done[k] |= self.has_settled(k, n_steps)
         if counters.reports is not None:
             counters.reports.append({"ridge_steps": n_steps})
-        return self.vectors.base[0].reshape(-1, self.step).T[:self.count], is_finished
+        return self.vectors.base[0].reshape(-1, self.step).T[:self.count], self.is_finished()
 
     cdef bint is_finished(self) noexcept nogil:
         cdef bint is_finished = True

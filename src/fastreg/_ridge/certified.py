@@ -19,7 +19,7 @@ from fastreg._types import Floats, Indices
 
 # The fitted values are certified to this share of the spread of y.
 CERTIFIED_TOL = 1e-9
-FEWEST_STEPS = 25  # With a smaller budget, they would seldom finish.
+FEWEST_STEPS = 25  # With a smaller budget, conjugate gradients would seldom finish.
 # The work of each entry of a square matrix, from making it to estimating its condition.
 SQUARE_WORK = 25.0
 LEAST_STEP_WORK = 3e4  # The work of a step on any X, with its share of setting up the iteration.
@@ -41,7 +41,7 @@ def affordable_steps(data: Dataset) -> int:
 
 
 class Certified(RidgeSystem):
-    """`make_direct` gives the same problem in a direct form, which takes over for good."""
+    """Iterates until a solve is not certified. The system of `make_direct` then takes over."""
 
     method = "sparse_cg"
 

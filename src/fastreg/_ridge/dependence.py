@@ -22,11 +22,11 @@ LEAST_PIVOT = 1e-10
 STRAY_PART = 100.0
 # The widest ratio of units among dependent columns. The least norm loses its square in accuracy.
 WIDEST_UNITS = 1e4
-PARTS = 8  # null vectors are checked in groups, whose images take no more than an eighth of X
+PARTS = 8  # Null vectors are checked in groups, whose images take no more than an eighth of X.
 
 
 class Filled(NamedTuple):
-    products: Floats  # G + N S N'
+    products: Floats  # This is G + N S N'.
     nullity: int  # The number of directions that were filled in.
 
 

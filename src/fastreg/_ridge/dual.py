@@ -27,9 +27,9 @@ from fastreg._ridge.system import LEAST_SHARE, DirectSystem, penalties_at_once
 from fastreg._ridge.tiers import TieredCut, cut_in_tiers, drops_signal, expand
 from fastreg._types import Flags, Floats, Indices
 
-STRAY_SHARE = 1e-20  # a row with less of its square outside the span of X is inside it
-FEW_PENALTIES = 4  # a Cholesky factor for each costs less than one eigendecomposition
-ACCURATE_RCOND = 1e-5  # an eigendecomposition this well conditioned keeps eleven digits
+STRAY_SHARE = 1e-20  # A row with less of its square outside the span of X is inside it.
+FEW_PENALTIES = 4  # A Cholesky factor for each costs less than one eigendecomposition.
+ACCURATE_RCOND = 1e-5  # An eigendecomposition this well conditioned keeps eleven digits.
 # The final fit takes this many targets at a time, which repays a pass over X.
 TARGETS_AT_ONCE = 512
 
@@ -40,7 +40,7 @@ class AccurateSpectrum(NamedTuple):
     """A spectrum of all the penalties, so accurate that the final fit needs no other factor."""
 
     band: Spectrum
-    squares: Floats  # the eigenvalues of K
+    squares: Floats  # The eigenvalues of K.
     penalty: float  # The least of the penalties.
 
 
@@ -57,15 +57,17 @@ class Dual(DirectSystem):
         if self._large:
             self._others = np.delete(self._others, self._large.features)
         norms = design.norms[self._others]
-        self._filling = float(norms @ norms) / self.n_rows  # a middling eigenvalue
+        # The null space of centring is filled with this mean eigenvalue of K.
+        self._filling = float(norms @ norms) / self.n_rows
         self._accurate: AccurateSpectrum | None = None
 
     def fit(self, alphas: Floats) -> LinearFit:
         penalties = self.design.scaled(alphas / self.weight)
+        has_products = "_products" in vars(self)  # Once they are made, an iteration saves nothing.
         coef = None
         if self._accurate and penalties.min() >= self._accurate.penalty:
             coef = self._solve_by_spectrum(self._accurate, penalties)
-        elif "_products" not in vars(self) and 0 < penalties.min() == penalties.max():
+        elif not has_products and 0 < penalties.min() == penalties.max():
             coef = None if self.orthogonal else self._solve_by_iteration(penalties[0])
         if coef is None:
             return super().fit(alphas)
@@ -90,11 +92,8 @@ class Dual(DirectSystem):
 
         y = design.targets[targets]
         coef, left_over = step(y)
-        if (
-            factor is None
-            or inverse is None
-            or factor.rcond < factors.exact_rcond(design.data.schema.dtype)
-        ):
+        exact_rcond = factors.exact_rcond(design.data.schema.dtype)
+        if factor is None or inverse is None or factor.rcond < exact_rcond:
             coef += step(y - design.apply(coef) - left_over)[0]
         return np.divide(coef, design.size, out=coef)
 
@@ -173,26 +172,26 @@ class Dual(DirectSystem):
             diagonal = (squares @ piece.filters)[:, None, :]
             # A row that alone holds a huge value has a dual too small to survive the others' noise.
             sizes = np.abs(duals)
-            lost = sizes < LEAST_SHARE * sizes.max(axis=0) - typical * diagonal
+            is_lost = sizes < LEAST_SHARE * sizes.max(axis=0) - typical * diagonal
             if not band.whitening.is_own_image:
                 # In directions that X does not span, the penalty acts alone.
                 rest = self._basis.rest
                 penalty = self.design.scaled(penalties[piece.chosen])
                 shares = (rest**2).sum(axis=1)
-                stray = shares > STRAY_SHARE
-                duals[stray] = duals[stray] * penalty + (rest[stray] @ (y @ rest).T)[:, :, None]
-                diagonal[stray] = diagonal[stray] * penalty + shares[stray, None, None]
-                lost[stray] = False
-            duals[lost] = np.nan
+                is_stray = shares > STRAY_SHARE
+                duals[is_stray] = (
+                    duals[is_stray] * penalty + (rest[is_stray] @ (y @ rest).T)[:, :, None]
+                )
+                diagonal[is_stray] = diagonal[is_stray] * penalty + shares[is_stray, None, None]
+                is_lost[is_stray] = False
+            duals[is_lost] = np.nan
             duals /= np.where(
                 diagonal > 0, diagonal * self.design.sample.roots[:, None, None], np.nan
             )
             yield piece.chosen, duals
 
     def pruned_scores(self, per_target: bool) -> Floats | None:
-        """Return the `contending_scores` of the last spectra, if that is quicker and needs no
-        refits.
-        """
+        """Return the last spectrum's `contending_scores`, if that is quicker and exact."""
         is_even = self.design.sample.weights.max() <= 0.5
         if not (self._accurate and is_even and len(self.y_mean) >= cost.FEWEST_PRUNED_TARGETS):
             return None
@@ -202,10 +201,7 @@ class Dual(DirectSystem):
 
     @cached_property
     def _noise(self) -> Floats:
-        """Each column's noise.
-
-        It includes their rounding, unless some may have been computed from others.
-        """
+        """Each column's noise, with its rounding unless some may have been computed from others."""
         if self._first_trust > Trust.DIGITS:
             return self._least_noise
         design = self.design
@@ -213,7 +209,9 @@ class Dual(DirectSystem):
         may_depend, errors = design.data.precision().rounding(
             design.magnitudes * to_stored, design.norms * to_stored
         )
-        return self._least_noise + errors / to_stored * may_depend[design.norms > 0].all()
+        if not may_depend[design.norms > 0].all():
+            return self._least_noise
+        return self._least_noise + errors / to_stored
 
     def _is_above_noise(self, square: float) -> bool:
         most = (self._least_noise + MOST_ROUNDING * self.design.norms)[self._others]
@@ -221,10 +219,7 @@ class Dual(DirectSystem):
 
     @cached_property
     def _products(self) -> Floats:
-        """K without the large columns.
-
-        The null space of centring is filled: y has no part in it.
-        """
+        """K without the large columns. Centring's null space, where y has no part, is filled."""
         return self.design.row_products(self._others, self._filling)
 
     @cached_property
@@ -254,7 +249,7 @@ class Dual(DirectSystem):
 
     @cached_property
     def _cut(self) -> TieredCut:
-        """All columns share one trust, since those of a tier are reduced together."""
+        """The cut in the rank. All columns share one trust, since a tier is reduced as a whole."""
 
         def cut_at(trust: Indices) -> TieredCut:
             level = Trust(trust[0])
@@ -307,7 +302,7 @@ class Dual(DirectSystem):
         smallest = squares[0] + penalties[0]
         if smallest <= factors.TRUSTED_RCOND * squares[-1] or not self._is_above_noise(smallest):
             return None
-        del self._eigen  # this band serves every penalty that is left
+        del self._eigen  # This band serves every penalty that is left.
         shifted = squares[:, None] + penalties
         whitening = self._centred(np.divide(vectors, np.sqrt(shifted[:, 0]), out=vectors))
         band = Spectrum(chosen, whitening, shifted[:, :1] / shifted)
@@ -316,9 +311,7 @@ class Dual(DirectSystem):
         return band
 
     def _trusted_inverse(self, penalty: float) -> Inverse | None:
-        """Return an inverse that needs no refinement, even if the rows differ in size, or else
-        None.
-        """
+        """Return an inverse if it needs no refinement, even where the rows differ in size."""
         factor = self._cholesky(penalty)
         if factor is None:
             return None

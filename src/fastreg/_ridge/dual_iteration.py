@@ -18,9 +18,10 @@ FLOAT32_RCOND = 1e-6
 RESIDUALS = {4: 1e-10, 8: 1e-12}
 # Float32 products cost one step for so many rows, by the bytes in a value of X.
 ROWS_PER_STEP = {4: 32, 8: 48}
-FEWEST_PLAIN_STEPS = 16  # only a nearly orthogonal A would finish in fewer
+FEWEST_PLAIN_STEPS = 16  # Only a nearly orthogonal A would finish in fewer steps.
 PRECONDITIONED_STEPS = 12  # Each preconditioned step gains a digit at the very least.
-GRACE = 2  # After this many steps, their rate must promise to finish within the budget.
+# After this many steps, their rate must be enough to finish within the budget.
+UNTESTED_STEPS = 2
 WIDEST_RANGE = 1e12  # Norms within this factor of 1 keep float32 products within range.
 # A target's preconditioned steps cost as much as the products of this many rows.
 ROWS_PER_TARGET = 32
@@ -32,7 +33,7 @@ def repays_iteration(design: CentredOperator, features: Indices, n_targets: int)
     norms = norms[norms > 0]
     return bool(
         n_rows >= cost.FEWEST_ITERATED_ROWS + ROWS_PER_TARGET * (n_targets - 1)
-        and len(norms) >= 1.5 * n_rows  # nearly square data is seldom conditioned well enough
+        and len(norms) >= 1.5 * n_rows  # Nearly square data is seldom conditioned well enough.
         and not design.storage.is_sparse
         and 1 / WIDEST_RANGE < norms.min() <= norms.max() < WIDEST_RANGE
     )
@@ -75,7 +76,7 @@ def solve(
             return iteration.solution * lengths
         # The steps already taken are a sunk cost, so only part of them counts against the budget.
         steps_left = min(budget, 2 * budget - n_steps)
-        is_behind = n_steps >= GRACE and size > goal ** (n_steps / (n_steps + steps_left))
+        is_behind = n_steps >= UNTESTED_STEPS and size > goal ** (n_steps / (n_steps + steps_left))
         if is_behind or not iteration.step():
             return None
         n_steps += 1

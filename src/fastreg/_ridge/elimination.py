@@ -28,12 +28,12 @@ from fastreg._ridge.matrix_free import (
 from fastreg._types import Flags, Floats, Indices
 
 FULL = 0.25  # A column that is stored in this share of the rows is a measurement, and no dummy.
-FEWEST_SHARED_ROWS = 3  # rarer columns, such as the words of one document, share rows by chance
+FEWEST_SHARED_ROWS = 3  # Rarer columns, such as the words of one document, share rows by chance.
 MOST_SUSPECTS = 256  # The cross-products of at most this many columns are examined.
 # This many columns may always be made dense. More must fit within the size of X.
 FEWEST_ELIMINATED = 32
-WEAK = 1e-7  # an eigenvalue of the columns' correlations that an iteration may overlook
-STRAY_PART = 1e-5  # a column with a smaller part in the weak directions has none
+WEAK = 1e-7  # An iteration may overlook a smaller eigenvalue of the columns' correlations.
+STRAY_PART = 1e-5  # A column with a smaller part in the weak directions has none.
 # A unit vector's residual that is shorter than this may be only the error of its solve.
 SPANNED = 1e-9
 CHANCE = 25.0  # An unrelated column does not explain this many squared standard errors.
@@ -45,7 +45,7 @@ class _Directions(NamedTuple):
 
     vectors: Floats
     lengths: Floats  # The lengths of their images.
-    noise: Floats  # the length of an image that float64 arithmetic could have made
+    noise: Floats  # The length of an image that float64 arithmetic could have made.
 
     @classmethod
     def of(cls, design: CentredOperator, features: Indices) -> "_Directions":
@@ -64,9 +64,7 @@ def _noise_along(
 
 
 def suspects(design: CentredOperator) -> Indices:
-    """Return the columns that might nearly depend on others: those that are full, or in
-    odd units.
-    """
+    """Return the columns that might nearly depend on others: full ones, and any in odd units."""
     fill = design.storage.fill()
     return np.flatnonzero(in_odd_units(design.norms, fill) | ((fill >= FULL) & (design.norms > 0)))
 
@@ -77,18 +75,13 @@ def most_eliminated(design: CentredOperator) -> int:
 
 
 def _fullest(design: CentredOperator, features: Indices, count: int) -> Indices:
-    """Pick the fullest columns.
-
-    Those on the same rows are likeliest to be dependent, and stay together.
-    """
+    """Pick the fullest columns, keeping together those on the same rows, which may be dependent."""
     order = np.lexsort((_first_rows(design, features), -design.storage.fill()[features]))
     return np.sort(features[order[:count]])
 
 
 def on_shared_rows(design: CentredOperator) -> Indices:
-    """Return columns that seem to be stored in the same rows as another, as a level's own trends
-    are.
-    """
+    """Return the columns that seem to share their rows with another, as a level's trends do."""
     counts = np.rint(design.storage.fill() * design.storage.shape[0]).astype(np.int64)
     features = np.flatnonzero((counts >= FEWEST_SHARED_ROWS) & (design.norms > 0))
     keys = counts[features] * design.storage.shape[0] + _first_rows(design, features)
@@ -127,9 +120,7 @@ def _has_part(directions: Floats) -> Indices:
 
 
 def _correlations(design: CentredOperator, features: Indices) -> Floats:
-    """Return the correlations about the means, even with no intercept: dummies can stand in for
-    one.
-    """
+    """Return the correlations about the means, since dummies can stand in for an intercept."""
     ones = np.ones((len(design.sample.rows), 1))
     _, products = design.storage.take_columns(features).cross_products(design.sample, ones)
     means = products[-1, :-1]
@@ -142,9 +133,7 @@ def _correlations(design: CentredOperator, features: Indices) -> Floats:
 def solve_by_elimination(
     others: MatrixFreeSolver, ys: Floats, penalty: float, tol: float
 ) -> Floats:
-    """Return the coefficients of all columns, with those that `others` excludes solved for
-    directly.
-    """
+    """Return all the coefficients. Those that `others` excludes are solved for directly."""
     design = others.design
     coefs = others.solve(ys, penalty, tol)
     residuals = ys - design.apply(coefs)
@@ -181,7 +170,7 @@ def solve_by_elimination(
 
 
 def _orthonormal_moves(design: CentredOperator, features: Indices) -> tuple[Floats, Floats, Floats]:
-    """A basis for these columns' coefficients, its images, and the rounding that each may hold.
+    """Return a basis for these columns' coefficients, its images, and the rounding of each.
 
     The images are orthonormal, but for exact dependences, whose images are zero.
     """

@@ -51,7 +51,8 @@ def require_memory_to_factor(data: Dataset, method: str, advice: str) -> None:
     """Refuse to factor a sparse X whose square matrices would dwarf it."""
     n_rows = len(data.sample.rows)
     n_features = data.schema.n_features
-    if data.storage.is_sparse and (short := min(n_rows, n_features)) > cost.LARGEST_SPARSE_DIRECT:
+    short = min(n_rows, n_features)
+    if data.storage.is_sparse and short > cost.LARGEST_SPARSE_DIRECT:
         raise ValueError(
             f"{method} on sparse X of {n_rows:,} x {n_features:,} would need up to "
             f"{DIRECT_MATRICES * 8e-9 * short**2:,.0f} GB, for dense matrices of {short:,} x "
@@ -74,7 +75,7 @@ class RidgeOptions:
     centred: bool
     least_alpha: float = 0.0
     positive: bool = False
-    solver: str = "auto"  # or "cholesky", "svd" or "sparse_cg"
+    solver: str = "auto"  # The others are "cholesky", "svd" and "sparse_cg".
     tol: float = 1e-6
     max_iter: int | None = None
     scaling: ColumnScaling = NO_SCALING
@@ -97,18 +98,18 @@ class RidgeOptions:
     def _form(self, source: Source) -> RidgeSystem:
         data = source.rows
         if data and self.positive and (is_wide(data) or not is_factorable(data)):
-            exact = data.schema.n_features <= cost.LARGEST_NONNEGATIVE or not self.least_alpha
-            return PositiveWide(self._operator(data), exact and is_factorable(data), self.max_iter)
+            is_narrow = data.schema.n_features <= cost.LARGEST_NONNEGATIVE
+            by_active_sets = (is_narrow or not self.least_alpha) and is_factorable(data)
+            return PositiveWide(self._operator(data), by_active_sets, self.max_iter)
         if self.positive:
             return PositivePrimal(source, self.centred, least_alpha=self.least_alpha)
-        if data and (
-            self.solver == "sparse_cg" or (self.solver == "auto" and not is_factorable(data))
-        ):
+        if not data:
+            return self._direct(source)
+        if self.solver == "sparse_cg" or (self.solver == "auto" and not is_factorable(data)):
             make_direct = partial(self._direct, source) if can_fall_back(data) else None
             return Iterative(self._operator(data), self.tol, self.max_iter, make_direct)
-        if data:
-            require_memory_to_factor(data, f"solver={self.solver!r}", "Use solver='auto'.")
-        if data and self._may_iterate(data) and (n_steps := affordable_steps(data)):
+        require_memory_to_factor(data, f"solver={self.solver!r}", "Use solver='auto'.")
+        if self._may_iterate(data) and (n_steps := affordable_steps(data)):
             return Certified(self._operator(data), n_steps, partial(self._direct, source))
         return self._direct(source)
 

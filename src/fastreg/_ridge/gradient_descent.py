@@ -10,7 +10,7 @@ from fastreg._design.linear_fit import LinearFit
 from fastreg._types import Floats
 
 POWER_STEPS = 30  # This many steps come well within the factor of two that a stable step allows.
-ROUNDING = 1e-9  # a stable step never raises the loss by this share of its first value
+ROUNDING = 1e-9  # A stable step never raises the loss by this share of its first value.
 
 
 class DescentResult(NamedTuple):
@@ -81,4 +81,4 @@ def _steepest_curvature(design: CentredOperator, scale: Floats, penalty: float) 
         vector = (design.correlate(design.apply(coef)) + penalty * coef) / scale
         length = float(np.linalg.norm(vector))
         vector /= length or 1.0
-    return max(length, 1.0)  # its diagonal is all ones
+    return max(length, 1.0)  # The Hessian's diagonal is all ones.

@@ -17,7 +17,7 @@ HEAVY = 300.0
 # This quantile of the rows' lengths is ordinary, so a quarter of them may be heavy.
 ORDINARY_QUANTILE = 0.75
 N_PROBES = 4  # The rows' lengths are estimated from this many random mixes of the columns.
-FEWEST_NEWCOMERS = 50  # At least this many columns join the working set in a round.
+FEWEST_ADDED = 50  # At least this many columns join the working set in a round.
 MOST_FEATURES = 2500  # With this many features in the working set, a round takes about a minute.
 MOST_ROUNDS = 30
 
@@ -26,7 +26,7 @@ def has_heavy_rows(design: CentredOperator) -> bool:
     rng = np.random.default_rng(0)
     roots = design.sample.roots
     mixes = design.apply(rng.standard_normal((N_PROBES, len(design.norms)))) / roots
-    if design.centred:  # a heavy row drags the mean with it, but not the median
+    if design.centred:  # A heavy row drags the mean with it, but not the median.
         mixes -= np.median(mixes, axis=1, keepdims=True)
     lengths = np.linalg.norm(mixes, axis=0) * roots
     return bool(lengths.max() > HEAVY * np.quantile(lengths, ORDINARY_QUANTILE))
@@ -43,10 +43,10 @@ def by_working_sets(design: CentredOperator, y: Floats, penalty: float) -> Float
     for _ in range(MOST_ROUNDS):
         slopes = design.correlate(residual[None])[0] / scale
         slopes[features] = 0.0
-        n_pulled = np.count_nonzero(slopes > GRADIENT_NOISE * np.linalg.norm(residual))
-        if not n_pulled:
+        n_violators = np.count_nonzero(slopes > GRADIENT_NOISE * np.linalg.norm(residual))
+        if not n_violators:
             return coef
-        count = min(int(n_pulled), max(len(features), FEWEST_NEWCOMERS), most - len(features))
+        count = min(int(n_violators), max(len(features), FEWEST_ADDED), most - len(features))
         if count <= 0:
             return None
         features = np.union1d(features, np.argsort(-slopes)[:count])

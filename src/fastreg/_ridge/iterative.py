@@ -17,12 +17,12 @@ from fastreg._ridge.system import RidgeSystem
 from fastreg._types import Floats, Indices
 from fastreg._warnings import warn
 
-STEPS_PER_DIMENSION = 10  # exact arithmetic would need one
-FEWEST_STEPS = 1000
+STEPS_PER_DIMENSION = 10  # Exact arithmetic would need one step for each dimension.
+FEWEST_STEPS = 1000  # The default limit is at least this, since steps on a small X cost little.
 
 
 class Iterative(RidgeSystem):
-    """`make_direct` gives the same problem in a direct form, if that is allowed.
+    """Iterates, and falls back on the system of `make_direct` if there is one.
 
     A `max_iter` of the user's bounds the work, so no other method follows a solve that it stops.
     """
@@ -46,8 +46,8 @@ class Iterative(RidgeSystem):
 
     def solve(self, penalty: float, targets: Indices) -> Floats:
         scaled = self.design.scaled(penalty)
-        is_hopeless = self._has_too_many_weak_columns(scaled)
-        if is_hopeless and self._make_direct:
+        is_too_dependent = self._has_too_many_weak_columns(scaled)
+        if is_too_dependent and self._make_direct:
             return self._solve_directly(penalty, targets)
 
         excluded = self._weak_columns(scaled)
@@ -59,7 +59,7 @@ class Iterative(RidgeSystem):
         if shortfall and may_go_on and self._make_direct:
             return self._solve_directly(penalty, targets)
 
-        if is_hopeless:
+        if is_too_dependent:
             shortfall = Shortfall.NEAR_DEPENDENCE
         if shortfall:
             warn(shortfall.value.format(max_iter=self.max_iter), ConvergenceWarning)

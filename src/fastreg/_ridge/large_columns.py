@@ -15,8 +15,8 @@ from fastreg._linalg import factors, tiled
 from fastreg._types import Floats, Indices
 
 # A square of this many times the other columns' middling eigenvalue would cost four digits.
-DWARFING = 1e4
-DISTINCT_RCOND = 1e-5  # large columns that are more alike than this are left among the others
+LARGE_RATIO = 1e4
+DISTINCT_RCOND = 1e-5  # Large columns that are more alike than this are left among the others.
 
 
 class LargeColumns(NamedTuple):
@@ -30,9 +30,7 @@ class LargeColumns(NamedTuple):
         return tiled.product(y, self.inverse) - tiled.product(duals, explained)
 
     def all_coefs(self, design: CentredOperator, solved: Floats) -> Floats | None:
-        """Return all coefficients by block elimination, from [y; L'] times the inverse of B B' +
-        penalty.
-        """
+        """Return all coefficients by block elimination, given [y; L'] (B B' + penalty)^-1."""
         of_y, of_columns = np.vsplit(solved, [len(solved) - len(self.features)])
         factor = factors.cholesky(of_columns @ self.columns, DISTINCT_RCOND, 1.0)
         if factor is None:
@@ -52,7 +50,7 @@ def find_large_columns(design: CentredOperator) -> LargeColumns | None:
     if n_others < 1 or not np.isfinite(squares.sum()):
         return None
     middling = np.partition(squares, n_others - 1)[:n_others].sum() / n_rows
-    features = np.flatnonzero(squares / DWARFING > middling)
+    features = np.flatnonzero(squares / LARGE_RATIO > middling)
     if not (middling and 0 < len(features) <= n_rows // 2):
         return None
     columns = design.columns(features).T

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class LeaveOneOut:
     """Leave-one-out errors of the rows in memory that have weight.
 
-    Columns are standardised only once.
+    Columns are standardised once, on all the rows, and not again without each.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class LeaveOneOut:
     def mean_squares(self, per_target: bool) -> Floats:
         """Return the weighted mean squares by target and alpha.
 
-        Only the best alpha's is surely finite.
+        Those that are proved not to be the least may be infinite.
         """
         pruned = self._shortcut.pruned_scores(per_target)
         if pruned is not None:
@@ -91,10 +91,7 @@ class LeaveOneOut:
 def leave_one_out_in_chunks(
     source: "DaskSource", alphas: Floats, centred: bool, scaling: ColumnScaling
 ) -> tuple[RidgeSystem, SquaredErrors, float]:
-    """Take two passes.
-
-    Return the system of all rows, their errors, and the mean weight of a row.
-    """
+    """Return the system of all rows, their errors, and the mean weight of a row, in two passes."""
     system = RidgeOptions(centred, alphas.min(), scaling=scaling).system(source)
     assert isinstance(system, Primal)
     leverages = Leverages(system, alphas)
@@ -130,8 +127,9 @@ _Sums = tuple[Indices, Floats, Indices, Indices]
 def _sum_squares(
     visit: Callable[[Consumer[_Sums]], list[_Sums]], weights: Floats, n_targets: int, n_alphas: int
 ) -> tuple[Floats, Indices, Flags]:
-    """Return weighted sums by target and alpha, the rows that some lack, and which alphas lack
-    each.
+    """Return the weighted sums of squares by target and alpha, and what they lack.
+
+    That is the rows on which the shortcut failed, and for each the alphas at which it did.
     """
 
     def add(at: slice, chosen: Indices, errors: Floats) -> _Sums:

@@ -35,11 +35,16 @@ class Leverages:
         self.centred = system.centred
         moments = system.moments
         self.column_scale = system.column_scale
-        self.origin = moments.origin * moments.unit * system.centred
-        self.offset = moments.offset * moments.unit * system.centred
+        # The centre of [X, y] is `origin + offset`.
+        if system.centred:
+            self.origin = moments.origin * moments.unit
+            self.offset = moments.offset * moments.unit
+        else:
+            self.origin = self.offset = np.zeros(len(moments.unit))
+        # The intercept adds this to each row's leverage, for each unit of the row's weight.
+        self._intercept_leverage = 1.0 if system.centred else 0.0
         self.x_spread = system.x_spread
         self.y_unit = system.y_unit
-        self.n_rows = system.n_rows
 
     def visit(self, block: Dataset, consume: Consumer[Result], wanted: slice) -> list[Result]:
         """Pass on the errors of the rows of `block.sample`, a piece at a time."""
@@ -50,7 +55,7 @@ class Leverages:
         bases = [band.whitening.basis * block.x_unit[:, None] for band in bands]
         offset = self.offset[:p] / block.x_unit
 
-        def judge(at: slice, X: Floats) -> list[Result]:
+        def visit_rows(at: slice, X: Floats) -> list[Result]:
             X -= offset
             y = block.targets[rows[at]] * block.y_unit - self.origin[p:] - self.offset[p:]
             y /= self.y_unit
@@ -59,7 +64,8 @@ class Leverages:
                 whitened = tiled.product(X, basis)
                 squares = whitened**2
                 for piece in band.pieces(penalties_at_once(max(X.shape) * y.shape[1])):
-                    slack = 1 - shares[at, None] * (squares @ piece.filters + self.centred)
+                    per_weight = squares @ piece.filters + self._intercept_leverage
+                    slack = 1 - shares[at, None] * per_weight
                     slack[slack < LEAST_SHARE] = np.nan
                     errors = piece.combined(whitened)
                     to_left_out_errors(errors, y, slack)
@@ -67,22 +73,19 @@ class Leverages:
             return results
 
         depth = p + block.targets.shape[1] * (wanted.stop - wanted.start)
-        parts = block.storage.map_rows(rows, self.origin[:p] / block.x_unit, judge, depth)
+        parts = block.storage.map_rows(rows, self.origin[:p] / block.x_unit, visit_rows, depth)
         return [result for part in parts for result in part]
 
     def of_singletons(self, data: Dataset, positions: Indices) -> Floats:
-        """Return the errors of the rows at these positions.
-
-        They are NaN if a row has no column to itself.
-        """
+        """Return the errors of these rows, with NaN for one that has no column to itself."""
         p = data.schema.n_features
         weights = data.sample.weights[positions, None]
         features = np.arange(p, dtype=np.intp)
         X = data.storage.gather(data.sample.rows[positions], features).T * data.x_unit
         X = X - self.origin[:p] - self.offset[:p]
         sizes = np.abs(X) / np.where(self.x_spread > 0, self.x_spread, np.inf)
-        is_whole = weights * sizes**2 >= WHOLE_VARIANCE * (1 - self.centred * weights)
-        columns = (is_whole * self.x_spread).argmax(axis=1)
+        is_whole = weights * sizes**2 >= WHOLE_VARIANCE * (1 - self._intercept_leverage * weights)
+        columns = np.where(is_whole, self.x_spread, 0.0).argmax(axis=1)
         errors = np.full((len(X), data.targets.shape[1], self.n_alphas), np.nan)
         alone = np.flatnonzero(self._differ_only_at(data, positions, columns))
         X = X[alone]
@@ -91,11 +94,11 @@ class Leverages:
         for band in self.spectra:
             basis = band.whitening.basis
             whitened = tiled.product(X, basis)
-            pulls = (whitened * basis[columns]) @ band.filters
-            own = pulls * X[np.arange(len(X)), columns, None]
-            pulls[own <= LEAST_OWN_SHARE * (whitened**2 @ band.filters)] = np.nan
+            solved = (whitened * basis[columns]) @ band.filters
+            own = solved * X[np.arange(len(X)), columns, None]
+            solved[own <= LEAST_OWN_SHARE * (whitened**2 @ band.filters)] = np.nan
             where = np.ix_(alone, np.arange(errors.shape[1]), band.chosen)
-            errors[where] = band.combined(basis[columns]) / (weights * pulls)[:, None, :]
+            errors[where] = band.combined(basis[columns]) / (weights * solved)[:, None, :]
         return errors
 
     def _differ_only_at(self, data: Dataset, positions: Indices, columns: Indices) -> Flags:
@@ -105,6 +108,7 @@ class Leverages:
         for at in blocks(slice(0, len(columns)), max(COMPARED_VALUES // len(rows), 1)):
             values = data.storage.gather(rows, columns[at])
             each = np.arange(len(values))
-            differs = values != self.centred * values[each, positions[at] - 1, None]
+            constants = values[each, positions[at] - 1, None] if self.centred else 0.0
+            differs = values != constants
             found[at] = differs[each, positions[at]] & (differs.sum(axis=1) == 1)
         return found

@@ -13,17 +13,15 @@ import numpy as np
 from fastreg._design.centred import CentredOperator
 from fastreg._linalg.rank_revealing import graded_qr
 from fastreg._native.threads import blocks
-from fastreg._ridge.block_descent import FLAT, LEAST_TOL, BlockDescent
+from fastreg._ridge.block_descent import FLAT, LEAST_TOL, WIDEST_BLOCK, BlockDescent
 from fastreg._ridge.normal_operator import normal_operator
 from fastreg._types import Flags, Floats, Indices
 
-SAME_UNIT = 16.0  # columns whose stored values are within this factor of the median share a scale
-HEAVY = 16.0  # a column with this many times the mean square is scaled down to that
+SAME_UNIT = 16.0  # Columns whose stored values are within this factor of the median share a scale.
+HEAVY = 16.0  # A column with this many times the mean square is scaled down to that.
 TALL_SHARE = 0.8  # X counts as tall with this many rows for each column.
 HOLDING_PENALTY = 1e-6  # A penalty of this share of the largest square holds the null space.
-# A block has at most this many targets, and no more coefficients than the second number.
-WIDEST_BLOCK = 16
-BLOCK_COEFFICIENTS = 2**20
+BLOCK_COEFFICIENTS = 2**20  # A block of targets has at most about this many coefficients.
 # At most this many solves go into finding how columns in odd units depend on others.
 MOST_PROBES = 16
 PROBE_TOL = 1e-12  # The tolerance of such a solve.
@@ -110,9 +108,9 @@ class MatrixFreeSolver:
         return 1 / diagonal
 
     def _of_least_norm(self, coefs: Floats, ys: Floats, tol: float) -> Floats | None:
-        """Rescaling changed the norm that is least, along null vectors with odd columns in them.
+        """Return the minimum of least norm, or None if that cannot be reached from this one.
 
-        Returns None if the least norm cannot be reached without leaving the minimum.
+        Rescaling changed the norm that is least, along null vectors with odd columns in them.
         """
         null = self._odd_null_vectors
         if null is None:
@@ -124,7 +122,7 @@ class MatrixFreeSolver:
         else:
             basis = graded_qr(null.T)[0]
             least = coefs - coefs @ basis @ basis.T
-            residuals = ys - self.design.apply(least)  # inexact null vectors add to them
+            residuals = ys - self.design.apply(least)  # Inexact null vectors add to the residuals.
             least += self.descend(residuals, 0.0, tol)[0]
             least -= least @ basis @ basis.T
         return least if fits_as_well(self.design, ys, least, coefs, tol) else None
@@ -139,7 +137,7 @@ class MatrixFreeSolver:
         rng = np.random.default_rng(0)
         found = np.empty((0, len(norms)))  # The rows are orthonormal, for columns of norm one.
         while len(found) <= MOST_PROBES:
-            probe = self._is_odd * rng.standard_normal(len(norms))
+            probe = np.where(self._is_odd, rng.standard_normal(len(norms)), 0.0)
             image = self.design.apply(probe[None] / norms)
             (fitted,), has_converged = self.descend(image, 0.0, PROBE_TOL)
             if not has_converged:

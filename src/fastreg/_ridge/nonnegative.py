@@ -10,13 +10,13 @@ from fastreg._design.centred import CentredOperator
 from fastreg._linalg import tiled
 from fastreg._linalg.rank_revealing import rounding_noise
 from fastreg._ridge import heavy_rows
-from fastreg._ridge.active_sets import NormalEquations, by_pivoting, one_at_a_time
+from fastreg._ridge.active_sets import GramSystem, by_pivoting, one_at_a_time
 from fastreg._ridge.primal import Primal
 from fastreg._ridge.system import RidgeSystem
 from fastreg._types import Floats, Indices
 from fastreg._warnings import warn
 
-MOST_EVALUATIONS = 15_000  # as scikit-learn allows L-BFGS-B
+MOST_EVALUATIONS = 15_000  # This is scikit-learn's limit for L-BFGS-B.
 CERTAIN_GAP = 1e-8  # A duality gap below this share of the objective needs no further check.
 
 
@@ -26,7 +26,7 @@ class PositivePrimal(Primal):
     def solve(self, penalty: float, targets: Indices) -> Floats:
         self.method = "lbfgs"
         fallback = cache(lambda: one_at_a_time(self.rows[0], self.x_spread, penalty))
-        equations = NormalEquations(self._products, self.x_unit, self._noise, penalty)
+        equations = GramSystem(self._products, self.x_unit, self._noise, penalty)
 
         def solve(target: int) -> Floats:
             def on_rows(coef: Floats) -> Floats:
@@ -44,9 +44,9 @@ class PositiveWide(RidgeSystem):
 
     method = "lbfgs"
 
-    def __init__(self, design: CentredOperator, exact: bool, max_iter: int | None) -> None:
+    def __init__(self, design: CentredOperator, by_active_sets: bool, max_iter: int | None) -> None:
         self.design = design
-        self.exact = exact
+        self._uses_active_sets = by_active_sets
         self.max_iter = max_iter or MOST_EVALUATIONS
         self._describe(design)
 
@@ -54,7 +54,7 @@ class PositiveWide(RidgeSystem):
         design = self.design
         penalty = self.design.scaled(penalty)
         y = design.targets[targets]
-        if self.exact:
+        if self._uses_active_sets:
             return self._by_active_sets(y, penalty) / design.size
         return np.array([self._descend(target, penalty) for target in y]) / design.size
 
@@ -66,7 +66,7 @@ class PositiveWide(RidgeSystem):
         if not penalty:
             return np.array([fallback()(y) for y in ys])
         noise = rounding_noise(norms, design.magnitudes, design.data.schema.dtype)
-        equations = NormalEquations(tiled.square(X), np.ones(len(norms)), noise, penalty)
+        equations = GramSystem(tiled.square(X), np.ones(len(norms)), noise, penalty)
 
         def solve(y: Floats) -> Floats:
             coef = by_pivoting(equations, y @ X, lambda coef: (y - X @ coef) @ X)
@@ -103,7 +103,7 @@ class PositiveWide(RidgeSystem):
                 "method. Give those rows less weight.",
                 ConvergenceWarning,
             )
-        elif result.status == 1:  # otherwise it went on until rounding stopped it
+        elif result.status == 1:  # Otherwise L-BFGS-B went on until rounding stopped it.
             message = f"The lbfgs solver did not converge in {result.nit} iterations."
             warn(message, ConvergenceWarning)
         return result.x / scale * length

@@ -29,7 +29,7 @@ from fastreg._types import Flags, Floats, Indices
 
 
 class Cut(NamedTuple):
-    """The rank of a small X, with its rounding taken out."""
+    """A small X with its rounding taken out, and the basis that shows its rank."""
 
     X: Floats
     features: Indices  # The features that vary, in the order of the basis's steps.
@@ -37,7 +37,7 @@ class Cut(NamedTuple):
 
 
 class Primal(DirectSystem):
-    """A source in memory is asked for a factor only if need be, and its rows refine the answer."""
+    """The system of the moments. Rows in memory refine it, and are factored only if need be."""
 
     def __init__(
         self, source: Source, centred: bool, orthogonal: bool = False, least_alpha: float = 0.0
@@ -70,7 +70,7 @@ class Primal(DirectSystem):
         self.x_spread = spread[:p] * self.x_unit
         self.y_mean = mean[p:]
         self.y_spread = spread[p:].min()
-        magnitudes = np.hypot(self.x_mean, self.x_spread) * (self.x_spread > 0)
+        magnitudes = np.where(self.x_spread > 0, np.hypot(self.x_mean, self.x_spread), 0.0)
         self._column_noise = ColumnNoise(self.x_spread, magnitudes, moments.schema.dtype)
         self._noise = self._column_noise.of(self._first_trust)
 
@@ -101,10 +101,7 @@ class Primal(DirectSystem):
         return rank, values * np.sqrt(self.weight)
 
     def _singular_values(self, rank: int) -> Floats:
-        """Return the singular values.
-
-        The moments' eigenvalues give them quickest, if they keep the least.
-        """
+        """Return the singular values, from the moments' eigenvalues if those keep the least one."""
         live = np.flatnonzero(self.x_spread)
         spreads = self.x_spread[live]
         if rank and (spreads.min() / spreads.max()) ** 2 > TRUSTED_RCOND:
@@ -129,9 +126,9 @@ class Primal(DirectSystem):
 
     @cached_property
     def _filled(self) -> Filled | None:
-        """The moments with exact dependences filled in.
+        """The moments with their exact dependences filled in.
 
-        One within rounding must be checked against y.
+        It is None if a dependence holds only to rounding, since that must be checked against y.
         """
         return fill_null_space(self._products, self._design) if self._design else None
 
@@ -179,7 +176,8 @@ class Primal(DirectSystem):
 
     def _dropped_signal(self, cut: Cut) -> Flags:
         """Return the columns of which the cut drops a part that explains y."""
-        (X, y), features = self._root, cut.features
+        X, y = self._root
+        features = cut.features
         is_signal = np.zeros(len(self.x_unit), bool)
         if len(cut.basis.steps) == len(features):
             return is_signal
@@ -248,7 +246,8 @@ class Primal(DirectSystem):
         if factor is None:
             whitening = self._whiten_orthogonally(penalties[0])
         else:
-            basis = factor.whitener() * (self.x_spread > 0)[:, None]
+            basis = factor.whitener()
+            basis[self.x_spread == 0] = 0.0
             whitening = Whitening(basis, basis, tiled.product(self._correlations, basis).T)
         return spectrum(whitening, chosen, penalties - penalties[0])
 

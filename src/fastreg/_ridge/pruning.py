@@ -18,8 +18,7 @@ from fastreg._native.threads import blocks, parallel_map
 from fastreg._ridge.spectrum import Spectrum
 from fastreg._types import Floats, Indices
 
-# The error is this share of max(W) c'c, as |e| is the root of a difference and keeps half the
-# digits.
+# A bound errs by this share of max(W) c'c, since |e| is the root of a difference.
 ROUNDING = 1e-7
 
 
@@ -29,7 +28,8 @@ def contending_scores(band: Spectrum, squares: Floats, per_target: bool) -> Floa
     The basis has orthogonal columns, and `squares` are their squared lengths. Unless `per_target`,
     the targets are to share a penalty.
     """
-    (basis, _, targets), filters = band.whitening, band.filters
+    basis, _, targets = band.whitening
+    filters = band.filters
     weights = tiled.product(basis**2, filters) ** -2
     least = weights.min(axis=0)
     most = weights.max(axis=0)

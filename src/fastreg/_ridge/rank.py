@@ -15,15 +15,15 @@ from fastreg._linalg.chance import MOST_ROUNDS, RowCount, Unexplained
 from fastreg._linalg.rank_revealing import ARITHMETIC_NOISE, RankRevealingBasis, rounding_noise
 from fastreg._types import Flags, Floats, Indices
 
-Cut = TypeVar("Cut")
+AnyCut = TypeVar("AnyCut")
 
 
 class Trust(IntEnum):
     """What a column is taken to be accurate to."""
 
-    DIGITS = 0  # the rounding of its dtype, and any that its values show
-    FLOAT64 = 1
-    EXACT = 2  # only our own arithmetic errs
+    DIGITS = 0  # A column has the rounding of its dtype, and any that its values show.
+    FLOAT64 = 1  # It has only the rounding of float64.
+    EXACT = 2  # Only our own arithmetic errs.
 
 
 class ColumnNoise(NamedTuple):
@@ -34,9 +34,7 @@ class ColumnNoise(NamedTuple):
     dtype: np.dtype
 
     def of(self, trust: Trust) -> Floats:
-        """Return the noise at this trust, without the rounding that `Precision` finds in the
-        values.
-        """
+        """Return the noise at this trust, without the rounding that `Precision` finds."""
         if trust == Trust.EXACT:
             return self.arithmetic
         dtype = self.dtype if trust == Trust.DIGITS else np.dtype(np.float64)
@@ -52,13 +50,13 @@ class ColumnNoise(NamedTuple):
 
 
 def first_trust(penalty: float) -> Trust:
-    """An L2 penalty needs no cut: its minimum is unique, and its coefficients are bounded."""
+    """Return the trust to start from. With an L2 penalty, the rank needs no cut at the digits."""
     return Trust.FLOAT64 if penalty else Trust.DIGITS
 
 
 def confirmed_cut(
-    trust: Indices, cut_at: Callable[[Indices], Cut], find_signal: Callable[[Cut], Flags]
-) -> Cut:
+    trust: Indices, cut_at: Callable[[Indices], AnyCut], find_signal: Callable[[AnyCut], Flags]
+) -> AnyCut:
     """Return the first cut, from this trust in each column upwards, that drops no signal."""
     for _ in range(MOST_ROUNDS):
         cut = cut_at(trust)
@@ -70,7 +68,7 @@ def confirmed_cut(
 
 
 def left_by(cut: RankRevealingBasis, y: Floats, noise: Floats, count: RowCount) -> Unexplained:
-    """The residuals of the columns of y, in the coordinates of `cut.rest`.
+    """Return the residuals of the columns of y, in the coordinates of `cut.rest`.
 
     A gain counts only if it exceeds what this noise in the cut's columns does to the fitted values.
     """

@@ -1,5 +1,7 @@
-"""One decomposition for many penalties. If B B' inverts the system at the least penalty, and B'B is
-diagonal with entries v, then a penalty that is larger by t has the inverse
+"""One decomposition for many penalties.
+
+If B B' inverts the system at the least penalty, and B'B is diagonal with entries v, then a penalty
+that is larger by t has the inverse
 
     B diag(1 / (1 + t v)) B'.
 """
@@ -13,7 +15,7 @@ from fastreg._linalg import decompositions, tiled
 from fastreg._native.threads import blocks
 from fastreg._types import Floats, Indices
 
-WIDEST_BAND = 1e7  # a spectrum loses this factor in accuracy at its largest penalty
+WIDEST_BAND = 1e7  # A spectrum loses this factor in accuracy at its largest penalty.
 
 
 class Whitening(NamedTuple):

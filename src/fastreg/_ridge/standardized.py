@@ -39,7 +39,7 @@ class ColumnScaling(NamedTuple):
         return _Divided(source, scale, is_flat), scale
 
     def scale(self, deviations: Floats) -> Floats:
-        """Standardising leaves a constant as it is."""
+        """Return what each column is divided by. Standardising leaves a constant as it is."""
         spreads = np.where(deviations > 0, deviations, 1.0)
         scale = spreads if self.standardize else np.ones(len(spreads))
         if self.factors is None:

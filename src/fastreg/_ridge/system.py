@@ -21,7 +21,7 @@ from fastreg._types import Floats, Indices
 LEAST_SHARE = 1e-8
 
 Result = TypeVar("Result")
-# Takes some rows, some alphas and their left-out errors, in which NaN asks for a refit.
+# A consumer takes some rows, some alphas and their left-out errors, in which NaN asks for a refit.
 Consumer = Callable[[slice, Indices, Floats], Result]
 
 
@@ -37,7 +37,7 @@ def effective_rank(singular_values: Floats, penalty: float) -> float:
 
 
 class RidgeSystem(ABC):
-    method = "cholesky"  # scikit-learn's name for the kind of method last used
+    method = "cholesky"  # This is scikit-learn's name for the kind of method last used.
     n_rows: int
     weight: float  # The weight of all rows, which turns an alpha into a penalty.
     x_unit: Floats
@@ -46,8 +46,8 @@ class RidgeSystem(ABC):
     x_spread: Floats
     y_mean: Floats
     y_spread: float
-    column_scale: Floats | None = None  # what the user's columns were divided by, if anything
-    # Whether y is another model's fitted values, which hold the rounding of X without meaning it.
+    column_scale: Floats | None = None  # What the user's columns were divided by, if anything.
+    # Whether y is another model's fitted values, in which the rounding of X is no signal.
     is_y_fitted = False
 
     @abstractmethod
@@ -55,8 +55,9 @@ class RidgeSystem(ABC):
         """Return the coefficients of these targets; those of least norm if there is a choice."""
 
     def path(self, penalties: Floats) -> Iterator[tuple[Indices, Floats]]:
-        """Yield a few penalties at a time, with coefficients of shape (few, n_targets,
-        n_features).
+        """Yield the positions of a few penalties at a time, with their coefficients.
+
+        Those have the shape (n_penalties, n_targets, n_features).
         """
         targets = np.arange(len(self.y_mean))
         for index, penalty in enumerate(penalties):
@@ -105,8 +106,9 @@ class DirectSystem(RidgeSystem):
 
     @abstractmethod
     def rank_and_singular_values(self) -> tuple[int, Floats]:
-        """Return the rank and singular values of the centred, weighted X, after `solve` with no
-        penalty.
+        """Return the rank and singular values of the centred, weighted X.
+
+        The last call of `solve` must have had no penalty.
         """
 
     def degrees_of_freedom(self, alpha: float, coef: Floats) -> float:
@@ -116,24 +118,18 @@ class DirectSystem(RidgeSystem):
 
     @abstractmethod
     def _reduced_rows(self) -> Floats:
-        """Return a small matrix of full rank, with the singular values of the centred,
-        weighted X.
-        """
+        """Return a small matrix of full rank with the centred, weighted X's singular values."""
 
     @abstractmethod
     def _spectrum(self, penalties: Floats, chosen: Indices) -> Spectrum:
-        """Return a spectrum that serves the first of these increasing penalties, and as many more
-        as it can.
-        """
+        """Return a spectrum for one or more of these increasing penalties, from the first on."""
 
     @abstractmethod
     def _coefs(self, spectrum: Spectrum, penalties: Floats) -> Floats:
         """Return the spectrum's part of the path, which is at these penalties."""
 
     def spectra(self, penalties: Floats) -> Iterator[Spectrum]:
-        """Yield one decomposition, or several if the penalties span too many orders of
-        magnitude.
-        """
+        """Yield one decomposition, or several if the penalties span too many decades."""
         left = np.argsort(penalties)
         while len(left):
             band = self._spectrum(penalties[left], left)

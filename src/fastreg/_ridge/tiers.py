@@ -20,7 +20,7 @@ class Tier(NamedTuple):
     features: Indices
     columns: Floats
     noise: Floats
-    to_dual: Floats | None  # takes the stand-ins' coefficients to a combination of rows
+    to_dual: Floats | None  # This takes those fewer columns' coefficients to a mix of the rows.
 
 
 class TieredCut(NamedTuple):
@@ -32,7 +32,9 @@ class TieredCut(NamedTuple):
 def cut_in_tiers(design: CentredOperator, noises: Floats) -> TieredCut:
     """Return the span of the columns, less what lies within this noise of each."""
     tiers = [_make_tier(design, each, noises) for each in rank_revealing.tiers(design.norms)]
-    space = np.linalg.qr(design.sample.roots[:, None], mode="complete")[0][:, int(design.centred) :]
+    space = np.linalg.qr(design.sample.roots[:, None], mode="complete")[0]
+    if design.centred:  # The first direction is that of a constant.
+        space = space[:, 1:]
     blocks = ((tier.columns, tier.noise) for tier in tiers)
     return TieredCut(tiers, rank_revealing.rank_revealing_basis(space, blocks))
 
@@ -66,10 +68,10 @@ def _make_tier(design: CentredOperator, features: Indices, noises: Floats) -> Ti
     if len(features) <= n_rows:
         return Tier(features, design.columns(features).T, noises[features], None)
     squares, vectors = decompositions.eigh(design.row_products(features))
-    hole = int(design.centred)
-    if squares[hole] > factors.TRUSTED_RCOND * squares[-1]:
-        values = np.sqrt(squares[hole:])
-        vectors = vectors[:, hole:]
+    n_null = 1 if design.centred else 0  # Centring leaves one direction with no length.
+    if squares[n_null] > factors.TRUSTED_RCOND * squares[-1]:
+        values = np.sqrt(squares[n_null:])
+        vectors = vectors[:, n_null:]
     else:
         root = factors.streamed_triangle(
             len(features), n_rows, lambda at: design.columns(features[at])
@@ -88,7 +90,7 @@ def expand(design: CentredOperator, tiers: list[Tier], reduced: Floats) -> Float
     for features, columns, _, to_dual in tiers:
         part, reduced = np.hsplit(reduced, [columns.shape[1]])
         if to_dual is not None:
-            with np.errstate(over="ignore", invalid="ignore"):  # in other tiers' features
+            with np.errstate(over="ignore", invalid="ignore"):  # Other tiers may overflow.
                 part = design.correlate(tiled.product(part, to_dual.T))[:, features]
         coef[:, features] = part
     return coef

@@ -15,7 +15,8 @@ cdef class Barrier:
     """The state of every row. Tables have a row for the lower bounds, and one for the upper."""
 
     cdef readonly object dual, slacks
-    cdef double[::1] values, weights, pulls, step
+    cdef double[::1] values, weights, step
+    cdef double[::1] shifted  # The residuals, plus the barrier's gradient.
     cdef double[:, ::1] gaps, per_gap, multipliers, aims, multiplier_steps
     cdef Py_ssize_t size
 
@@ -25,11 +26,11 @@ cdef class Barrier:
         self.values = self.dual = np.zeros(self.size)
         self.gaps = self.slacks = np.array([-lower, upper])
         self.multipliers = multipliers
-        self.weights, self.pulls, self.step = np.zeros((3, self.size))
+        self.weights, self.shifted, self.step = np.zeros((3, self.size))
         self.per_gap, self.aims, self.multiplier_steps = np.zeros((3, 2, self.size))
 
-    def linearise(self, const double[::1] stiffness):
-        """Return each row's weight in the normal equations. `stiffness` may be None."""
+    def linearise(self, const double[::1] curvatures):
+        """Return each row's weight in the normal equations. `curvatures` may be None."""
         cdef double[::1] weights = np.empty(self.size)
         cdef double total
         cdef Py_ssize_t i
@@ -38,7 +39,7 @@ cdef class Barrier:
             self.per_gap[UPPER, i] = 1 / self.gaps[UPPER, i]
             total = self.multipliers[LOWER, i] * self.per_gap[LOWER, i]
             total += self.multipliers[UPPER, i] * self.per_gap[UPPER, i]
-            weights[i] = 1 / (total if stiffness is None else total + stiffness[i])
+            weights[i] = 1 / (total if curvatures is None else total + curvatures[i])
         self.weights = weights
         return weights.base
 
@@ -56,8 +57,8 @@ cdef class Barrier:
             self.aims[UPPER, i] = target + move * self.multiplier_steps[UPPER, i]
             self.aims[LOWER, i] *= self.per_gap[LOWER, i]
             self.aims[UPPER, i] *= self.per_gap[UPPER, i]
-            self.pulls[i] = residuals[i] + self.aims[LOWER, i] - self.aims[UPPER, i]
-            out[i] = self.values[i] + self.weights[i] * self.pulls[i]
+            self.shifted[i] = residuals[i] + self.aims[LOWER, i] - self.aims[UPPER, i]
+            out[i] = self.values[i] + self.weights[i] * self.shifted[i]
         return out.base
 
     def complete(self, const double[::1] fitted):
@@ -68,7 +69,7 @@ cdef class Barrier:
         cdef double of_slack = 0.0, of_multiplier = 0.0, step, multiplier, growth, change
         cdef Py_ssize_t i, side
         for i in range(self.size):
-            step = self.weights[i] * (self.pulls[i] - fitted[i])
+            step = self.weights[i] * (self.shifted[i] - fitted[i])
             self.step[i] = step
             for side in range(2):
                 multiplier = self.multipliers[side, i]

@@ -23,7 +23,7 @@ class Basis(NamedTuple):
     to_columns: Callable[[Floats], Floats] = np.asarray
 
 
-def well_conditioned(equations: NormalEquations, weights: Floats, ridge: Floats) -> Basis:
+def conditioned_basis(equations: NormalEquations, weights: Floats, ridge: Floats) -> Basis:
     """Return orthonormal columns if dense ones nearly depend on each other, as powers of a year do.
 
     The ridge counts as more rows. In the new basis it is diagonal again.

@@ -7,12 +7,12 @@ from fastreg._types import Floats
 
 # A run is tried on this many rows, and those that pass are then checked on all the rows together.
 PROBED_ROWS = 50
-ROUNDING = 1e-12
+ROUNDING = 1e-12  # A sum of columns that is this close to one counts as exact.
 # Each run takes a dense vector, so no more than this many are sought.
 MOST_RUNS = 200
 
 
-def null_vectors(matrix: sparse.csr_array) -> Floats:
+def dummy_dependences(matrix: sparse.csr_array) -> Floats:
     """Return rows v with A v = 0, from runs of columns that each add up to a column of ones."""
     n_rows, width = matrix.shape
     counts = np.bincount(matrix.indices, minlength=width)

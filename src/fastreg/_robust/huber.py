@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._robust.bases import Basis, in_row_space, well_conditioned
+from fastreg._robust.bases import Basis, conditioned_basis, in_row_space
 from fastreg._robust.huber_loops import HuberLoss
 from fastreg._robust.interior_point import BoxProblem, ScaledInteriorPoint
 from fastreg._robust.normal_equations import WIDEST_DENSE_FACTOR, NormalEquations, Solve
@@ -24,19 +24,21 @@ from fastreg._types import Floats, Matrix
 COLLAPSED_SCALE = 1e-7
 # The interior-point method takes over after this many Newton steps.
 MOST_NEWTON_STEPS = 30
-MOST_INTERIOR_STEPS = 40
-# With more columns for each row than this, it is quicker from the start.
+MOST_INTERIOR_STEPS = 40  # After this many of its own steps, it hands back to Newton's method.
+# With more columns for each row than this, the interior-point method is quicker from the start.
 WIDEST_FOR_NEWTON = 0.35
 # With this many rows for each dense column, the inliers alone give enough curvature.
 ROWS_FOR_NO_DAMPING = 10
+# The damping is the share of its reweighted curvature that an outlier gets. It starts at the
+# first value, and is dropped once it falls below the second.
 FIRST_DAMPING = 0.1
 LEAST_DAMPING = 1e-6
 # Conjugate gradients beat a factor once the cube of the width is this many times the entries.
 FACTOR_WORK_PER_ENTRY = 2000
 LARGEST_RIDGE_ROOT = 1e100  # This already holds a coefficient at zero, and cannot overflow.
 WILD_Y = 5.0  # For the start, y is clipped at this many times its typical size.
-MOST_HALVINGS = 40
-ARMIJO_SHARE = 1e-4
+MOST_HALVINGS = 40  # A step that is halved this often moves only the last digits.
+ARMIJO_SHARE = 1e-4  # A step must gain this share of what its slope predicts.
 
 
 class HuberOptions(NamedTuple):
@@ -61,7 +63,7 @@ class _Solution(NamedTuple):
 def fit_huber(
     problem: RobustProblem, options: HuberOptions, start: tuple[Floats, float] | None
 ) -> HuberFit:
-    """`start` is a model's coefficients and its intercept."""
+    """Minimise the objective. `start` holds the coefficients and the intercept of a model."""
     features = np.flatnonzero(problem.is_eligible)
     columns = problem.columns(features)
     matrix = columns.matrix
@@ -93,7 +95,7 @@ def _solve(
     if is_wide and has_factor:
         basis = in_row_space(matrix, ridge)
     else:
-        basis = well_conditioned(equations, weights, ridge)
+        basis = conditioned_basis(equations, weights, ridge)
 
     def by_newton(start: Floats | None, max_iter: int) -> _Solution:
         solution = _Newton(basis, y, weights, options.epsilon, start).run(options.tol, max_iter)

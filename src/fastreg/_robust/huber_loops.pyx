@@ -30,22 +30,22 @@ cdef class HuberLoss:
         cdef double scale
         with nogil:
             split = self.split_at(residuals, guess)
-            if self.room(split) <= 0:
+            if self.inlier_total(split) <= 0:
                 split = self.split_at(residuals, INFINITY)
             scale = self.scale_of(split)
             while True:
                 finer = self.split_at(residuals, scale)
-                if self.room(finer) <= 0 or not self.scale_of(finer) < scale:
+                if self.inlier_total(finer) <= 0 or not self.scale_of(finer) < scale:
                     break
                 split = finer
                 scale = self.scale_of(split)
-        return scale, scale * self.room(split) + self.epsilon * split.outlying_sizes
+        return scale, scale * self.inlier_total(split) + self.epsilon * split.outlying_sizes
 
     def derivatives(self, const double[::1] residuals, double scale, double damping):
-        """Return the rows' curvatures, their slopes and curvatures times z, and the scale's own.
+        """Return the rows' curvatures, two vectors for the rows, and the curvature in the scale.
 
-        All but the slopes are times the scale. An outlier's curvature is the `damping` times what
-        reweighted least squares would give it.
+        The vectors are the slopes, and the curvatures times z. Every curvature is multiplied by
+        the scale. An outlier's is the `damping` times what reweighted least squares would give it.
         """
         cdef Py_ssize_t size = residuals.shape[0], i
         cdef double[::1] curvatures = np.empty(size)
@@ -55,7 +55,7 @@ cdef class HuberLoss:
             for i in range(size):
                 z = residuals[i] * per_scale
                 clipped = max(min(z, self.epsilon), -self.epsilon)
-                share = clipped == z
+                share = 1.0 if clipped == z else 0.0
                 if damping and clipped != z:
                     share = damping * clipped / z
                 curvatures[i] = self.weights[i] * share
@@ -76,9 +76,9 @@ cdef class HuberLoss:
             split.outlying_weight += outlying
         return split
 
-    cdef inline double room(self, Split split) noexcept nogil:
+    cdef inline double inlier_total(self, Split split) noexcept nogil:
         """Return what the inliers' weighted z^2 must sum to."""
         return self.total - self.epsilon * self.epsilon * split.outlying_weight
 
     cdef inline double scale_of(self, Split split) noexcept nogil:
-        return sqrt(split.inlying_squares / self.room(split))
+        return sqrt(split.inlying_squares / self.inlier_total(split))

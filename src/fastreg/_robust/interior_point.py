@@ -70,7 +70,7 @@ class Step(NamedTuple):
 
     coef: Floats
     fitted: Floats
-    # It would use up a slack, and a multiplier, so many times over.
+    # A whole step would use up a slack, and a multiplier, so many times over.
     of_slack: float
     of_multiplier: float
     scale: float = 0.0
@@ -143,7 +143,10 @@ class InteriorPoint:
         """Return the lengths for v and for the rest. They differ only in a linear program."""
         primal = share / max(step.of_slack, share)
         dual = share / max(step.of_multiplier, share)
-        return (primal, dual) if self._is_linear else (min(primal, dual),) * 2
+        if self._is_linear:
+            return primal, dual
+        shorter = min(primal, dual)
+        return shorter, shorter
 
     def _gap_after(self, step: Step, primal: float, dual: float) -> float:
         return float(self._barrier.gap_after(primal, dual))
@@ -171,7 +174,7 @@ class ScaledInteriorPoint(InteriorPoint):
         weights = self._barrier.linearise(self._scale / self._row_weights)
         self._solve = self._problem.solver(weights)
         self._slopes = slopes = self.dual / self._row_weights
-        self._room = self._scale_count - self.dual @ slopes / 2
+        self._true_slack = self._scale_count - self.dual @ slopes / 2
         self._border = self._problem.correlate(weights * slopes)
         self._border_solved = self._solve(self._border[None])[0]
         pivot = max(weights @ slopes**2 - self._border @ self._border_solved, 0.0)
@@ -184,12 +187,12 @@ class ScaledInteriorPoint(InteriorPoint):
         scale_target = target * self._scale_count
         if guess is not None:
             scale_target -= guess.scale * guess.scale_slack
-        excess = (dual - self.dual) @ slopes - self._border @ coef - self._room
+        excess = (dual - self.dual) @ slopes - self._border @ coef - self._true_slack
         scale = (excess + scale_target / self._scale) / self._pivot
         coef -= scale * self._border_solved
         fitted = self._problem.fitted(coef)
         dual_step, of_slack, of_multiplier = self._barrier.complete(fitted + scale * slopes)
-        scale_slack = self._room - slopes @ dual_step - self._scale_slack
+        scale_slack = self._true_slack - slopes @ dual_step - self._scale_slack
         of_slack = max(of_slack, -scale_slack / self._scale_slack)
         of_multiplier = max(of_multiplier, -scale / self._scale)
         return Step(coef, fitted, of_slack, of_multiplier, scale, scale_slack)

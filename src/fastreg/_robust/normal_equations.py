@@ -14,8 +14,8 @@ from fastreg._design.storage.storage import Squarer
 from fastreg._linalg import factors, tiled
 from fastreg._linalg.conjugate_gradients import ConjugateGradients
 from fastreg._native.threads import blocks, checkpoint
-from fastreg._robust.dummies import null_vectors
-from fastreg._robust.normal_loops import equilibrated, weighted_rows
+from fastreg._robust.dummies import dummy_dependences
+from fastreg._robust.normal_loops import jittered_system, weighted_rows
 from fastreg._types import Floats, Indices, Matrix
 
 # This takes right-hand sides, in rows, to their solutions.
@@ -28,7 +28,8 @@ LEAST_JITTER = 1e-14
 WIDEST_DENSE_FACTOR = 3000
 # With less work than this in a Gram matrix, one call of BLAS is the quickest way to it.
 SMALL_GRAM_WORK = 2e6
-CACHED_VALUES = 2**18
+CACHED_VALUES = 2**18  # Rows whose weights changed are squared this many values at a time.
+# Conjugate gradients stop at this share of the first residual, which is enough for a Newton step.
 CG_TOLERANCE = 1e-2
 MOST_CG_STEPS = 200
 
@@ -121,7 +122,7 @@ class NormalEquations:
 
     @cached_property
     def _null_vectors(self) -> Floats:
-        return null_vectors(self.matrix)
+        return dummy_dependences(self.matrix)
 
     @cached_property
     def _squarer(self) -> Squarer:
@@ -130,7 +131,7 @@ class NormalEquations:
         return SparseRows(self.matrix).sparse_squarer(every, np.zeros(width))[0]
 
     def _sparse_gram(self, weights: Floats) -> Matrix:
-        """The result is dense unless its factor is to be sparse."""
+        """Return the Gram matrix of a sparse A. It is dense unless its factor is to be sparse."""
         n_rows, width = self.matrix.shape
         if width > WIDEST_DENSE_FACTOR:
             return self.transposed @ (sparse.diags(weights) @ self.matrix)
@@ -147,10 +148,10 @@ def _gram_of(matrix: Floats, weights: Floats) -> Floats:
 
 
 def _jittered_factor(gram: Floats, ridge: Floats) -> tuple[Floats, Floats]:
-    """Return the Cholesky factor of the matrix with a unit diagonal, and the roots of its own."""
+    """Return the Cholesky factor of the system scaled to a unit diagonal, and the scales."""
     jitter = LEAST_JITTER * len(ridge)
     while jitter < len(ridge):
-        upper, roots = equilibrated(gram, ridge, jitter)
+        upper, roots = jittered_system(gram, ridge, jitter)
         if tiled.factor(upper):
             return upper, roots
         jitter *= 100

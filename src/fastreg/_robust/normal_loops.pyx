@@ -5,8 +5,11 @@ from libc.math cimport sqrt
 import numpy as np
 
 
-def equilibrated(const double[:, :] gram, const double[::1] ridge, double jitter):
-    """Return gram + diag(ridge), scaled to a diagonal of 1 + jitter, and its diagonal's roots."""
+def jittered_system(const double[:, :] gram, const double[::1] ridge, double jitter):
+    """Return gram + diag(ridge), scaled to a diagonal of 1 + jitter, and its diagonal's roots.
+
+    Unlike `cholesky_loops.equilibrated`, it takes a ridge for each column, and finds no norm.
+    """
     cdef Py_ssize_t size = ridge.shape[0], i, j
     cdef double[:, ::1] out = np.empty((size, size))
     cdef double[::1] roots = np.empty(size), scales = np.empty(size)

@@ -132,7 +132,7 @@ class RobustProblem:
         return RobustFit(fit, x.deviation * unit, n_iter, is_converged)
 
     def _sparse_columns(self, features: Indices) -> ScaledColumns:
-        """Only columns with a far mean are centred. They are nearly full already."""
+        """Return sparse columns. Only those with a far mean, which are nearly full, are centred."""
         shift = np.where(abs(self._centres * self._scales) > FAR_MEAN, self._centres, 0.0)
         rows = self.data.sample.rows
         matrix = sparse.csr_array(self.data.storage.as_array(), dtype=float)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from fastreg._linalg.decompositions import abandonable
-from fastreg._robust.bases import Basis, spanning, well_conditioned
+from fastreg._robust.bases import Basis, conditioned_basis, spanning
 from fastreg._robust.interior_point import TOLERANCE, BoxProblem, InteriorPoint
 from fastreg._robust.normal_equations import NormalEquations
 from fastreg._robust.problem import RobustFit, RobustProblem
@@ -77,7 +77,10 @@ def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter
 
 
 def _null_solution(problem: RobustProblem, quantile: float) -> Solution:
-    """The intercept is a quantile of y. The rows that lie on it share the slope that balances."""
+    """Return the fit with no features, whose intercept is a quantile of y.
+
+    The rows that lie on it take the dual values that make all of them sum to zero.
+    """
     y = problem.y
     weights = problem.weights
     coef = np.empty(0)
@@ -158,7 +161,7 @@ class _Program(NamedTuple):
         if not len(penalised) and matrix.shape[1] > len(y) and not sparse.issparse(matrix):
             basis = spanning(matrix)
         elif not len(penalised):
-            basis = well_conditioned(basis.equations, weights, basis.ridge)
+            basis = conditioned_basis(basis.equations, weights, basis.ridge)
         lower, upper = self._dual_bounds(weights, self.l1_terms[penalised])
         box = BoxProblem(basis.equations, y, lower, upper, basis.ridge, penalised)
         point = InteriorPoint(box)
@@ -167,19 +170,19 @@ class _Program(NamedTuple):
         return Solution(basis.to_columns(coef), point.dual[: len(y)], point.n_iter, is_converged)
 
     def _solve_merged(self, matrix: Floats, y: Floats, weights: Floats, n_kept: int) -> Solution:
-        """A sample says which rows are far from the fit. Any that it misjudges are then freed."""
+        """Merge the rows that a fit to a sample puts far off. Free any that prove to be near."""
         sample = np.sort(np.random.default_rng(0).choice(len(y), n_kept, replace=False))
         pilot = self._solve_whole(matrix[sample], y[sample], weights[sample] * len(y) / n_kept)
         residuals = y - matrix @ pilot.coef
-        reach = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-        distances = np.abs(residuals) / np.maximum(reach, np.finfo(float).eps)
+        row_norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+        distances = np.abs(residuals) / np.maximum(row_norms, np.finfo(float).eps)
         order = distances.argsort()
         sides = np.where(residuals > 0, 1.0, -1.0)
         n_iter = pilot.n_iter
         while 2 * n_kept < len(y):
             sides[order[:n_kept]] = 0.0
             kept = np.flatnonzero(sides == 0)
-            shares = np.array([weights * (sides == side) for side in (1, -1)])
+            shares = np.array([np.where(sides == side, weights, 0.0) for side in (1, -1)])
             totals = shares.sum(axis=1)
             shares = shares[totals > 0] / totals[totals > 0, None]
             solution = self._solve_whole(
