@@ -14,7 +14,7 @@ WHEELS = ROOT / "build" / "wheel"
 
 
 def run(*command, **variables):
-    """Run a command in the checkout, with the programs of .venv first. A failure ends the script."""
+    """Run a command in the checkout, with the programs of .venv first. Exit if it fails."""
     path = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", "")])
     environment = {**os.environ, "PATH": path, **variables}
     status = subprocess.run(command, cwd=ROOT, env=environment).returncode

@@ -21,6 +21,19 @@ def pytest_addoption(parser):
     parser.addoption(
         "--kernels", choices=available, default=available[0], help="the vector kernels to test on"
     )
+    parser.addoption("--quick", action="store_true", help="run only one case of most tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    """With --quick, keep one case of each test, but all on kernels, threads and Ctrl-C."""
+    if not config.getoption("quick"):
+        return
+    chosen = {}
+    for item in sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode())):
+        is_whole = item.path.stem in ("test_kernels", "test_threads") or "ctrl_c" in item.name
+        chosen.setdefault(item.nodeid if is_whole else item.nodeid.partition("[")[0], item)
+    kept = set(chosen.values())
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_runtest_setup(item):

@@ -203,11 +203,25 @@ def plot_summary(summary: Summary, ax: Axes | None = None, *, max_features: int 
     ax.set_yticks(heights, summary._labels(rows), parse_math=False, usetex=False)
     ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
     if summary.ratio_name:
-        ax.set_xscale("log")
+        _use_ratio_axis(ax)
     kind = (summary.ratio_name or "coefficient").capitalize()
     ax.set_xlabel(f"{kind}, with its {100 * summary.level:g}% interval")
     ax.set_title(f"{summary.model_name}: {summary.method}", fontsize="medium")
     return ax
+
+
+def _use_ratio_axis(ax: Axes) -> None:
+    """Make the axis logarithmic, with ticks such as 0.5, 1 and 2 where it is short."""
+    from matplotlib import ticker
+
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high < 4 * low:
+        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto"))
+    elif high < 1000 * low:
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
 
 
 def _coefficient_title(searched: Searched, paths: Paths, standardized: bool) -> str:

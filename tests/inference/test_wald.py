@@ -477,3 +477,30 @@ def test_clustered_errors_need_more_rows_than_all_classes_have_coefficients():
     X = np.random.default_rng(0).normal(size=(N_ROWS, 60))
     with pytest.raises(ValueError, match="240 rows, and 305 coefficients"):
         table_of(fr.LogisticRegression(alpha=20), X, np.arange(N_ROWS) % 6, "clustered")
+
+
+@each(
+    ("column", "first"),
+    [
+        (pd.Categorical(["low", "mid", "high"] * 80, ["none", "mid", "low", "high"]), "c_mid"),
+        ([10, 2, 33] * 80, "c_2"),
+        (["b", "c", "a"] * 80, "c_a"),
+    ],
+    ids=["declared", "numbers", "text"],
+)
+def test_the_reference_follows_the_order_of_the_levels(column, first):
+    _, y = data_for("squared")
+    table = table_of(
+        fr.LinearRegression(categorical_features=["c"]), pd.DataFrame({"c": column}), y
+    )
+    assert table.names[table.notes.index("reference")] == first
+    in_first = np.array([f"c_{level}" == first for level in column])
+    assert_allclose(table.columns["coef"][0], y[in_first].mean())
+
+
+def test_a_penalised_fit_to_separable_classes_keeps_its_one_step():
+    X, _ = data_for("binary", n_features=2)
+    table = table_of(fr.LogisticRegression(), X, X[:, 0] + X[:, 1] > 2)
+    assert table.method == "debiased by one Newton step"
+    assert "separable" in str(table)
+    assert (table.columns["lower"][1:] > 0).all()

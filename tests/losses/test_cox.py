@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from every_loss import partial_likelihood, problem, violation
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
 from statsmodels.duration.hazard_regression import PHReg
@@ -258,3 +259,23 @@ def test_a_model_from_a_path_must_be_fitted_before_it_gives_curves():
         model.predict_survival_function(X, 3)
     curves = model.fit(X, y).predict_survival_function(X, 3)
     assert_allclose(curves, path.predict_survival_function(X, 3), atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_column_that_is_constant_within_strata_gets_zero(form):
+    X, y = problem("efron", n_features=3)
+    strata = np.arange(len(X)) % 3
+    nearly = strata + 1e-6 * X[:, 2]
+    wider = form(np.column_stack([X[:, :2], 1e9 + 0.1 * strata, nearly]))
+    model = CoxRegression(alpha=0).fit(wider, y, strata=strata)
+    plain = CoxRegression(alpha=0).fit(X, y, strata=strata)
+    assert model.coef_[2] == 0
+    assert model.coef_[3] != 0
+    only_flat = form(np.column_stack([X, 1e9 + 0.1 * strata]))
+    assert_allclose(model.fit(only_flat, y, strata=strata).coef_, [*plain.coef_, 0], atol=1e-8)
+
+
+def test_entries_that_are_durations_are_refused():
+    X, y = problem("efron")
+    with pytest.raises(ValueError, match="entry must be numbers"):
+        CoxRegression().fit(X, y, entry=np.zeros(len(X), "timedelta64[D]"))

@@ -25,6 +25,15 @@ class ColumnError(ValueError, TypeError):
     """A column cannot be read. NumPy raises either type for that, so this is caught as either."""
 
 
+def declared_levels(column: Column) -> list[Any]:
+    """Return the levels in the order that the column's type gives them, if it gives one."""
+    if isinstance(column.dtype, nw.Enum):
+        return list(column.dtype.categories)
+    if column.dtype == nw.Categorical and column.implementation.is_pandas():
+        return list(column.to_native().cat.categories)
+    return []
+
+
 def is_category(column: Column) -> bool:
     """Whether the column is categorical or text, or holds other objects than numbers."""
     if column.dtype in CATEGORY_TYPES:
@@ -58,8 +67,8 @@ def read_numbers(column: Column, label: Hashable) -> Floats:
 
 def not_numbers(label: Hashable, error: Exception) -> ColumnError:
     return ColumnError(
-        f"Column {label!r} does not hold numbers: {error}. Encode it first, drop it, or make it "
-        "one of the categorical_features."
+        f"Column {label!r} does not hold numbers: {error}. Encode it first, or drop it. An "
+        "estimator that is given the frame itself can take it among its categorical_features."
     )
 
 

@@ -15,8 +15,8 @@ from fastreg._types import Data, Floats
 def refuse_offset_on_dask(X: Data, offset: Data | None) -> None:
     if offset is not None and is_dask(X):
         raise ValueError(
-            "offset needs X in memory, and not on Dask. Subtract it from y, or for counts fit "
-            "y / exposure with sample_weight=exposure."
+            "offset needs X in memory, and not on Dask. Under the squared loss, subtract it from "
+            "y. For counts, fit y / exposure with sample_weight=exposure."
         )
 
 

@@ -72,7 +72,10 @@ def _read_entry(entry: Data | None, time: Floats) -> Floats:
     if entry is None:
         return np.full(len(time), -np.inf)
     refuse_masked(entry=entry)
-    values = check_array(in_memory(entry), dtype=float, ensure_2d=False, input_name="entry")
+    entry = in_memory(entry)
+    if np.asarray(entry).dtype.kind in "mM":
+        raise ValueError("entry must be numbers, in the unit of the times in y, such as days.")
+    values = check_array(entry, dtype=float, ensure_2d=False, input_name="entry")
     if values.shape != time.shape:
         raise ValueError(f"entry has shape {values.shape}, but there are {len(time)} rows.")
     is_late = values >= time

@@ -17,6 +17,7 @@ from fastreg._data.reading import is_read_in_chunks, paired_in_memory, read_rows
 from fastreg._data.source import Source
 from fastreg._data.survival import Survival, read_survival
 from fastreg._data.validation import read_weights
+from fastreg._design.flat_groups import flat_within_groups
 from fastreg._design.schema import Schema
 from fastreg._estimators import parameters
 from fastreg._estimators.base import LOSS_NEEDS_ROWS, LinearModel
@@ -159,7 +160,10 @@ class SurvivalMixin(LinearModel):
         if not follow_up.event[data.sample.rows].any():
             raise ValueError("y has no event in any row with weight, so there is nothing to fit.")
         residuals = self._loss.on(data).at(np.zeros((1, len(data.sample.rows)))).residuals
-        return RowSource(replace(data, targets=data.sample.spread(residuals).T), source.given)
+        data = replace(data, targets=data.sample.spread(residuals).T)
+        if y.labels is not None and not data.schema.is_lazy:
+            data = replace(data, is_flat=flat_within_groups(data, follow_up.stratum))
+        return RowSource(data, source.given)
 
     def _model(self, source: Source, l1_ratio: float) -> Model:
         """An intercept changes nothing, so the columns may be centred."""

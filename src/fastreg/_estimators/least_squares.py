@@ -28,8 +28,8 @@ class LinearRegression(LinearModel, linear_model.LinearRegression):
     """Least squares, whatever the units of the columns.
 
     Minimises `sum(sample_weight * (y - X @ coef - intercept) ** 2)`. Where columns depend on each
-    other to within rounding, the coefficients are those of least norm. `positive` needs
-    dense X.
+    other to within rounding, the coefficients are those of least norm, unless there are `bounds`
+    or a `penalty_factor` is 0 or infinite. `positive` needs dense X.
 
     {parameters}
 

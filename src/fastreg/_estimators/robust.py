@@ -74,7 +74,7 @@ class HuberRegressor(RobustModel, linear_model.HuberRegressor):
     coef_ : ndarray of shape (n_features,)
     intercept_ : float
     scale_ : float
-        With nearly half as many features as rows it may be next to zero.
+        With over half as many features as rows it may be next to zero.
     outliers_ : ndarray of shape (n_samples,)
         Whether each row's residual is over `epsilon * scale_`.
     n_iter_ : int

@@ -96,6 +96,7 @@ class Estimates(NamedTuple):
     omissions: np.ndarray  # Each entry is an `Omission`, or None.
     method: str
     statistics: Statistics
+    caution: str | None = None
 
 
 def omissions_of(problem: FittedProblem, is_estimable: Flags) -> np.ndarray:

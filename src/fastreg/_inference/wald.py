@@ -32,6 +32,7 @@ BLIND = 1e11  # A direction with this much less information than the best has ne
 MOST_REMAINDER = 0.1
 # With fewer rows than this for each coefficient, unpenalised odds and hazard ratios are biased.
 ROWS_PER_COEF = 10
+SEPARABLE = "The rows are separable, so the true effects may be far larger than these."
 
 
 class Point(NamedTuple):
@@ -72,12 +73,16 @@ class Wald:
         if not problem.is_penalised:
             point, is_unbounded = self._optimum(point)
             return self._table(point, is_unbounded, features, "maximum likelihood")
+        caution = None
         if self._needs_more_steps(point):
-            point, is_unbounded = self._optimum(point)
-            method = "debiased by Newton steps to the unpenalised optimum"
-            return self._table(point, is_unbounded, features, method)
+            optimum, is_unbounded = self._optimum(point)
+            if not is_unbounded[:, self.basis.kept].all(axis=1).any():
+                method = "debiased by Newton steps to the unpenalised optimum"
+                return self._table(optimum, is_unbounded, features, method)
+            caution = SEPARABLE
         is_unbounded = self._is_uninformed(point)
-        return self._table(point, is_unbounded, features, "debiased by one Newton step")
+        estimates = self._table(point, is_unbounded, features, "debiased by one Newton step")
+        return estimates._replace(caution=caution)
 
     def _require_room(self) -> None:
         n_coefs = self.n_free * self.n_features

@@ -8,11 +8,16 @@ from libc.math cimport INFINITY, log, pow
 from fastreg._loss.loops cimport LossLoops
 from fastreg._native.dispatch cimport kernels
 
+import numpy as np
+
 cdef enum:
     STRETCH = 256  # This many rows have their temporaries on the stack at once.
 
 # Where the loss is not convex, a row's curvature is raised to this share of its expectation.
 cdef double LEAST_CURVATURE = 0.05
+# The identity link's barrier starts at this share of a typical y. It pushes as a y of this share
+# would, which raises the loss by far less than the default tol.
+cdef double BARRIER_START = 0.01, BARRIER_WEIGHT = 1e-5
 
 
 cdef class TweedieLoops(LossLoops):
@@ -93,7 +98,20 @@ cdef class GammaLoops(LogLinkLoops):
 
 
 cdef class IdentityLinkLoops(TweedieLoops):
-    """The Tweedie loss with the identity link, for any power but 0. The means must be positive."""
+    """The Tweedie loss with the identity link, for any power but 0. The means must be positive.
+
+    The loss of a y of zero or less falls all the way to that limit, where Newton's steps would
+    stall. So close to it such a row gets a slight barrier, as in an interior-point method.
+    """
+
+    cdef double barrier_start, barrier_weight, barrier_power
+
+    def __init__(self, y, weights, constants, double power):
+        super().__init__(y, weights, constants, power)
+        cdef double typical = np.average(np.abs(y), weights=weights)
+        self.barrier_power = max(power, 1.0)
+        self.barrier_start = BARRIER_START * typical
+        self.barrier_weight = BARRIER_WEIGHT * pow(typical, 1 + self.barrier_power - power)
 
     cdef void write_stretch(
         self, const double* y, Py_ssize_t count, const double* predictors, double* losses,
@@ -112,6 +130,19 @@ cdef class IdentityLinkLoops(TweedieLoops):
             residuals[i] = (y[i] - mean) * curvatures[i]
             if mean > 0:
                 curvatures[i] *= max(1 + p * (y[i] - mean) / mean, LEAST_CURVATURE)
+            if y[i] <= 0 < mean < self.barrier_start:
+                self.add_barrier(mean, &losses[i], &residuals[i], &curvatures[i])
+
+    cdef inline void add_barrier(
+        self, double mean, double* loss, double* residual, double* curvature
+    ) noexcept nogil:
+        """Add a barrier whose value and slope are zero where it starts."""
+        cdef double q = self.barrier_power, start = self.barrier_start, weight = self.barrier_weight
+        cdef double slope = pow(mean, -q), first_slope = pow(start, -q)
+        loss[0] += weight * (primitive(start, 1 - q) - primitive(mean, 1 - q))
+        loss[0] += weight * first_slope * (mean - start)
+        residual[0] += weight * (slope - first_slope)
+        curvature[0] += weight * q * slope / mean
 
 
 cdef class NormalLoops(TweedieLoops):

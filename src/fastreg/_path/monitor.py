@@ -14,10 +14,10 @@ from fastreg._solver.stack_solver import StackSolutions
 from fastreg._warnings import warn
 
 NO_MINIMUM = (
-    "The classes are separable, wholly or in part, by features that have no penalty; for counts, "
-    "some zeros are, and for survival, some events are from the rest of their risk sets. So there "
-    "is no best fit: some coefficients would grow for ever, and their sizes mean nothing. Use a "
-    "penalty."
+    "The rows are separable, wholly or in part: features that have no penalty tell the classes "
+    "apart, or some zeros from the other counts, or some events from the rest of their risk sets. "
+    "So there is no best fit: some coefficients would grow for ever, and their sizes mean nothing. "
+    "Use a penalty."
 )
 
 

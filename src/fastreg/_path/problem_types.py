@@ -1,4 +1,4 @@
-"""Gives each loss its kind of problem. Nothing else asks whether a loss is quadratic."""
+"""Gives each loss its kind of problem. Below it, no solver asks whether a loss is quadratic."""
 
 from fastreg._data.source import Source
 from fastreg._design.dataset import Dataset

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from fastreg._estimators.logistic_cv import LogisticRegressionCV
+from fastreg._estimators.logistic_grid import has_alphas
 from fastreg._estimators.path_layout import used_rows
 from fastreg._estimators.path_models import CriterionPath
 from fastreg._estimators.pipelines import feature_names, last_step
@@ -74,8 +75,8 @@ class Searched(NamedTuple):
 
     @property
     def shows_C(self) -> bool:
-        """Whether the model also names its penalties as C, which is one over alpha."""
-        return isinstance(self.model, LogisticRegressionCV)
+        """Whether the user named the penalties as C, which is one over alpha."""
+        return isinstance(self.model, LogisticRegressionCV) and not has_alphas(self.model)
 
     def chosen_alphas(self) -> dict[str, float]:
         """Return the alpha that each rule chose, by the rule's name."""

@@ -5,7 +5,7 @@ With z = r / scale, it minimises half of
     sum(s * scale * (1 + H(z))) + sum(ridge w^2),    H(z) = z^2 up to epsilon, and linear beyond,
 
 which is convex in w and the scale together. Newton's method solves it, with the best scale at each
-w. With nearly half as many columns as rows, that scale may be zero and the loss absolute. The
+w. With over half as many columns as rows, that scale may be zero and the loss absolute. The
 interior-point method then takes over.
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastreg._data.encoding import widths_of
+from fastreg._data.frame_columns import Column, declared_levels
+from fastreg._data.frames import Frame, is_frame
+from fastreg._data.levels import match_levels
 from fastreg._data.new_frames import encoding_of
 from fastreg._data.reading import paired_in_memory
 from fastreg._data.row_groups import read_row_groups
 from fastreg._data.survival import read_survival
 from fastreg._data.validation import dense_coef, is_dask
-from fastreg._design.schema import Schema
+from fastreg._design.schema import Level, Schema
 from fastreg._estimators.base import LinearModel
 from fastreg._estimators.cox import SurvivalMixin
 from fastreg._estimators.feature_options import positions_by_name
@@ -118,7 +121,7 @@ def read_problem(model: Any, data: TrainingData, target: int | None) -> FittedPr
         is_intercept_free=not (is_liblinear and alpha > 0),
         tol=getattr(model, "tol", USUAL_TOL),
         epsilon=float(np.finfo(stored.dtype).eps),
-        categories=_categories(model),
+        categories=_categories(model, X),
     )
 
 
@@ -201,13 +204,31 @@ def _levels_by_column(model: Any) -> dict[int, Indices]:
     return {j: np.arange(ends[j] - len(each), ends[j]) for j, each in levels}
 
 
-def _categories(model: Any) -> list[Indices]:
-    """Return the features of each category. Missing values come last, to be no reference."""
+def _categories(model: Any, X: Data) -> list[Indices]:
+    """Return the features of each category, in the order in which they serve as its reference."""
+    by_column = _levels_by_column(model)
+    columns = Frame(X).columns() if by_column and is_frame(X) else None
     levels = encoding_of(model).levels
     return [
-        features[np.argsort([level is None for level in levels[column]], kind="stable")]
-        for column, features in _levels_by_column(model).items()
+        features[_order_of_levels(levels[j], None if columns is None else columns[j])]
+        for j, features in by_column.items()
     ]
+
+
+def _order_of_levels(levels: list[Level], column: Column | None) -> list[int]:
+    """Order levels as their column declares, or else numbers by value and text by name.
+
+    The level of missing values comes last.
+    """
+    declared = [] if column is None else match_levels(declared_levels(column), levels, column.name)
+    ranks = {place: rank for rank, place in enumerate(declared)}
+
+    def key(place: int) -> tuple[bool, int, float]:
+        level = levels[place]
+        value = float(level) if isinstance(level, Real) else np.inf
+        return level is None, ranks.get(place, len(ranks)), value
+
+    return sorted(range(len(levels)), key=key)
 
 
 def _require_same_columns(model: Any, schema: Schema) -> None:

@@ -133,7 +133,7 @@ def summary(
             estimates = _debias_with_progress(problem, covariance, codes, listed, verbose)
         else:
             estimates = Wald(problem, covariance, codes).estimates(listed)
-            caution = _caution(last, loss, estimates.statistics)
+            caution = estimates.caution or _caution(last, loss, estimates.statistics)
 
     statistics = estimates.statistics
     df_t = np.inf
