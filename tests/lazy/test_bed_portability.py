@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import weakref
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def test_a_refused_file_is_closed_while_its_error_lives(tmp_path, n_listed):
     path.with_suffix(".fam").write_text("f s 0 0 0 -9\n" * n_listed, "utf-8")
     with pytest.raises(ValueError, match="fam") as refusal:
         read_bed(path)
-    if DESCRIPTORS.is_dir():
+    if sys.platform == "linux":
         assert os.path.realpath(path) not in map(os.path.realpath, DESCRIPTORS.iterdir())
     path.unlink()  # Windows refuses this if the file is open.
     assert refusal.value.__traceback__ is not None

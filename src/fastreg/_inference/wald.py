@@ -57,6 +57,7 @@ class Wald:
         self._n_samples, self.scales, self.basis, self._target_products = factor_columns(problem)
         self.problem = problem.with_levels(self.scales.factors > 0)
         self.n_rows = self.scales.total_weight if covariance.are_repeats else self._n_samples
+        self._predictor_unit = self.loss.predictor_unit(self.scales.y_mean)
         self._require_residuals()
 
     @property
@@ -179,16 +180,12 @@ class Wald:
         # An estimate of the dispersion needs the residuals at the optimum, however few the rows.
         if not self.loss.has_dispersion and self.n_rows < ROWS_PER_COEF * len(point.step):
             return False
-        squared_length = point.step @ point.step / self._predictor_unit(point) ** 2
+        squared_length = point.step @ point.step / self._predictor_unit ** 2
         return bool(squared_length * point.gain > MOST_REMAINDER**2 * self._dispersion(point))
-
-    def _predictor_unit(self, point: Point) -> float:
-        """Return a change of the predictors over which the curvature changes markedly."""
-        return 1.0 if self.loss.ratio_name else abs(float(point.coefs[0, -1])) or np.inf
 
     def _optimum(self, point: Point) -> tuple[Point, Flags]:
         """Take Newton's steps to the end. Return too which coefficients go on for ever."""
-        shortest = SHORT_STEP * self._predictor_unit(point)
+        shortest = SHORT_STEP * self._predictor_unit
         last_length = np.inf
         share = 1.0
         for _ in range(0 if self.loss.is_quadratic else MOST_STEPS):

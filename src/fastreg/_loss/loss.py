@@ -96,6 +96,10 @@ class Loss(ABC):
         """Return the residual of a row with this mean, over y less that mean."""
         return 1.0
 
+    def predictor_unit(self, mean: Floats) -> float:
+        """Return a change of the predictors over which the curvature changes markedly."""
+        return 1.0
+
     def count_observations(self, data: Dataset) -> float:
         """Return the n of an information criterion. Weights count as repeats of their rows."""
         return data.sample.total_weight

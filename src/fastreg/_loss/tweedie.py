@@ -174,6 +174,9 @@ class IdentityTweedie(Tweedie):
     def residual_factor(self, mean: Floats) -> float:
         return float(self.link(mean)[0] ** -self.power)
 
+    def predictor_unit(self, mean: Floats) -> float:
+        return float(self.link(mean)[0])
+
     def expected_curvatures(self, predictors: Floats) -> Floats:
         return predictors**-self.power
 

@@ -186,7 +186,7 @@ cdef class LossOnRows(ScaledLoss):
         cdef Py_ssize_t count = self.n_classes * self.n_rows
         memcpy(predictors, &self.by_point[start.number, PREDICTORS, 0, 0], 8 * count)
         kernels.axpy(count, length, &self.moves[0, 0], predictors)
-        out.predictor_change = length * self.largest_move
+        out.predictor_change = length * self.largest_move / self.predictor_unit
         return self.evaluate_predictors(out)
 
     cdef int write_gradient(self, Point* point) except -1 nogil:

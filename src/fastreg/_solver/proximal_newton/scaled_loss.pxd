@@ -17,7 +17,7 @@ cdef struct Point:
     double* coef
     double* intercept
     double loss
-    double predictor_change  # The largest change of a linear predictor on the step that led here.
+    double predictor_change  # The largest on the step that led here, in the `predictor_unit`.
     # These two are filled in when they are first needed.
     InterceptStep step
     double* gradient
@@ -27,6 +27,7 @@ cdef struct Point:
 cdef class ScaledLoss:
     cdef readonly Py_ssize_t n_classes, size
     cdef readonly double y_spread
+    cdef double predictor_unit
     cdef readonly bint fit_intercept, may_interpolate
     cdef readonly object null_intercept
     # A coefficient joins the quadratic model once its gradient exceeds this share of its L1 term.

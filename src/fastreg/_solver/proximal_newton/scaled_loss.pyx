@@ -29,6 +29,7 @@ cdef class ScaledLoss:
         mean = design.y_mean * design.y_unit
         self.n_classes = len(mean)
         self.y_spread = design.y_spread
+        self.predictor_unit = loss.predictor_unit(mean)
         self.fit_intercept = fit_intercept
         self.may_interpolate = len(design.x.mean) > design.n_samples
         self.null_intercept = np.zeros(len(mean))
@@ -170,6 +171,7 @@ cdef class ScaledLoss:
     cdef int evaluate_on_line(self, Point* start, double length, Point* out) except -1 nogil:
         with gil:
             out.loss, out.predictor_change = self._evaluate(self.view(out), self.view(start))
+        out.predictor_change /= self.predictor_unit
         return 0
 
     cdef int write_coupling(self, Point* start, const double* change, double* out) except -1 nogil:
