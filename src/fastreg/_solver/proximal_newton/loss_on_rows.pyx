@@ -229,7 +229,8 @@ cdef class LossOnRows(ScaledLoss):
         with gil:
             self.by_point[DAMPED, :CURVATURES] = self.by_point[point.number, :CURVATURES]
             self.by_point.base[DAMPED, CURVATURES] = self.row_loss.damped(
-                self.by_point.base[point.number, CURVATURES], damping * self.y_spread ** 2
+                self.by_point.base[point.number, CURVATURES],
+                damping * (self.y_spread / self.predictor_unit) ** 2,
             )
         return out
 
