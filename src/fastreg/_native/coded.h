@@ -90,7 +90,7 @@ void decode(ptrdiff_t length, double factor, Coded x, double *out) {
 }
 
 INLINE ptrdiff_t count_bits(uint64_t bits) {
-#ifdef __GNUC__
+#if FASTREG_GNU_EXTENSIONS
     return __builtin_popcountll(bits);
 #else
     ptrdiff_t count = 0;

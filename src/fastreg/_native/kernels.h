@@ -5,10 +5,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __GNUC__
+/* A check sets this to 0, to compile what MSVC does. */
+#if !defined(FASTREG_GNU_EXTENSIONS) && defined(__GNUC__)
+#define FASTREG_GNU_EXTENSIONS 1
+#endif
+
+#if FASTREG_GNU_EXTENSIONS
 #define PREFETCH(address) __builtin_prefetch(address)
+#elif defined(_M_X64)
+#include <xmmintrin.h>
+#define PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #else
-#define PREFETCH(address) ((void)0)
+#define PREFETCH(address) ((void)(address))
 #endif
 
 #define LARGEST_LOG 700.0 /* The exponential of a slightly larger number overflows. */

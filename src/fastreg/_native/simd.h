@@ -6,12 +6,18 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __GNUC__
+#include "kernels.h"
+
+#if FASTREG_GNU_EXTENSIONS
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define VECTORISE _Pragma("GCC unroll 1")  // A short loop that is unrolled first may stay scalar.
 #else
+#ifdef _MSC_VER
 #define INLINE __forceinline
+#else
+#define INLINE inline
+#endif
 #define VECTORISE
 #define UNROLL
 #endif
@@ -125,7 +131,7 @@ INLINE Vec load_first(const float *from, int count) {
 #else
 
 namespace {
-#ifdef __GNUC__
+#if FASTREG_GNU_EXTENSIONS
 typedef double Vec __attribute__((vector_size(16)));  // SSE2 or NEON
 constexpr int LANES = 2;
 

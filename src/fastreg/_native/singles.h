@@ -44,7 +44,7 @@ INLINE Singles load_singles(const int16_t *from) {
 INLINE void store_singles(float *to, Singles x, int count) { _mm256_maskstore_ps(to, first_singles(count), x); }
 
 #else
-#ifdef __GNUC__
+#if FASTREG_GNU_EXTENSIONS
 typedef float Singles __attribute__((vector_size(16)));
 
 INLINE Singles splat_single(float x) { return Singles{x, x, x, x}; }
