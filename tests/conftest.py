@@ -1,3 +1,4 @@
+import sys
 import zlib
 
 import pytest
@@ -46,3 +47,12 @@ def screening_in_half_of_the_tests(request, monkeypatch):
     """Small fits skip screening, and most tests are small. So half of them are made to screen."""
     if zlib.crc32(request.node.nodeid.encode()) % 2:
         monkeypatch.setattr(cost, "SMALL_SWEEP", 0)
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    """matplotlib warns of over twenty open figures, in whichever test comes next."""
+    yield
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot and pyplot.get_fignums():
+        pyplot.close("all")

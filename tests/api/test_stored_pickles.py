@@ -85,6 +85,15 @@ def test_offsets_categories_and_survival_curves_are_stored():
         assert_allclose(getattr(model, method)(*arguments, **options), expected)
 
 
+def test_summaries_are_stored():
+    stored = pickle.loads((FOLDER / "0.3.0.pickle").read_bytes())
+    for table, model, y, options in stored["summaries"]:
+        fresh = fastreg.summary(model, stored["X"], y, **options)
+        assert table.to_frame().index.equals(fresh.to_frame().index)
+        assert_allclose(table.to_frame(), fresh.to_frame(), rtol=1e-6)
+        assert str(table).startswith(type(model).__name__)
+
+
 def test_every_estimator_is_stored():
     models = [model for path in STORED for model, _ in pickle.loads(path.read_bytes())["models"]]
     public = {getattr(fastreg, name) for name in fastreg.__all__}

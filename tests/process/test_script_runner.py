@@ -94,7 +94,7 @@ import fastreg, sklearn.ensemble._stacking
 
 assert Lasso is fastreg.Lasso and sklearn.ensemble._stacking.RidgeCV is not fastreg.RidgeCV
 assert {{*fastreg.__all__, "plot", "__version__"}} <= set(dir(fastreg))
-print({{pool["num_threads"] for pool in threadpool_info()}})
+print({{pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}})
 """
 
 

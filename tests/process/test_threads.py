@@ -7,10 +7,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy
 from numpy.testing import assert_array_equal
 from oracles import correlated
 from sklearn.base import clone
@@ -270,3 +272,12 @@ def test_forked_child_starts_its_own_workers():
     if not (child := os.fork()):
         os._exit(int((fit() != expected).any()))
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("package", [np, scipy], ids=["numpy", "scipy"])
+def test_every_bundled_openblas_can_be_limited(package):
+    folder = Path(package.__file__).parent
+    bundled = {path.name.lower() for path in folder.with_suffix(".libs").glob("*openblas*")}
+    if not bundled:
+        pytest.skip("needs a wheel that bundles OpenBLAS")
+    assert bundled <= {Path(pool["filepath"]).name.lower() for pool in threadpool_info()}

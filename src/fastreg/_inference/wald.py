@@ -180,7 +180,7 @@ class Wald:
         # An estimate of the dispersion needs the residuals at the optimum, however few the rows.
         if not self.loss.has_dispersion and self.n_rows < ROWS_PER_COEF * len(point.step):
             return False
-        squared_length = point.step @ point.step / self._predictor_unit ** 2
+        squared_length = point.step @ point.step / self._predictor_unit**2
         return bool(squared_length * point.gain > MOST_REMAINDER**2 * self._dispersion(point))
 
     def _optimum(self, point: Point) -> tuple[Point, Flags]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
+import threadpoolctl
 from threadpoolctl import LibController, ThreadpoolController
 
 # Wheels rename OpenBLAS's functions, so that several builds can be loaded at once.
@@ -20,6 +21,16 @@ OPENBLAS_SETTERS = [
     f"{prefix}openblas_set_num_threads{suffix}"
     for prefix, suffix in product(("", "scipy_"), ("", "64_", "_64"))
 ]
+
+
+if os.name == "nt":
+
+    class UnprefixedOpenBLAS(threadpoolctl.OpenBLASController):
+        """The OpenBLAS of NumPy 2.6, whose file name threadpoolctl 3.8 does not know."""
+
+        filename_prefixes = ("scipy_openblas",)
+
+    threadpoolctl.register(UnprefixedOpenBLAS)
 
 
 @dataclass(eq=False)
