@@ -9,7 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import fastreg as fr
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._design.centred import CentredOperator
 from fastreg._inference import nodewise
 from fastreg._native import cost

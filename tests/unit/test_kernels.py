@@ -8,7 +8,7 @@ from oracles import assert_optimal, correlated
 from scipy import sparse, special
 
 from fastreg import ElasticNet, LogisticRegression, MultiTaskLasso, Ridge, read_bed
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._design.storage import dense_squares
 from fastreg._linalg import cholesky_loops, squares
 from fastreg._loss.binomial import Binomial

@@ -9,7 +9,7 @@ from oracles import assert_optimal, correlated, regression
 from sklearn import linear_model
 
 from fastreg import ElasticNet, Lasso, LassoCV, MultiTaskLasso, lasso_path
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._design.design import RowDesign
 from fastreg._native import cost
 from fastreg._penalty.penalty import ElasticNetPenalty, MultiTaskPenalty, are_free

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fastreg._data.memory import summarise
 from fastreg._data.source import Source
+from fastreg._data.summaries import summarise
 from fastreg._design.moments import MomentSummary, merge
 
 

@@ -1,34 +1,19 @@
 """Data in memory as a source. Its folds are sets of weights on the one X."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, LeaveOneOut
 
-from fastreg._data.column_blocks import blocks_of
-from fastreg._data.encoding import EncodedFrame, read_frame
+from fastreg._data.encoding import EncodedFrame
 from fastreg._data.folds import CellFolds, Split, count_picks, cut_into_cells
-from fastreg._data.lazy_matrix import LazyMatrix
 from fastreg._data.source import Fold, Folds, Source
-from fastreg._data.terms import lazy_if_terms
-from fastreg._data.validation import labels_of, read_features, read_target, read_weights, storage_of
-from fastreg._design.dataset import Dataset, refuse_non_finite
-from fastreg._design.finite import require_finite
+from fastreg._design.dataset import Dataset
 from fastreg._design.moments import MomentSummary, add_factor, measure
 from fastreg._design.remainder import remainder
-from fastreg._design.sample import Sample
-from fastreg._design.schema import Schema
-from fastreg._design.storage.storage import TINY, Storage, units_of
-from fastreg._design.targets import largest_magnitude, sum_of_squares
-from fastreg._native import cost
-from fastreg._native.threads import own_threads
-from fastreg._types import Data, Floats, Indices, Metadata, Names, Splitter
-
-HUGE = np.sqrt(np.finfo(float).max)
-# This many covariance matrices are held at once: to measure moments, and at worst to fit.
-PEAK_MATRICES = 2, 14
+from fastreg._design.storage.storage import Storage
+from fastreg._types import Data, Indices, Metadata, Splitter
 
 
 class RowSource(Source):
@@ -151,111 +136,3 @@ class LeaveOneOutFolds(RowFolds):
         every = np.arange(self.whole.data.sample.n_rows)
         pairs = ((np.delete(every, row), [row]) for row in rows)
         return RemainderFolds(self.whole, pairs, len(rows))
-
-
-def read_dataset(
-    X: Data, y: Data, sample_weight: Data | None = None, has_indicators: bool = False
-) -> Dataset:
-    """If y `has_indicators` of several classes, it is known to be valid, and stays in bytes."""
-    X = lazy_if_terms(X)
-    frame = None if type(X) is np.ndarray else read_frame(X)
-    matrix, names = read_features(frame or X)
-    n_samples, n_features = matrix.shape
-    has_indicators = has_indicators and len(y) == n_samples
-    given_targets = y if has_indicators else read_target(y, n_samples)
-    weights = read_weights(sample_weight, n_samples)
-    if weights is None:
-        sample = Sample(n_samples, np.arange(n_samples))
-    elif weights.any():
-        sample = Sample.from_weights(weights)
-    else:
-        raise ValueError("Sample weights must contain at least one non-zero number.")
-
-    targets, y_unit = (y, 1.0) if has_indicators else _scaled_targets(given_targets, weights, y)
-    given = storage_of(matrix)
-    storage, x_unit = given.in_range(sample)
-    columns = None if frame is None else frame.columns
-    schema = Schema(
-        n_features, targets.shape[1], given_targets.ndim, given.dtype, names, frame=columns
-    )
-    if isinstance(X, LazyMatrix):
-        schema = replace(
-            schema,
-            dtype=X.dtype,
-            is_lazy=True,
-            namer=X._namer,
-            locate=X._locate,
-            column_blocks=blocks_of(X),
-        )
-    return Dataset(schema, storage, targets, weights, sample, x_unit, y_unit)
-
-
-def summarise(
-    X: Data, y: Data, sample_weight: Data | None, with_factor: bool = True
-) -> MomentSummary:
-    """Return the moments of rows in memory. Only if `with_factor` is their `root` accurate."""
-    moments = _unlabelled(X, y, sample_weight, with_factor)
-    schema = replace(moments.schema, feature_labels=labels_of(X), target_labels=labels_of(y))
-    return replace(moments, schema=schema)
-
-
-def _unlabelled(X: Data, y: Data, sample_weight: Data | None, with_factor: bool) -> MomentSummary:
-    shape = np.shape(X)
-    if len(shape) == 2:
-        require_memory_to_factor(shape[1])
-        if shape[0] == 0 and np.shape(y)[0] == 0:
-            return _nothing(shape[1], np.shape(y), None)
-        weights = read_weights(sample_weight, shape[0]) if shape[0] else None
-        if weights is not None and not weights.any():
-            X, names = read_features(X)
-            y = read_target(y, shape[0])
-            if not isinstance(X, Storage):
-                require_finite(X, names)
-            require_finite(y, None, "y")
-            return _nothing(shape[1], y.shape, names)
-    with own_threads():
-        data = read_dataset(X, y, sample_weight)
-        moments = RowSource(data, (X, y)).moments(with_factor)
-        # The moments must not keep a lazy matrix alive.
-        schema = replace(moments.schema, is_lazy=False, namer=None, locate=None)
-        moments = replace(moments, schema=schema)
-        # Other chunks may show a dependence that this one, with its constant columns, does not.
-        return replace(moments, precision=data.precision()) if with_factor else moments
-
-
-def require_memory_to_factor(n_features: int) -> None:
-    if n_features > cost.LARGEST_MOMENTS:
-        usual, most = (count * 8e-9 * n_features**2 for count in PEAK_MATRICES)
-        raise ValueError(
-            f"Moments of {n_features:,} features would need {usual:,.1f} GB, and up to "
-            f"{most:,.0f} GB if columns are dependent; the limit is {cost.LARGEST_MOMENTS:,} "
-            "features. Use fewer columns, or call fit on the data in memory."
-        )
-
-
-def _scaled_targets(y: Floats, weights: Floats | None, given: Data) -> tuple[Floats, float]:
-    """Return y as float64 columns whose squares are in range, and the unit that it is in."""
-    targets = y.reshape(len(y), -1).astype(float, copy=False)
-    if weights is not None and np.isfinite(targets).all():
-        targets = np.where(weights[:, None] > 0, targets, 0.0)
-    if TINY**2 * targets.size < sum_of_squares(targets) < HUGE**2:
-        return targets, 1.0
-    largest = largest_magnitude(targets)
-    if not largest < HUGE:
-        require_finite(y, labels_of(given), "y")
-        refuse_non_finite(y, "y")
-    if largest > TINY:
-        return targets, 1.0
-    unit = float(units_of(largest))
-    return targets / unit, unit
-
-
-def _nothing(n_features: int, y_shape: tuple[int, ...], names: Names | None) -> MomentSummary:
-    """Return the moments of no rows, which add nothing to a sum."""
-    n_targets = y_shape[1] if len(y_shape) == 2 else 1
-    # Any other part's dtype prevails over float32.
-    schema = Schema(n_features, n_targets, len(y_shape), np.dtype(np.float32), names)
-    zeros = np.zeros(n_features + n_targets)
-    return MomentSummary(
-        schema, 0, 0.0, zeros + 1, zeros, zeros, np.zeros((len(zeros), len(zeros)))
-    )

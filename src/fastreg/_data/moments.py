@@ -9,9 +9,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from fastreg._data.folds import CellFolds, Cells, Split, count_picks, summarised
-from fastreg._data.memory import summarise
 from fastreg._data.reading import paired_in_memory, read_source
 from fastreg._data.source import Folds, Source
+from fastreg._data.summaries import summarise
 from fastreg._data.summed_blocks import with_common_blocks
 from fastreg._data.validation import is_dask
 from fastreg._design.moments import MomentSummary, comparable, merge

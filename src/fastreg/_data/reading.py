@@ -4,9 +4,10 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from fastreg._data.datasets import read_dataset
 from fastreg._data.frames import count_values
 from fastreg._data.lazy_matrix import LazyMatrix
-from fastreg._data.memory import RowSource, read_dataset
+from fastreg._data.memory import RowSource
 from fastreg._data.outcomes import Encode
 from fastreg._data.row_labels import require_order_of_stack
 from fastreg._data.source import Source

@@ -81,6 +81,11 @@ class Design(ABC):
         """The value of the user's y that is 1 to the solver."""
         return self.y_scale * self.y_unit
 
+    @property
+    def user_y_mean(self) -> Floats:
+        """The mean of each target in the user's units. It is zero if y is not centred."""
+        return self.y_mean * self.y_unit
+
     def task(self, index: int) -> Self:
         """Return the design of one target on its own, which shares all that is known of X."""
         correlations = self.correlations[[index]]

@@ -22,10 +22,10 @@ from fastreg._estimators.solver_options import (
     read_start,
 )
 from fastreg._loss.squared import Squared
+from fastreg._path.designs import GivenGram
 from fastreg._path.fit import fit_path
 from fastreg._path.grid import Grid
 from fastreg._path.model import Model
-from fastreg._path.prepare import GivenGram
 from fastreg._penalty.spec import MultiTaskSpec
 from fastreg._solver.results import SolverOptions
 from fastreg._types import Bounds, Data, Floats, Metadata, PerFeature

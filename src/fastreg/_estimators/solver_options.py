@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 
 from fastreg._design.schema import Schema
 from fastreg._estimators.parameter_rules import ARRAY
+from fastreg._path.designs import GivenGram
 from fastreg._path.grid import USUAL_EPS, AutomaticGrid, GivenGrid, Grid
-from fastreg._path.prepare import GivenGram
 from fastreg._path.solutions import Start
 from fastreg._solver.results import SolverOptions
 from fastreg._types import Seed

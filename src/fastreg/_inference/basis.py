@@ -9,7 +9,6 @@ import numpy as np
 from scipy import linalg
 
 from fastreg._design.centred import CentredOperator, CentredRows
-from fastreg._design.dataset import Dataset
 from fastreg._design.flat import flattened
 from fastreg._design.moments import MomentSummary, measure, rescaled
 from fastreg._inference.columns import ScaledColumns, Scales
@@ -141,7 +140,7 @@ class Factored(NamedTuple):
     scales: Scales
     basis: Basis
     # The mean products of the first target with the basis, without its constant.
-    # Only a quadratic loss is sure to get them, and a basis that is exactly orthonormal.
+    # A basis from a sample of the rows has none.
     target_products: Floats
 
 
@@ -149,10 +148,6 @@ def factor_columns(problem: FittedProblem) -> Factored:
     """Find the basis from the moments, and from a factor of the rows if those are too inexact."""
     source = problem.source
     centred = problem.model.fit_intercept
-    if source.rows is not None and not problem.model.loss.is_quadratic:
-        factored = _from_few_rows(problem, source.rows)
-        if factored is not None:
-            return factored
     moments = flattened(source.moments(with_factor=source.rows is None))
     scales = Scales.of_moments(moments, centred)
     p = moments.n_features
@@ -182,8 +177,11 @@ def factor_columns(problem: FittedProblem) -> Factored:
     return Factored(moments.n_samples, scales, basis, along)
 
 
-def _from_few_rows(problem: FittedProblem, data: Dataset) -> Factored | None:
+def factor_few_rows(problem: FittedProblem) -> Factored | None:
     """A sample of tall data gives a basis that is orthonormal enough for a further product."""
+    data = problem.source.rows
+    if data is None:
+        return None
     few = data.thinned(max(SAMPLED_ROWS_PER_COLUMN * data.schema.n_features, FEWEST_SAMPLED))
     if few is data:
         return None

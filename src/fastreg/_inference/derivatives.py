@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._data.source import Source
 from fastreg._design.dataset import Dataset
 from fastreg._inference.basis import Basis
@@ -70,10 +70,6 @@ def _of_rows(data: Dataset, request: Request, clusters: Indices | None) -> Deriv
     sizes = rows.deviance**0.5, rows.curvatures.max(), np.abs(rows.at.residuals).max()
     if not all(size < HUGE for size in sizes):
         return Derivatives(np.inf)
-    if loss.is_quadratic:  # The basis is orthonormal over all chunks, which spares a product.
-        information = rows.total_weight * np.eye(basis.size)
-    else:
-        information = rows.expected(columns, basis)
     if clusters is not None:
         clusters = clusters[data.sample.rows]
     return Derivatives(
@@ -81,7 +77,7 @@ def _of_rows(data: Dataset, request: Request, clusters: Indices | None) -> Deriv
         rows.pearson(),
         float(rows.curvatures.mean(axis=0) @ rows.weights),
         rows.total_weight * columns.correlate(rows.at.residuals),
-        information,
+        rows.expected(columns, basis),
         rows.observed(columns, basis),
         covariance.scores(rows, columns, basis, clusters),
         (loss.saturated(rows.rows, rows.split_weights),),

@@ -105,6 +105,12 @@ class Information:
         return out.reshape(count * basis.size, count * basis.size)
 
 
+class QuadraticInformation(Information):
+    def expected(self, columns: ScaledColumns, basis: Basis) -> Floats:
+        """Return these rows' share of the identity: the basis is orthonormal over all chunks."""
+        return self.total_weight * np.eye(basis.size)
+
+
 class CoupledInformation(Information):
     """The information in a partial likelihood, where each row's loss depends on the others."""
 
@@ -141,6 +147,8 @@ class CoupledInformation(Information):
 
 
 def information_type(loss: Loss) -> type[Information]:
+    if loss.is_quadratic:
+        return QuadraticInformation
     return CoupledInformation if loss.couples_rows else Information
 
 

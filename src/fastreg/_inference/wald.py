@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg._inference.basis import factor_columns
+from fastreg._inference.basis import Factored, factor_columns, factor_few_rows
 from fastreg._inference.covariance import Covariance
 from fastreg._inference.derivatives import Derivatives, Request, derivatives_of
 from fastreg._inference.information import information_type
@@ -44,6 +44,8 @@ class Point(NamedTuple):
 
 
 class Wald:
+    unpenalised_method = "maximum likelihood"
+
     def __init__(
         self, problem: FittedProblem, covariance: Covariance, clusters: Indices | None
     ) -> None:
@@ -54,7 +56,7 @@ class Wald:
         self.n_features = problem.source.schema.n_features
         self.n_free = len(problem.intercept[problem.free_outputs])
         self._require_room()
-        self._n_samples, self.scales, self.basis, self._target_products = factor_columns(problem)
+        self._n_samples, self.scales, self.basis, self._target_products = self._factor()
         self.problem = problem.with_levels(self.scales.factors > 0)
         self.n_rows = self.scales.total_weight if covariance.are_repeats else self._n_samples
         self._predictor_unit = self.loss.predictor_unit(self.scales.y_mean)
@@ -70,10 +72,10 @@ class Wald:
         if self.n_free > 1:
             fitted -= fitted[0]
         fitted = self.basis.folded(fitted)
-        point = self._least_squares(fitted) if self.loss.is_quadratic else self._checked(fitted)
+        point = self._first_point(fitted)
         if not problem.is_penalised:
             point, is_unbounded = self._optimum(point)
-            return self._table(point, is_unbounded, features, "maximum likelihood")
+            return self._table(point, is_unbounded, features, self.unpenalised_method)
         caution = None
         if self._needs_more_steps(point):
             optimum, is_unbounded = self._optimum(point)
@@ -84,6 +86,9 @@ class Wald:
         is_unbounded = self._is_uninformed(point)
         estimates = self._table(point, is_unbounded, features, "debiased by one Newton step")
         return estimates._replace(caution=caution)
+
+    def _factor(self) -> Factored:
+        return factor_few_rows(self.problem) or factor_columns(self.problem)
 
     def _require_room(self) -> None:
         n_coefs = self.n_free * self.n_features
@@ -138,22 +143,7 @@ class Wald:
         moved[self.problem.free_outputs] += self.basis.to_columns(by_class, self.n_features)
         return moved
 
-    def _least_squares(self, fitted: Floats) -> Point:
-        """The first pass gave the end of the step, and a robust covariance needs its residuals."""
-        basis = self.basis
-        in_basis = np.append(self._target_products, self.scales.y_mean)[: basis.size]
-        coefs = basis.to_columns(in_basis[None], self.n_features)
-        at = self._derivatives(coefs)
-        step = coefs - fitted
-        gradient = at.gradient / self.scales.total_weight
-        of_kept = step[:, basis.kept] @ basis.triangle.T @ basis.triangle
-        gradient[:, basis.kept] += of_kept
-        gradient[:, basis.aliased] += of_kept @ basis.mixes
-        gradient[:, -1] += step[:, -1]
-        check_optimality(self.problem, self.scales, gradient, curvature=1.0)
-        return self._point(coefs, at)
-
-    def _checked(self, fitted: Floats) -> Point:
+    def _first_point(self, fitted: Floats) -> Point:
         """Return the point of the fit, less the columns that strata or risk sets make aliased."""
         at = self._derivatives(fitted)
         weight = self.scales.total_weight
@@ -175,8 +165,6 @@ class Wald:
 
     def _needs_more_steps(self, point: Point) -> bool:
         """Whether the penalty was so strong that one step falls short: by about its square."""
-        if self.loss.is_quadratic:
-            return False
         # An estimate of the dispersion needs the residuals at the optimum, however few the rows.
         if not self.loss.has_dispersion and self.n_rows < ROWS_PER_COEF * len(point.step):
             return False
@@ -188,7 +176,7 @@ class Wald:
         shortest = SHORT_STEP * self._predictor_unit
         last_length = np.inf
         share = 1.0
-        for _ in range(0 if self.loss.is_quadratic else MOST_STEPS):
+        for _ in range(MOST_STEPS):
             length = float(np.linalg.norm(point.step))
             is_diverging = point.gain < LEAST_GAIN and length > last_length / 2
             if length <= shortest or (is_diverging and self.loss.may_lack_minimum):
@@ -271,9 +259,6 @@ class Wald:
         statistics = Statistics(
             self.n_rows, self.df_resid, deviance, dispersion, n_clusters=n_clusters
         )
-        if self.loss.is_quadratic and self.scales.y_spread:
-            unexplained = deviance / self.scales.total_weight / self.scales.y_spread**2
-            statistics = statistics._replace(r_squared=1 - unexplained)
         likeliest = self.loss.likeliest_dispersion(deviance / self.n_rows, dispersion)
         if self.problem.is_penalised or not likeliest:
             return statistics

@@ -73,7 +73,7 @@ class NewtonProblem(ScaledProblem):
     @cached_property
     def null_curvature(self) -> float:
         loss = self.model.loss
-        mean = self.design.y_mean * self.design.y_unit
+        mean = self.design.user_y_mean
         if isinstance(self.design, RowDesign):
             rows = self._scaled_loss.row_loss
             at = rows.at(self._scaled_loss.null_intercept[:, None] + np.zeros(rows.y.shape))

@@ -49,7 +49,7 @@ def fit_each_target(
     fit = replace(
         joined.fit,
         coef=joined.fit.coef.transpose(1, 0, 2),
-        y_mean=design.y_mean * design.y_unit,
+        y_mean=design.user_y_mean,
         y_spread=design.y_spread,
     )
     return joined._replace(alphas=alphas, fit=fit)

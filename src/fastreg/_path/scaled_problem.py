@@ -130,7 +130,7 @@ class ScaledProblem(ABC):
     @property
     def gradient_unit(self) -> float:
         """In this unit, rounding in the gradient has one size, whatever the loss and y's unit."""
-        return self.model.loss.residual_factor(self.design.y_mean * self.design.y_unit)
+        return self.model.loss.residual_factor(self.design.user_y_mean)
 
     def has_minimum(self) -> bool:
         """Whether the objective has a minimum at every positive alpha."""
@@ -209,7 +209,7 @@ class ScaledProblem(ABC):
         return LinearFit(
             coefs,
             x_mean=design.x.mean[columns] * unit,
-            y_mean=design.y_mean * design.y_unit,
+            y_mean=design.user_y_mean,
             x_spread=design.x.scale[columns] * unit,
             y_spread=design.y_spread,
         )

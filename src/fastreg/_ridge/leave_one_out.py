@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._data.source import Source
 from fastreg._design.dataset import Dataset
 from fastreg._design.moments import MomentSummary, merge

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastreg._data.folds import summarised
-from fastreg._data.memory import RowSource, summarise
+from fastreg._data.memory import RowSource
+from fastreg._data.summaries import summarise
 from fastreg._design.dataset import Dataset
 from fastreg._design.moments import MomentSummary, merge
 from fastreg._ridge.primal import Primal

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._data.offsets import offset_for_prediction, read_offset
 from fastreg._data.outcomes import labels_for, read_amounts
 from fastreg._data.prediction import mean_terms

@@ -14,8 +14,9 @@ from fastreg._estimators.parameter_rules import BOOLEAN, NONE, Rule, either, int
 from fastreg._estimators.pipelines import feature_names, last_step, transformed
 from fastreg._inference.covariance import COVARIANCES, Covariance
 from fastreg._inference.debiased import debias
+from fastreg._inference.least_squares import wald_type
 from fastreg._inference.problem import Estimates, FittedProblem, Omission, Statistics
-from fastreg._inference.wald import ROWS_PER_COEF, Wald
+from fastreg._inference.wald import ROWS_PER_COEF
 from fastreg._loss.loss import Loss
 from fastreg._native import cost
 from fastreg._native.threads import own_threads
@@ -132,7 +133,7 @@ def summary(
         if _needs_nodewise_lassos(problem):
             estimates = _debias_with_progress(problem, covariance, codes, listed, verbose)
         else:
-            estimates = Wald(problem, covariance, codes).estimates(listed)
+            estimates = wald_type(loss)(problem, covariance, codes).estimates(listed)
             caution = estimates.caution or _caution(last, loss, estimates.statistics)
 
     statistics = estimates.statistics
@@ -149,7 +150,6 @@ def summary(
     if problem.has_intercept:
         names = ["intercept", *names]
     n_blocks = len(estimates.coef)
-    is_least_squares = loss.is_quadratic and not problem.is_penalised
     return Summary(
         names=names * n_blocks,
         classes=last.classes_[1:].repeat(len(names)).tolist() if n_blocks > 1 else None,
@@ -157,7 +157,7 @@ def summary(
         notes=[str(omission or "") for omission in estimates.omissions.flat],
         has_intercept=problem.has_intercept,
         model_name=type(last).__name__,
-        method="least squares" if is_least_squares else estimates.method,
+        method=estimates.method,
         cov_type=covariance.name,
         level=float(level),
         ratio_name=loss.ratio_name if exponentiate else None,

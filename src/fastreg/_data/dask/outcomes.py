@@ -10,7 +10,8 @@ from scipy import sparse
 
 from fastreg._data.dask.chunks import Chunk, Merge, Result, concatenated
 from fastreg._data.dask.source import DaskSource
-from fastreg._data.memory import RowSource, read_dataset
+from fastreg._data.datasets import read_dataset
+from fastreg._data.memory import RowSource
 from fastreg._data.outcomes import Classes, ClassWeight, Encode, class_totals, read_labels
 from fastreg._data.source import Source
 from fastreg._data.validation import read_features

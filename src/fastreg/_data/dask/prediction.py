@@ -15,8 +15,8 @@ from fastreg._data.dask.collection import Block, Collection, Columns
 from fastreg._data.dask.wide import is_wide
 from fastreg._data.encoding import encode
 from fastreg._data.frames import Frame, is_frame
-from fastreg._data.memory import summarise
 from fastreg._data.new_frames import encoding_of
+from fastreg._data.summaries import summarise
 from fastreg._data.validation import (
     dense_coef,
     is_small_integers,

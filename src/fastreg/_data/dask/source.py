@@ -10,8 +10,8 @@ from sklearn.model_selection import KFold
 from fastreg._data.chunk_source import ChunkSource, summarise_chunk
 from fastreg._data.dask.chunks import Chunk, Chunks
 from fastreg._data.folds import CellFolds, Cells
-from fastreg._data.memory import require_memory_to_factor
 from fastreg._data.source import Folds
+from fastreg._data.summaries import require_memory_to_factor
 from fastreg._design.moments import MomentSummary, merge
 from fastreg._types import Data, Metadata, Splitter
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from fastreg._data.memory import read_dataset
+from fastreg._data.datasets import read_dataset
 from fastreg._design.dataset import Dataset
 from fastreg._design.design import Design
 from fastreg._design.panels.panel import Panel

@@ -84,6 +84,6 @@ def _needs_all_columns(setup: NewtonSetup, design: RowDesign, working_set: Worki
     with np.errstate(over="ignore"):
         thresholds = setup.least_alpha * working_set.penalty.table[:, 0]
     fill = design.storage.fill()
-    gradients = design.correlations * setup.loss.residual_factor(design.y_mean * design.y_unit)
+    gradients = design.correlations * setup.loss.residual_factor(design.user_y_mean)
     share = (np.abs(gradients) >= thresholds).mean(axis=0) @ fill / (fill.sum() or 1.0)
     return hessians_pay(design, share)

@@ -26,7 +26,7 @@ cdef class ScaledLoss:
 
     def __init__(self, loss, design, bint fit_intercept, data=None):
         """`data` is the rows, if they are in memory."""
-        mean = design.y_mean * design.y_unit
+        mean = design.user_y_mean
         self.n_classes = len(mean)
         self.y_spread = design.y_spread
         self.predictor_unit = loss.predictor_unit(mean)

@@ -67,7 +67,7 @@ class SmoothPathSolver:
         loops = loss.loops(design.data, design.sample.weights * rows.n_rows)
         self._objective = objective = SmoothObjective(rows, loops, terms.fixed)
         null = np.zeros((rows.n_classes, rows.n_columns + 1))
-        mean = design.y_mean * design.y_unit
+        mean = design.user_y_mean
         if design.centred:
             null[:, -1] = loss.null_intercept(mean, design.data)
         polish_work = POLISH_WORK * min(rows.n_classes, MOST_POLISHED_CLASSES) / len(alphas) ** 2
