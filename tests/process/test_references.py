@@ -1,7 +1,9 @@
 """A fit leaves its data in no reference cycle, where only the garbage collector would free it."""
 
 import gc
+import sysconfig
 import weakref
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import LeaveOneOut
+from threadpoolctl import threadpool_limits
 
 import fastreg
 
@@ -45,8 +48,11 @@ MODELS = [
 
 @pytest.fixture(autouse=True)
 def without_collector():
+    """Without the GIL, only the thread that made an object frees it, so fits there use one."""
+    is_free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
     gc.disable()
-    yield
+    with threadpool_limits(1) if is_free_threaded else nullcontext():
+        yield
     gc.enable()
 
 

@@ -40,7 +40,7 @@ cdef class ResidualSpan:
         cdef double[:, ::1] square = np.zeros((self.size + 1, self.size))
         self.mixes = square[:self.size]
         self.norms = square[self.size]
-        self.is_basis = bytearray(self.size)
+        self.is_basis = np.zeros(self.size, np.uint8)
         with nogil:
             for i in range(self.size):
                 self.measure(i)
