@@ -46,7 +46,7 @@ write_compilers() {
 }
 
 # Builds a wheel in dist/, and sets `wheel` to its path. The arguments are Zig's target, Meson's
-# system, the wheel's platform, and the build-details.json of the other system's Python (PEP 739).
+# system, the wheel's platform, and any build-details.json of that system's Python (PEP 739).
 build_cross_wheel() {
   local folder=$scratch/$1 cpu=${1%%-*}
   write_compilers "$1" "$folder"
@@ -69,7 +69,7 @@ END
   rm -rf "$folder/dist"
   PATH=$tools/bin:$PATH _PYTHON_HOST_PLATFORM=$3 python -m build --wheel --no-isolation \
     --skip-dependency-check --outdir "$folder/dist" -Cbuild-dir="$folder/build" \
-    -Csetup-args=--cross-file="$folder/cross.ini" -Csetup-args=-Dpython.build_config="$4" \
+    -Csetup-args=--cross-file="$folder/cross.ini" ${4:+-Csetup-args=-Dpython.build_config="$4"} \
     >"$folder/build.log" 2>&1 || { tail -n 60 "$folder/build.log"; return 1; }
   mkdir -p dist
   cp "$folder"/dist/*.whl dist
