@@ -79,8 +79,8 @@ def read_values(column: Column) -> tuple[Flags, list[Any]]:
     """
     native = column.to_native()
     arrow_type = getattr(native, "type", None) if column.implementation.is_pyarrow() else None
-    if str(arrow_type) == "string_view":  # Arrow cannot filter these.
-        column = column.cast(nw.String)
+    if str(arrow_type) == "string_view":  # Arrow cannot filter these, or before 18 cast them.
+        column = nw.new_series(column.name, native.to_pylist(), nw.String, backend="pyarrow")
     value_type: Any = getattr(arrow_type, "value_type", None)
     if getattr(value_type, "extension_name", "").startswith("pandas."):
         # Only pandas knows the meaning of the intervals and periods that it stores in Arrow.
