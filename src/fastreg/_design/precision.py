@@ -131,5 +131,5 @@ def _significant_digits(mantissas: Floats) -> Floats:
     for more in (8, 4, 2, 1):
         shifted = mantissas * _power_of_ten(too_few + more - 1)
         has_fraction = np.abs(shifted - np.rint(shifted)) > 3 * EPSILON * shifted
-        too_few += more * has_fraction
+        too_few += np.where(has_fraction, more, 0)
     return np.minimum(too_few + 1, ALL_DIGITS)

@@ -38,7 +38,7 @@ NODES_IN_STEP = 128  # This many regressions share each product with X, if memor
 LEAST_INFORMATION = 1e-14  # A direction with less than this share of a column's is only rounding.
 SCANS_PER_NODE = 5  # A nodewise lasso takes about this many products with X.
 
-# This is told of each number of coefficients that are done.
+# A report is called with the number of coefficients that have just been finished.
 Report = Callable[[int], object]
 
 
@@ -107,7 +107,7 @@ def _require_time(data: Dataset, n_nodes: int) -> None:
 def _against_first_class(
     problem: FittedProblem, data: Dataset, k: int, penalty_curvatures: Floats
 ) -> ScalarFit:
-    """Among the rows of two classes, the model is a binary one (Begg and Gray, 1984)."""
+    """Return the binary fit on the rows of class k and of the first (Begg and Gray, 1984)."""
     pair = replace(
         data.subset(data.targets[:, [0, k]].any(axis=1)),
         targets=data.targets[:, [k]].astype(float),
@@ -187,7 +187,7 @@ class Debiasing:
         return Estimates(coef[at], errors[at], omissions[at], METHOD, self.statistics)
 
     def _intercept(self) -> tuple[float, float]:
-        """The intercept is the coefficient of one more column, among columns left uncentred."""
+        """Return the intercept and its error, as those of a constant beside uncentred columns."""
         columns = UnitColumns(CentredOperator(self.reweighted, False), self.columns.is_used)
         target = self.roots[None]
         residual = nodewise_residuals(columns, target, None)

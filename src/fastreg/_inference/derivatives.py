@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastreg._data.datasets import read_dataset
 from fastreg._data.source import Source
 from fastreg._design.dataset import Dataset
 from fastreg._inference.basis import Basis
@@ -15,7 +14,8 @@ from fastreg._inference.covariance import Covariance
 from fastreg._inference.information import information_type
 from fastreg._loss.loss import Loss
 from fastreg._loss.saturated import LogLikelihood
-from fastreg._types import Data, Floats, Indices
+from fastreg._solver.proximal_newton.chunks import Chunk, read_chunk
+from fastreg._types import Floats, Indices
 
 HUGE = 1e150  # Derivatives as large as this overflow when they are squared.
 
@@ -54,12 +54,10 @@ def derivatives_of(source: Source, request: Request, clusters: Indices | None) -
 
 
 def _of_chunk(
-    chunk: tuple[Data, Floats, Data | None], request: Request, clusters: Indices | None = None
+    chunk: Chunk, request: Request, clusters: Indices | None = None
 ) -> Derivatives | None:
-    X, y, weights = chunk
-    if not len(y) or not (weights is None or np.any(weights)):
-        return None
-    return _of_rows(read_dataset(X, y, weights), request, clusters)
+    data = read_chunk(chunk)
+    return None if data is None else _of_rows(data, request, clusters)
 
 
 def _of_rows(data: Dataset, request: Request, clusters: Indices | None) -> Derivatives:

@@ -96,7 +96,7 @@ class _WideShortcut(Shortcut):
 
 
 class _SingleRow(Shortcut):
-    """Without the only row there is nothing to learn from, so its error is its y."""
+    """The shortcut for data of one row. Leaving it out leaves no fit, so its error is its y."""
 
     def __init__(self, data: Dataset, n_alphas: int) -> None:
         y = data.targets[data.sample.rows]
