@@ -1,7 +1,7 @@
 project(
   'fastreg',
   'c', 'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'cpp_std=c++17', 'cpp_eh=none', 'cpp_rtti=false'],
 )
