@@ -18,6 +18,7 @@ def counting() -> Iterator[Counter[str]]:
     try:
         yield totals
     finally:
-        for report in reports:
+        # Threads report in any order, and the rounding of a sum must not follow that.
+        for report in sorted(reports, key=lambda report: report.get("work", 0)):
             totals.update(report)
         reports = outer
