@@ -5,6 +5,8 @@ import pickle
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from every_loss import partial_likelihood, problem, violation
 from numpy.testing import assert_allclose, assert_array_equal
@@ -273,6 +275,15 @@ def test_a_column_that_is_constant_within_strata_gets_zero(form):
     assert model.coef_[3] != 0
     only_flat = form(np.column_stack([X, 1e9 + 0.1 * strata]))
     assert_allclose(model.fit(only_flat, y, strata=strata).coef_, [*plain.coef_, 0], atol=1e-8)
+
+
+@each("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_long_identifiers_stay_distinct_strata_beside_a_column_of_floats(frame):
+    X, y = problem("efron")
+    sites = np.arange(len(X)) % 2
+    strata = frame({"site": 2**60 + sites, "dose": np.full(len(X), 1.5)})
+    model = CoxRegression().fit(X, y, strata=strata)
+    assert_array_equal(model.coef_, CoxRegression().fit(X, y, strata=sites).coef_)
 
 
 def test_entries_that_are_durations_are_refused():

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from fastreg._data.categories import is_missing_value
+from fastreg._data.frames import Frame, is_frame
 from fastreg._data.validation import in_memory, refuse_masked
 from fastreg._types import Data, Indices
 
@@ -15,7 +16,12 @@ def read_row_groups(given: Data, n_rows: int, name: str) -> tuple[Indices, list[
     With several columns, each distinct row of them is a group.
     """
     refuse_masked(**{name: given})
-    values = np.asarray(in_memory(given), dtype=object)
+    given = in_memory(given)
+    if is_frame(given):  # One array for all its columns would round large integers to floats.
+        by_column = [np.asarray(each.to_native(), dtype=object) for each in Frame(given).columns()]
+        values = np.column_stack(by_column)
+    else:
+        values = np.asarray(given, dtype=object)
     if values.ndim not in (1, 2) or len(values) != n_rows:
         raise ValueError(f"{name} has shape {values.shape}, but there are {n_rows} rows.")
     columns = values.reshape(n_rows, -1).T.tolist()
