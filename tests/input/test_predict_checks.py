@@ -46,3 +46,15 @@ def test_the_intercept_is_added_in_place_or_not_to_the_same_effect(largest, dtyp
     model = fastreg.Ridge().fit(X.astype(dtype), X[:, 0] + 5)
     for new in X.astype(np.float32), X.round().astype(np.int64):
         assert_allclose(model.predict(new), new @ model.coef_ + model.intercept_, rtol=1e-6)
+
+
+@pytest.mark.skipif(not hasattr(sparse.coo_array, "tensordot"), reason="SciPy has only matrices")
+def test_a_sparse_array_of_three_dimensions_is_refused():
+    X = np.random.default_rng(0).normal(size=(20, 4))
+    model = fastreg.Lasso(0.1).fit(sparse.coo_array(X), X[:, 0])
+    assert_allclose(model.predict(sparse.coo_array(X)), model.predict(X))
+    tensor = sparse.coo_array(np.ones((20, 4, 4)))
+    with pytest.raises(ValueError, match=r"shape \(20, 4, 4\)"):
+        model.predict(tensor)
+    with pytest.raises(ValueError, match=r"shape \(20, 4, 4\)"):
+        model.fit(tensor, X[:, 0])

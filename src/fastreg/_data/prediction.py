@@ -23,6 +23,7 @@ from fastreg._data.validation import (
     read_features,
     read_weights,
     refuse_masked,
+    refuse_sparse_tensor,
     unequal_lengths,
 )
 from fastreg._design.finite import ColumnLabels, require_finite
@@ -100,6 +101,7 @@ def _products(model: Any, X: Data) -> Floats:
         frame = Frame(X)
         return _finite_products(encode_as_fitted(model, frame), coef, frame.labels)
     refuse_masked(X=X)
+    refuse_sparse_tensor(X)
     return validate_data(model, X, accept_sparse=("csr", "csc", "coo"), reset=False) @ coef.T
 
 

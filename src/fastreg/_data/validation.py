@@ -88,6 +88,12 @@ def refuse_masked(**arrays: object) -> None:
             )
 
 
+def refuse_sparse_tensor(X: object) -> None:
+    """Refuse a sparse array of three dimensions or more, which `check_array` lets through."""
+    if isinstance(X, sparse.sparray) and X.ndim > 2:
+        raise ValueError(f"X has shape {X.shape}, but must have only rows and columns.")
+
+
 def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | None]:
     """Return X as a float array, a sparse matrix or a storage, and its column names or None."""
     if is_plain(X, 2) or isinstance(X, Storage) or is_plain_sparse(X):
@@ -108,6 +114,7 @@ def read_features(X: Data) -> tuple[Floats | sparse.sparray | Storage, Names | N
             "store_path=True, which fit from Dask."
         )
     refuse_masked(X=X)
+    refuse_sparse_tensor(X)
     return check_array(X, input_name="X", **X_FORM), None
 
 
