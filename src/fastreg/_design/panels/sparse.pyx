@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from fastreg._design.panels.panel cimport GramBlock, Combination, Panel
-from fastreg._native.dispatch cimport kernels
+from fastreg._native.dispatch cimport kernels, prefetch
 from fastreg._native.runtime cimport CALL_WORK, ENTRY_WORK, run_split
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 cdef enum:
     # This many columns are multiplied at once, which fills one cache line per sample.
     TABLE_WIDTH = 8
+    AHEAD = 2  # A sweep prefetches the column that it will visit after this many more.
+    PREFETCHED = 32  # It asks for this many entries. The processor follows a longer column itself.
 
 
 cdef struct TableProduct:
@@ -55,6 +57,8 @@ cdef class SparsePanel(Panel):
     cdef Py_ssize_t[::1] values, rows, counts, features
     cdef Py_ssize_t n_buffered
     cdef bint centred
+    cdef const Py_ssize_t* upcoming  # The slots that a sweep has yet to visit.
+    cdef Py_ssize_t n_upcoming
 
     def __init__(self, gather, target, roots, centred):
         self.gather = gather
@@ -146,12 +150,29 @@ cdef class SparsePanel(Panel):
     cdef void settle(self) noexcept nogil:
         """Add the centring terms, `lifts`, into the state."""
         cdef Py_ssize_t task
+        self.n_upcoming = 0
         for task in range(self.n_tasks):
             kernels.axpy(self.n_samples, self.lifts[task], &self.roots[0], &self.state[task, 0])
             self.lifts[task] = 0.0
 
+    cdef inline void prefetch_column(self, Py_ssize_t slot) noexcept nogil:
+        cdef Py_ssize_t line
+        for line in range(PREFETCHED // 8):
+            prefetch(<double*> self.values[slot] + 8 * line)
+        for line in range(PREFETCHED // 16):
+            prefetch(<int32_t*> self.rows[slot] + 16 * line)
+
+    cdef Py_ssize_t expect(self, const Py_ssize_t* slots, Py_ssize_t count) except -1 nogil:
+        self.upcoming = slots
+        self.n_upcoming = count
+        return count
+
     cdef void gradient(self, Py_ssize_t slot, double* out) noexcept nogil:
         cdef Py_ssize_t task
+        if self.n_upcoming > AHEAD:
+            self.prefetch_column(self.upcoming[AHEAD])
+            self.upcoming += 1
+            self.n_upcoming -= 1
         for task in range(self.n_tasks):
             out[task] = self.task_gradient(slot, task)
 
@@ -174,6 +195,8 @@ cdef class SparsePanel(Panel):
         cdef Py_ssize_t task, i
         for task in range(self.n_tasks):
             for i in range(start, stop):
+                if i + AHEAD < stop:
+                    self.prefetch_column(block.columns[i + AHEAD])
                 block.out[task * block.stride + i] = self.task_gradient(block.columns[i], task)
 
     cdef int restart(self, Combination combination) except -1 nogil:
