@@ -171,6 +171,10 @@ def test_tall_data_takes_whole_hessians_and_wide_data_does_not(monkeypatch):
     for shape, C in [((3000, 100), 1), ((1000, 900), 0.03)]:
         fastreg.LogisticRegression(C=C, l1_ratio=1).fit(*problem("binary", *shape))
     assert methods == [True, False]
+    X, y = problem("multinomial", 3000, 30)
+    for C in 10, 0.02:  # Few of the classes' coefficients survive the stronger penalty.
+        fastreg.LogisticRegression(C=C, l1_ratio=1).fit(X, y)
+    assert methods[2:] == [True, False]
 
 
 @each("l1_ratio", [0, 1])

@@ -30,7 +30,9 @@ from fastreg._types import Floats, Indices
 HESSIANS, SOLVE_PASSES = 3, 100.0
 WHOLE_PASSES = 10.0  # A fit on all columns takes this many more passes over X than working sets do.
 WORKING_PASSES = 100.0  # Gathering and sweeping a working set takes this many passes over it.
-CLASS_SWEEPS = 2.0  # With several classes, each takes this many times as many.
+# One class's signal pulls on the coefficients of all. So if a share of those are violators at zero,
+# only about this power of that share ends in the support.
+CLASS_SHARE_POWER = 4
 # A Hessian from this many rows per feature cuts an error to about a fifth in each step.
 ROWS_PER_FEATURE = 30
 # A column with less than this share of the mean curvature may be a level that the sample lacks.
@@ -199,7 +201,7 @@ def hessians_pay(design: RowDesign, share: float) -> bool:
     by_sweeps = WORKING_PASSES * share * design.scan_work
     if n_classes > 1:
         hessian_work = class_hessian_work(design)
-        by_sweeps *= CLASS_SWEEPS * n_classes
+        by_sweeps = WORKING_PASSES * share**CLASS_SHARE_POWER * design.scan_work * n_classes
     elif by_sweeps > WHOLE_CALLS_WORK:
         hessian_work = design.storage.weighted_squarer(design.sample, design.shift)[1]
     else:
