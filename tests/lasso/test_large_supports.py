@@ -104,6 +104,21 @@ def test_large_factor_sheds_many_features_at_once():
     assert max(data.gap(coef, alpha) for alpha, coef in zip(alphas, coefs.T, strict=True)) < 1e-10
 
 
+@each("form", [np.asarray, sparse.csc_array])
+@each("shape", [(600, 200), (200, 600)])
+def test_features_that_are_about_to_enter_join_the_first_step(shape, form):
+    X, y = correlated(*shape, rho=0.3)
+    X = X - X.mean(axis=0)
+    y = y - y.mean() + y.std() * np.random.default_rng(1).standard_normal(len(y))
+    with counting() as counts:
+        alphas, coefs, _ = lasso_path(form(X), y, eps=0.02)
+    n_with_newcomers = ((coefs[:, 1:] != 0) & (coefs[:, :-1] == 0)).any(axis=0).sum()
+    assert n_with_newcomers > 40
+    assert counts["CholeskyStep"] < len(alphas) + 0.6 * n_with_newcomers
+    data = Centred.of(X, y)
+    assert max(data.gap(coef, alpha) for alpha, coef in zip(alphas, coefs.T, strict=True)) < 1e-6
+
+
 def test_sparse_path_gives_up_its_factor_once_sweeps_are_cheaper():
     rng = np.random.default_rng(0)
     X = sparse.random(3000, 4000, 0.002, "csc", random_state=0)

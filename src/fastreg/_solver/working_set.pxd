@@ -38,6 +38,7 @@ cdef class WorkingSet:
     cdef double objective(self) noexcept nogil
     cdef double objective_on_support(self) noexcept nogil
     cdef int try_trial(self) except -1 nogil
+    cdef int move_within_face(self, const double* point) except -1 nogil
     cdef double sweep_work(self) noexcept nogil
     cdef double least_sweep_work(self) noexcept nogil
     cdef void record_use(self, double n_read, double n_written, double n_products) noexcept nogil

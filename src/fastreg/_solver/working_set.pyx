@@ -2,7 +2,7 @@
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fastreg._cd cimport Term, clip
 from fastreg._design.panels.panel cimport gram_row_work
@@ -208,6 +208,31 @@ cdef class WorkingSet:
         memcpy(self.at.coef, &self.saved[0, 0], n_bytes)
         self.restart()
         return False
+
+    cdef int move_within_face(self, const double* point) except -1 nogil:
+        """Move towards a point as far as the present face allows. The panel must be at that point.
+
+        The panel is told of what the face held back. That takes less than a restart.
+        """
+        cdef Py_ssize_t size = self.at.size, n_tasks = self.at.n_tasks, slot, task
+        cdef double* trial = &self.trial[0, 0]
+        cdef double* change = self.at.scratch
+        memcpy(trial, point, 8 * n_tasks * size)
+        self.penalty.project_to_face(&self.at, trial)
+        memcpy(self.at.coef, trial, 8 * n_tasks * size)
+        cdef double* differences = &self.norms[0]
+        memset(differences, 0, 8 * size)
+        for task in range(n_tasks):
+            for slot in range(size):
+                differences[slot] += trial[task * size + slot] != point[task * size + slot]
+        for slot in range(size):
+            if differences[slot]:
+                for task in range(n_tasks):
+                    change[task] = trial[task * size + slot] - point[task * size + slot]
+                self.panel.apply(slot, change)
+                spend(&self.meter, self.panel.write_work)
+        self.panel.settle()
+        return 0
 
     cdef double sweep_work(self) noexcept nogil:
         return (

@@ -17,4 +17,3 @@ cdef class AndersonExtrapolation:
     cdef int before_sweep(self) except -1 nogil
     cdef int after_sweep(self) except -1 nogil
     cdef int jump(self) except -1 nogil
-    cdef int move_within_face(self) except -1 nogil

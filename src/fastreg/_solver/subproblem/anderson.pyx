@@ -85,7 +85,7 @@ cdef class AndersonExtrapolation:
             lines(&self.states[0, 0], self.states.shape[1], depth, n_state, NULL),
             lines(weights, 0, 1, depth, NULL), 1.0, state, 0,
         )
-        self.move_within_face()
+        self.working.move_within_face(mixed)
         spend(&self.working.meter, (2 * depth + 10) * length + depth * n_state + 10 * CALL_WORK)
         if self.working.objective() <= before + self.working.at.noise:
             self.n_jumps += 1
@@ -94,29 +94,6 @@ cdef class AndersonExtrapolation:
         memcpy(state, &self.states[last, 0], 8 * n_state)
         self.working.update_support()
         return False
-
-    cdef int move_within_face(self) except -1 nogil:
-        """Move to the mix, but keep to the present face, and tell the panel of the difference."""
-        cdef Py_ssize_t size = self.working.at.size, n_tasks = self.working.at.n_tasks, slot, task
-        cdef const double* mixed = &self.working.saved[0, 0]
-        cdef double* trial = &self.working.trial[0, 0]
-        cdef double* change = self.working.at.scratch
-        memcpy(trial, mixed, 8 * n_tasks * size)
-        self.working.penalty.project_to_face(&self.working.at, trial)
-        memcpy(self.working.at.coef, trial, 8 * n_tasks * size)
-        cdef double* differences = &self.working.norms[0]
-        memset(differences, 0, 8 * size)
-        for task in range(n_tasks):
-            for slot in range(size):
-                differences[slot] += trial[task * size + slot] != mixed[task * size + slot]
-        for slot in range(size):
-            if differences[slot]:
-                for task in range(n_tasks):
-                    change[task] = trial[task * size + slot] - mixed[task * size + slot]
-                self.working.panel.apply(slot, change)
-                spend(&self.working.meter, self.working.panel.write_work)
-        self.working.panel.settle()
-        return 0
 
 
 cdef bint shortest_mix(

@@ -37,6 +37,7 @@ cdef class CoordinateDescent:
     cdef bint has_stepped  # Whether it has taken a Newton step at this alpha.
     # A ridge correction follows each sweep of this many more alphas, counting the present one.
     cdef Py_ssize_t n_corrected
+    cdef bint has_admitted  # Whether the path's line let any feature in at this alpha.
     cdef bint may_round  # The columns go to float32 at most once.
 
     cdef round_if_large(self, Py_ssize_t size)
@@ -52,6 +53,8 @@ cdef class CoordinateDescent:
     cdef bint is_stepping(self) noexcept nogil
     cdef void compare_methods(self, double work) noexcept nogil
     cdef int begin(self, Batch batch, Py_ssize_t i) except -1 nogil
+    cdef int step_to(self, double alpha) except -1 nogil
+    cdef int sweep_zeros(self) except -1 nogil
     cdef int descend(self, double rough_change, double rough_work) except -1 nogil
     cdef int reset(self) except -1 nogil
     cdef int is_finished(self, bint may_move) except -1 nogil

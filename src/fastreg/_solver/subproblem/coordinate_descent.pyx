@@ -197,6 +197,7 @@ cdef class CoordinateDescent:
     cdef int forget_columns(self) except -1 nogil:
         """Drop every product of the columns, which are about to change."""
         self.step.forget()
+        self.line.forget_state()
         self.credit = 0.0
         return self.working.forget_gram()
 
@@ -234,21 +235,53 @@ cdef class CoordinateDescent:
         cdef bint has_guess = i < batch.n_guesses
         cdef bint can_step = batch.sweeps_left[i] and self.is_stepping() and (i or not has_guess)
         cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
-        cdef bint has_line = self.line.write_trial(batch.alphas[i])
         self.is_exact = False
         if has_guess and not can_step:
+            self.line.skip_to(batch.alphas[i])
             memcpy(self.working.at.coef, &batch.coefs[i, 0, 0], n_bytes)
             return self.working.restart()
         if i == 0:
+            self.line.forget_state()
             self.working.restart()
         if can_step:
-            return self.take_step()
+            return self.step_to(batch.alphas[i])
         if not self.step.is_separable:  # Newton's step leaves nothing for the next alpha to use.
             self.credit = 0.0
-        if has_line and batch.sweeps_left[i]:
-            self.working.penalty.project_to_face(&self.working.at, &self.working.trial[0, 0])
-            self.working.try_trial()
+        if not batch.sweeps_left[i]:
+            self.line.skip_to(batch.alphas[i])
+        elif self.line.follow_to(batch.alphas[i]):
+            self.has_jumped = True
         return 0
+
+    cdef int step_to(self, double alpha) except -1 nogil:
+        """Take the first Newton step at this alpha, with the features that are about to enter.
+
+        A step on the old support would only show which they are, and the path's line shows that
+        for less. It is asked only while features keep entering.
+        """
+        cdef bint is_growing = self.has_admitted or self.n_sweeps > 0
+        self.has_admitted = False
+        if not is_growing:
+            self.line.skip_to(alpha)
+        elif self.line.follow_to(alpha):
+            self.has_admitted = self.sweep_zeros()
+        return self.take_step()
+
+    cdef int sweep_zeros(self) except -1 nogil:
+        """Sweep the slots whose coefficients are zero. Return whether any entered."""
+        cdef Py_ssize_t count = 0, i
+        cdef Movement movement
+        for i in range(self.working.at.size):
+            if not self.working.at.coef[self.order[i]]:
+                self.entering[count] = self.order[i]
+                count += 1
+        self.working.penalty.sweep_slots(
+            self.working.panel, self.working.at, &self.entering[0], count, &movement,
+            &self.working.meter,
+        )
+        self.working.record_use(count, movement.n_changed, 0)
+        self.working.update_support()
+        return movement.n_changed > 0
 
     cdef int descend(self, double rough_change, double rough_work) except -1 nogil:
         cdef double rough_from = self.working.meter.total + rough_work

@@ -1,5 +1,8 @@
 """What the earlier alphas of a path tell of the next: where to start, and by which method."""
 
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
 import numpy as np
 
 # An alpha is taken to need this many sweeps, until some have been counted.
@@ -11,10 +14,15 @@ cdef double BACK_OFF = 4.0
 
 
 cdef class PathLine:
-    """The straight line through the last two solutions of a path."""
+    """The straight line through the last two solutions of a path.
+
+    The panel's state is linear in the coefficients, so it goes along the line with no pass over
+    the columns.
+    """
 
     def __init__(self, working):
         self.working = working
+        self.earlier_state = np.empty(0)
 
     cdef resize(self, slots):
         earlier = np.zeros_like(self.working.coef)
@@ -22,22 +30,70 @@ cdef class PathLine:
             earlier[:, :self.earlier.shape[1]] = self.earlier
             earlier[:, slots] = 0.0
         self.earlier = earlier
+        self.forget_state()
 
-    cdef bint write_trial(self, double alpha) noexcept nogil:
-        """Go on to this alpha. Return whether the trial is now the line's point there."""
-        cdef const double* coef = self.working.at.coef
-        cdef double* trial = &self.working.trial[0, 0]
-        cdef double* earlier = &self.earlier[0, 0]
-        cdef bint has_line = alpha < self.alpha < self.earlier_alpha
-        cdef double share = (alpha - self.alpha) / (self.alpha - self.earlier_alpha)
-        cdef Py_ssize_t i
+    cdef void forget_state(self) noexcept nogil:
+        self.state = NULL
+
+    cdef void skip_to(self, double alpha) noexcept nogil:
+        """Note the present solution, and go on to this alpha without moving."""
+        cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
+        self.forget_state()
         if alpha != self.alpha:
-            for i in range(self.working.at.n_tasks * self.working.at.size):
-                trial[i] = coef[i] + share * (coef[i] - earlier[i])
-                earlier[i] = coef[i]
+            memcpy(&self.earlier[0, 0], self.working.at.coef, n_bytes)
             self.earlier_alpha = self.alpha
             self.alpha = alpha
-        return has_line
+
+    cdef int follow_to(self, double alpha) except -1 nogil:
+        """Move to the line's point at this alpha, if that is no worse. Return whether it did."""
+        if not alpha < self.alpha < self.earlier_alpha:
+            self.skip_to(alpha)
+            return False
+        cdef const double* coef = self.working.at.coef
+        cdef const double* earlier = &self.earlier[0, 0]
+        cdef double* point = &self.working.saved[0, 0]
+        cdef double share = (alpha - self.alpha) / (self.alpha - self.earlier_alpha)
+        cdef bint has_state = self.state == &self.working.panel.state[0, 0]
+        cdef Py_ssize_t length = self.working.at.n_tasks * self.working.at.size, i
+        for i in range(length):
+            point[i] = coef[i] + share * (coef[i] - earlier[i])
+        self.skip_to(alpha)
+        if has_state:
+            return self.try_with_state(share)
+        self.keep_state()
+        memcpy(&self.working.trial[0, 0], point, 8 * length)
+        self.working.penalty.project_to_face(&self.working.at, &self.working.trial[0, 0])
+        return self.working.try_trial()
+
+    cdef int try_with_state(self, double share) except -1 nogil:
+        """Move to the point in `saved`, and take the state the same share along its own line."""
+        cdef Py_ssize_t length = self.working.at.n_tasks * self.working.at.size, i
+        cdef Py_ssize_t n_state = self.working.at.n_tasks * self.working.panel.state.shape[1]
+        cdef double* state = &self.working.panel.state[0, 0]
+        cdef double* earlier_state = &self.earlier_state[0]
+        cdef double before = self.working.objective(), value
+        for i in range(n_state):
+            value = state[i]
+            state[i] = value + share * (value - earlier_state[i])
+            earlier_state[i] = value
+        self.state = state
+        self.working.residual_noise = INFINITY
+        self.working.move_within_face(&self.working.saved[0, 0])
+        if self.working.objective() <= before + self.working.at.noise:
+            return True
+        memcpy(self.working.at.coef, &self.earlier[0, 0], 8 * length)
+        memcpy(state, earlier_state, 8 * n_state)
+        self.working.update_support()
+        return False
+
+    cdef int keep_state(self) except -1 nogil:
+        cdef Py_ssize_t n_state = self.working.at.n_tasks * self.working.panel.state.shape[1]
+        if n_state > self.earlier_state.shape[0]:
+            with gil:
+                self.earlier_state = np.empty(n_state)
+        self.state = &self.working.panel.state[0, 0]
+        memcpy(&self.earlier_state[0], self.state, 8 * n_state)
+        return 0
 
 
 cdef class MethodChoice:
