@@ -124,14 +124,29 @@ def test_the_verdict_does_not_need_the_fit_to_converge(kind, seed):
 
 @each("kind", KINDS)
 @each("is_separated", [False, True])
-def test_a_rare_level_of_tall_data(kind, is_separated):
-    X = np.random.default_rng(0).standard_normal((12_000, 3))
+@each("n_rows", [12_000, 50_000])
+@each("is_sampled", [False, True])
+def test_a_rare_level_of_tall_data(kind, is_separated, n_rows, is_sampled):
+    X = np.random.default_rng(0).standard_normal((n_rows, 3))
     y = outcomes(X, kind)
     labels = [0, 0] if is_separated else np.unique(y)[:4]
     X[:, 2] = 0.0
-    for count, label in enumerate(labels):  # in odd rows, which the first Gram matrix leaves out
-        X[1 + 2 * np.flatnonzero(y[1::2] == label)[count], 2] = 1.0
+    rows = np.arange(0 if is_sampled else 1, n_rows, 10)  # The first proofs skip odd rows.
+    for count, label in enumerate(labels):
+        X[rows[y[rows] == label][count], 2] = 1.0
     assert is_reported(model_for(kind, 0, 1), X, y) == is_separated
+
+
+@each("kind", KINDS)
+@each("has_offset", [False, True])
+def test_a_few_rows_show_that_very_tall_data_has_a_minimum(monkeypatch, kind, has_offset):
+    monkeypatch.delattr(separation, "_candidate_directions")
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((50_000, 3))
+    y = outcomes(X, kind)
+    offset = rng.normal(0, 0.3, (len(y), y.max() + 1) if kind == "multinomial" else len(y))
+    model = model_for(kind, 0, 1).fit(X, y, offset=offset if has_offset else None)
+    assert np.isfinite(model.dual_gap_)
 
 
 @each("kind", KINDS)

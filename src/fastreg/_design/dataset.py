@@ -77,13 +77,15 @@ class Dataset:
     def thinned(self, n_rows: int) -> "Dataset":
         """Return about this many evenly spaced rows, or all rows if that would need a copy."""
         step = self.sample.n_rows // n_rows
-        if step < 2 or self.weights is not None:
+        if step < 2 or self.weights is not None or len(self.sample.rows) < self.sample.n_rows:
             return self
         storage = self.storage.every(step)
         if storage is None:
             return self
         sample = Sample(storage.shape[0], np.arange(storage.shape[0]))
-        return replace(self, storage=storage, targets=self.targets[::step], sample=sample)
+        offset = None if self.offset is None else self.offset[::step]
+        targets = self.targets[::step]
+        return replace(self, storage=storage, targets=targets, sample=sample, offset=offset)
 
     def precision(self, columns: Flags | None = None) -> Precision:
         """Estimate from a few rows how finely these columns of X, or all of them, are rounded."""

@@ -6,7 +6,7 @@ row for each free predictor, with the intercept last, and `A d` are its margins.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeVar
 
@@ -56,6 +56,10 @@ class Multipliers(NamedTuple):
 
     floor: float = 0.0
     corrections: tuple[Floats, ...] = ()
+
+    def corrected(self, correction: Floats) -> "Multipliers":
+        """Make the least relative change that brings A'L1 to 0. A row taken below 0 drops out."""
+        return Multipliers(self.floor, (*self.corrections, correction))
 
 
 class MarginMoments(NamedTuple):
@@ -200,6 +204,10 @@ class MarginRows(ABC):
     ) -> Result:
         """Merge `method(block, *args)` over the blocks: one pass."""
 
+    def thinned(self, n_rows: int) -> MarginBlock | None:
+        """Return about this many of the rows, or None if they cannot be had without a pass."""
+        return None
+
 
 class RowsInMemory(MarginRows):
     may_thin = True
@@ -207,12 +215,20 @@ class RowsInMemory(MarginRows):
     def __init__(self, design: RowDesign, model: FittedModel) -> None:
         self.model = model
         self.n_rows = design.n_samples
-        self._block = MarginBlock(design.data, model)
+        self._data = design.data
 
     def reduce(
         self, method: Callable[..., Result], merge: Callable[[Sequence[Result]], Result], *args: Any
     ) -> Result:
         return method(self._block, *args)
+
+    def thinned(self, n_rows: int) -> MarginBlock | None:
+        few = self._data.thinned(n_rows)
+        return None if few is self._data else MarginBlock(few, self.model)
+
+    @cached_property
+    def _block(self) -> MarginBlock:
+        return MarginBlock(self._data, self.model)
 
 
 class RowsInChunks(MarginRows):

@@ -55,6 +55,10 @@ OTHER_DIRECTIONS = 1e-3
 FEASIBILITY = 1e-9  # The programme may violate a constraint by this much.
 # The first A'LLA of tall data takes this many rows, or this many per coefficient if that is more.
 THINNED_ROWS, THINNED_ROWS_PER_COEFFICIENT = 5000, 10
+THINNED_ATTEMPTS = 3  # A proof from those rows alone forms A'LLA at most this often.
+# That proof costs less than passes over all rows if it reads at most one row in the first number,
+# and in the second number times the coefficients.
+LEAST_STRIDE, STRIDE_PER_COEFFICIENT = 8, 0.25
 
 
 class Subspace(NamedTuple):
@@ -109,6 +113,8 @@ def is_separable(rows: MarginRows, is_diverging: bool) -> bool:
         return True
     if len(reached) > LARGEST_ORDER:
         return is_diverging
+    if not is_diverging and _few_rows_prove_minimum(rows, len(reached)):
+        return False
     candidates = _candidate_directions(rows, len(reached))
     if candidates is None:
         return False
@@ -123,11 +129,31 @@ def is_separable(rows: MarginRows, is_diverging: bool) -> bool:
     return is_diverging if found is None else found
 
 
+def _count_thinned_rows(order: int) -> int:
+    return max(THINNED_ROWS, THINNED_ROWS_PER_COEFFICIENT * order)
+
+
+def _few_rows_prove_minimum(rows: MarginRows, order: int) -> bool:
+    """A direction that separates all rows has no negative margin in some, which may rule it out."""
+    count = _count_thinned_rows(order)
+    if rows.n_rows < count * max(LEAST_STRIDE, STRIDE_PER_COEFFICIENT * order):
+        return False
+    few = rows.thinned(count)
+    if few is None:
+        return False
+    multipliers = Multipliers()
+    for _ in range(THINNED_ATTEMPTS):
+        moments = few.moments(multipliers, 1)
+        correction, null_space = _solve(moments)
+        if moments.gradient @ correction < PROVING:
+            return not _moves_a_margin(rows, null_space)
+        multipliers = multipliers.corrected(correction)
+    return False
+
+
 def _candidate_directions(rows: MarginRows, order: int) -> Subspace | None:
     """Return a subspace that holds every separating direction, or None if there can be none."""
-    stride = 1
-    if rows.may_thin:
-        stride = max(rows.n_rows // max(THINNED_ROWS, THINNED_ROWS_PER_COEFFICIENT * order), 1)
+    stride = max(rows.n_rows // _count_thinned_rows(order), 1) if rows.may_thin else 1
     multipliers = Multipliers()
     for attempt in range(2 + MOST_CORRECTIONS):
         moments = rows.reduce(MarginBlock.moments, MarginMoments.merged, multipliers, stride)
@@ -140,9 +166,8 @@ def _candidate_directions(rows: MarginRows, order: int) -> Subspace | None:
             stride = 1
         elif is_proved:
             return null_space
-        # Make the least relative change that brings g to 0. Rows that it takes below 0 drop out.
         else:
-            multipliers = Multipliers(multipliers.floor, (*multipliers.corrections, correction))
+            multipliers = multipliers.corrected(correction)
     return Subspace(np.eye(order), LEAST_NOISE)
 
 
