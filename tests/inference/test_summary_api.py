@@ -1,6 +1,7 @@
 """What `summary` takes and refuses, and how its table is shown."""
 
 import pickle
+import warnings
 from html.parser import HTMLParser
 
 import dask.array as da
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -274,3 +276,17 @@ def test_too_few_rows_are_refused_with_their_own_cause():
 def test_odds_from_few_rows_come_with_a_caution(n_rows, is_shown):
     model = fr.LogisticRegression().fit(X[:n_rows], LABELS[:n_rows])
     assert ("may be far off" in str(fr.summary(model, X[:n_rows], LABELS[:n_rows]))) == is_shown
+
+
+@each("model", [fr.LinearRegression(), fr.LogisticRegression(alpha=0), fr.Lasso(0.1)], ids=repr)
+@each("shape", [(30, 60), (200, 3), (50_000, 3)], ids=str)
+@each("form", [np.asarray, sparse.csr_array, da.from_array])
+def test_nan_in_x_is_named(model, shape, form):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape)
+    y = (X[:, 0] + rng.standard_normal(len(X)) > 0).astype(float)
+    with warnings.catch_warnings(action="ignore"):  # The wide rows are separable.
+        model.fit(X, y)
+    X[7, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        fr.summary(model, form(X), y)

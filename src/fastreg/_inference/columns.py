@@ -63,9 +63,7 @@ class ScaledColumns:
         self.sample = data.sample
         self._mean = scales.mean / data.x_unit
         self._factors = scales.factors * data.x_unit
-        sums = self.storage.column_sums(self.sample, self.sample.weights)
-        data.require_finite(sums.second)
-        self._shift = sums.shift
+        self._shift = self.storage.shift(self.sample)
         self._offsets = (self._shift - self._mean) * self._factors
 
     def times(self, coefs: Floats) -> Floats:

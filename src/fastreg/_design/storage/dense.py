@@ -35,6 +35,9 @@ class DenseStorage(Storage):
         target = np.ascontiguousarray(sample.spread(target))
         return ColumnSums(shift, *dense_sums.summarise(self.array, shift, weights, target))
 
+    def shift(self, sample: Sample) -> Floats:
+        return self.rough_mean(sample)
+
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
         return dense_sums.scan(self.array, shift, np.ascontiguousarray(vectors))
 

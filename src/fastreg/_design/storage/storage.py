@@ -63,6 +63,10 @@ class Storage(ABC):
         NaN or infinity in any row, sampled or not, makes a sum non-finite.
         """
 
+    def shift(self, sample: Sample) -> Floats:
+        """Return the shift that `column_sums` would."""
+        return self.column_sums(sample, sample.weights).shift
+
     @abstractmethod
     def scan(self, vectors: Floats, shift: Floats) -> Floats:
         """Return vectors @ (X - shift), for a shift from `column_sums`.
