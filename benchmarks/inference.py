@@ -32,7 +32,7 @@ def loop_of_lassos(X):
 
 
 def report(name, ours, theirs):
-    print(f"| {name} | {ours:.2f} s | {theirs:.0f} s | {theirs / ours:.0f} |", flush=True)
+    print(f"| {name} | {ours:.2f} s | {theirs:.1f} s | {theirs / ours:.1f} |", flush=True)
 
 
 def main():
