@@ -111,16 +111,21 @@ INLINE Vec load(const int16_t *from) {
 }
 
 // A shuffle across the two halves of a register is slow on many processors. So the low and the high
-// words of eight entries are picked within the halves, and two neighbouring calls share that work.
+// 32 bits of eight entries are picked within the halves, and then interleaved. In an unrolled loop the
+// compiler splits the table once, and picks once for two vectors.
 INLINE Vec look_up(const double *table, uint64_t bits, int first) {
     __m256 entries = _mm256_castpd_ps(_mm256_loadu_pd(table));
     __m256 low_words = _mm256_permutevar8x32_ps(entries, _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6));
     __m256 high_words = _mm256_permutevar8x32_ps(entries, _mm256_setr_epi32(1, 3, 5, 7, 1, 3, 5, 7));
-    __m256i shifts = _mm256_add_epi32(_mm256_setr_epi32(0, 2, 8, 10, 4, 6, 12, 14), _mm256_set1_epi32(2 * (first & 8)));
-    __m256i codes = _mm256_srlv_epi32(_mm256_set1_epi32(int(bits >> 2 * (first & 16))), shifts);
-    __m256 low = _mm256_permutevar_ps(low_words, codes);
-    __m256 high = _mm256_permutevar_ps(high_words, codes);
-    return _mm256_castps_pd(first & 4 ? _mm256_unpackhi_ps(low, high) : _mm256_unpacklo_ps(low, high));
+    __m256i sixteen_codes = _mm256_set1_epi32(int(bits >> 2 * (first & 16)));
+    // These shifts give the codes 0, 1, 4, 5, 2, 3, 6 and 7, which interleaving puts back in order.
+    __m256i shifts = _mm256_setr_epi32(0, 2, 8, 10, 4, 6, 12, 14);
+    shifts = _mm256_add_epi32(shifts, _mm256_set1_epi32(2 * (first & 8)));
+    __m256i eight_codes = _mm256_srlv_epi32(sixteen_codes, shifts);
+    __m256 low = _mm256_permutevar_ps(low_words, eight_codes);
+    __m256 high = _mm256_permutevar_ps(high_words, eight_codes);
+    if (first & 4) return _mm256_castps_pd(_mm256_unpackhi_ps(low, high));
+    return _mm256_castps_pd(_mm256_unpacklo_ps(low, high));
 }
 
 INLINE __m128i first_lanes(int count) {
