@@ -232,10 +232,32 @@ def test_raw_powers_of_a_year_fit_as_centred_ones_do(model):
 
 
 @each("model", BOTH, ids=repr)
-def test_a_wild_outlier_counts_no_more_than_a_mild_one(model):
+@each("wild", [1e5, 1e8, 1e20, 9.97e36, 1e140])
+@each(("shape", "form"), [((201, 3), "C"), ((6000, 3), "F"), ((201, 90), "csr")])
+def test_a_wild_outlier_counts_no_more_than_a_mild_one(model, wild, shape, form):
+    X, y = problem("gaussian", *shape)
+    X = FORMS[form](X)
+    signs = np.array([1, 1, -1])
+    expected = model.fit(X, np.append(1e3 * signs, y[3:])).predict(X)
+    assert_allclose(model.fit(X, np.append(wild * signs, y[3:])).predict(X), expected, atol=1e-5)
+
+
+def test_a_wild_outlier_among_mostly_zeros():
     X, y = problem("gaussian", 201, 3)
-    mild, wild = (model.fit(X, np.append(first, y[1:])).coef_ for first in (1e3, 1e12))
-    assert_allclose(wild, mild, atol=1e-5)
+    y = (y - 4).clip(0)
+    model = QuantileRegressor(quantile=0.9, alpha=0)
+    mild, wild = (model.fit(X, np.append(first, y[1:])).coef_ for first in (1e3, 1e20))
+    assert_allclose(wild, mild, atol=1e-7)
+
+
+@each("model", [HuberRegressor(alpha=0), QuantileRegressor(alpha=0)], ids=repr)
+def test_far_values_that_a_column_explains_are_followed(model):
+    X, y = problem("gaussian", 201, 3)
+    is_far = np.arange(201) < 41
+    X = np.column_stack([X, is_far])
+    y[-1] = 1e30
+    near = model.fit(X, y).coef_
+    assert_allclose(model.fit(X, y + 1e8 * is_far).coef_ - [0, 0, 0, 1e8], near, atol=1e-3)
 
 
 @each("model", BOTH, ids=repr)

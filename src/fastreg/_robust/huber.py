@@ -9,11 +9,13 @@ w. With over half as many columns as rows, that scale may be zero and the loss a
 interior-point method then takes over.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastreg._robust.bases import Basis, conditioned_basis, in_row_space
+from fastreg._robust.far_targets import solve_drawn_in
 from fastreg._robust.huber_loops import HuberLoss
 from fastreg._robust.interior_point import BoxProblem, ScaledInteriorPoint
 from fastreg._robust.normal_equations import WIDEST_DENSE_FACTOR, NormalEquations, Solve
@@ -55,7 +57,7 @@ class HuberFit(NamedTuple):
 
 class _Solution(NamedTuple):
     coef: Floats
-    scale: float
+    threshold: float  # This is epsilon times the scale.
     n_iter: int
     is_converged: bool
 
@@ -72,9 +74,12 @@ def fit_huber(
     roots = np.sqrt(strength * problem.factors) * problem.penalty_units
     ridge[: len(features)] = np.minimum(roots[features], LARGEST_RIDGE_ROOT) ** 2
     coef = None if start is None else problem.from_user(columns, *start)
-    solution = _solve(matrix, problem.y, problem.weights, ridge, options, coef)
+    solve = partial(
+        _solve, matrix, weights=problem.weights, ridge=ridge, options=options, start=coef
+    )
+    solution = solve_drawn_in(matrix, problem.y, solve)
     result = problem.result(columns, solution.coef, solution.n_iter, solution.is_converged)
-    return HuberFit(result, solution.scale * problem.y_unit)
+    return HuberFit(result, solution.threshold / options.epsilon * problem.y_unit)
 
 
 def _solve(
@@ -87,7 +92,8 @@ def _solve(
 ) -> _Solution:
     n_rows, width = matrix.shape
     if not width:
-        return _Solution(ridge, HuberLoss(weights, options.epsilon).at(y)[0], 0, True)
+        scale, _ = HuberLoss(weights, options.epsilon).at(y)
+        return _Solution(ridge, options.epsilon * scale, 0, True)
     equations = NormalEquations(matrix)
     is_wide = np.count_nonzero(ridge) > n_rows
     order = n_rows if is_wide else width
@@ -117,7 +123,7 @@ def _solve(
     n_iter += point.n_iter
     if is_converged:
         scale, _ = HuberLoss(weights, options.epsilon).at(box.residuals(point.coef))
-        return _Solution(basis.to_columns(point.coef), scale, n_iter, True)
+        return _Solution(basis.to_columns(point.coef), options.epsilon * scale, n_iter, True)
     # The interior-point method can circle round a scale well above zero, where Newton's converges.
     solution = by_newton(point.coef, options.max_iter - n_iter)
     return solution._replace(n_iter=n_iter + solution.n_iter)
@@ -142,6 +148,7 @@ class _Newton:
         self._ridge = basis.ridge
         self._y = y
         self._weights = weights
+        self._epsilon = epsilon
         self._loss = HuberLoss(weights, epsilon)
         n_rows, width = equations.matrix.shape
         is_well_filled = not equations.is_sparse and n_rows >= ROWS_FOR_NO_DAMPING * width
@@ -166,7 +173,7 @@ class _Newton:
             n_iter += 1
             if not self._search(step, decrease, MOST_HALVINGS):
                 break
-        return _Solution(self._coef, self._point.scale, n_iter, is_converged)
+        return _Solution(self._coef, self._epsilon * self._point.scale, n_iter, is_converged)
 
     def _least_squares(self) -> Floats:
         products = self._equations.correlate(self._weights * self._y.clip(-WILD_Y, WILD_Y))

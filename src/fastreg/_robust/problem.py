@@ -66,7 +66,7 @@ class RobustProblem:
         probe = y[:: 1 + len(y) // PROBED_ROWS]
         self._y_centre = _middle(probe) if fit_intercept else 0.0
         y = y - self._y_centre
-        size = _middle(np.abs(probe - self._y_centre)) or np.abs(y).mean()
+        size = _middle(np.abs(probe - self._y_centre)) or _size_of_non_zeros(y)
         self._y_size = float(_power_of_two(np.asarray(size)))
         self.y = y / self._y_size
         self.y_unit = self._y_size * data.y_unit
@@ -153,6 +153,11 @@ class RobustProblem:
 def _power_of_two(sizes: Floats) -> Floats:
     """Return the power of two that is next above each size, or one for a size of zero."""
     return np.ldexp(1.0, np.frexp(sizes)[1])
+
+
+def _size_of_non_zeros(values: Floats) -> float:
+    sizes = np.abs(values[values != 0])
+    return _middle(sizes) if len(sizes) else 0.0
 
 
 def _middle(values: Floats) -> float:

@@ -13,6 +13,7 @@ from scipy import optimize, sparse
 
 from fastreg._linalg.decompositions import abandonable
 from fastreg._robust.bases import Basis, conditioned_basis, spanning
+from fastreg._robust.far_targets import solve_drawn_in
 from fastreg._robust.interior_point import TOLERANCE, BoxProblem, InteriorPoint
 from fastreg._robust.normal_equations import NormalEquations
 from fastreg._robust.problem import RobustFit, RobustProblem
@@ -38,6 +39,7 @@ class Solution(NamedTuple):
     dual: Floats  # Each row's slope of its loss.
     n_iter: int
     is_converged: bool
+    threshold: float = 0.0  # The loss is linear on either side of zero.
 
 
 def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter: int) -> RobustFit:
@@ -68,10 +70,9 @@ def fit_quantile(problem: RobustProblem, quantile: float, alpha: float, max_iter
             features = np.flatnonzero(problem.is_eligible)
         program = _Program(quantile, l1_terms[features], max_iter)
         columns = problem.columns(features)
-        solve = program.solve_by_simplex if needs_simplex else program.solve
-        solution = solve(columns.matrix, problem.y, weights)
-        if not solution.is_converged and max_iter >= MOST_INTERIOR_STEPS:  # Rounding stalled it.
-            solution = program.solve_by_simplex(columns.matrix, problem.y, weights)
+        method = program.solve_by_simplex if needs_simplex else program.solve
+        solve = partial(method, columns.matrix, weights=weights)
+        solution = solve_drawn_in(columns.matrix, problem.y, solve)
         n_iter += solution.n_iter
     return problem.result(columns, solution.coef, n_iter, solution.is_converged)
 
@@ -128,8 +129,12 @@ class _Program(NamedTuple):
         n_kept = int((n_rows * width) ** (2 / 3))
         is_tall = n_rows >= max(LEAST_MERGING_GAIN * n_kept, FEWEST_MERGED_ROWS)
         if is_tall and not sparse.issparse(matrix):
-            return self._solve_merged(matrix, y, weights, n_kept)
-        return self._solve_whole(matrix, y, weights)
+            solution = self._solve_merged(matrix, y, weights, n_kept)
+        else:
+            solution = self._solve_whole(matrix, y, weights)
+        if not solution.is_converged and self.max_iter >= MOST_INTERIOR_STEPS:
+            return self.solve_by_simplex(matrix, y, weights)  # Rounding stalled the other method.
+        return solution
 
     def solve_by_simplex(self, matrix: Matrix, y: Floats, weights: Floats) -> Solution:
         """SciPy solves the dual program, in which each column's gradient is a bounded variable."""
