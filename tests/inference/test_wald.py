@@ -479,6 +479,12 @@ def test_clustered_errors_need_more_rows_than_all_classes_have_coefficients():
         table_of(fr.LogisticRegression(alpha=20), X, np.arange(N_ROWS) % 6, "clustered")
 
 
+def test_more_coefficients_than_rows_leave_no_degrees_of_freedom():
+    X = np.random.default_rng(0).normal(size=(N_ROWS, 60))
+    table = table_of(fr.LogisticRegression(alpha=20), X, np.arange(N_ROWS) % 6)
+    assert (table.df_model, table.df_resid) == (305, 0)
+
+
 @each(
     ("column", "first"),
     [

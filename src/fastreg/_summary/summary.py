@@ -150,6 +150,7 @@ def summary(
     if problem.has_intercept:
         names = ["intercept", *names]
     n_blocks = len(estimates.coef)
+    df_left = max(statistics.df_resid, 0.0)  # Many classes can have more coefficients than rows.
     return Summary(
         names=names * n_blocks,
         classes=last.classes_[1:].repeat(len(names)).tolist() if n_blocks > 1 else None,
@@ -165,7 +166,7 @@ def summary(
         caution=caution,
         df_model=statistics.n_rows - statistics.df_resid,
         df_t=df_t,
-        **statistics._asdict(),
+        **statistics._replace(df_resid=df_left)._asdict(),
     )
 
 
