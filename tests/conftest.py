@@ -1,5 +1,7 @@
+import random
 import sys
 import zlib
+from collections import defaultdict
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,18 +24,23 @@ def pytest_addoption(parser):
     parser.addoption(
         "--kernels", choices=available, default=available[0], help="the vector kernels to test on"
     )
-    parser.addoption("--quick", action="store_true", help="run only one case of most tests")
+    parser.addoption("--cases", type=int, help="run at most this many cases of most tests")
 
 
 def pytest_collection_modifyitems(config, items):
-    """With --quick, keep one case of each test, but all on kernels, threads and Ctrl-C."""
-    if not config.getoption("quick"):
+    """With --cases, keep a few cases of each test, but all on kernels, threads and Ctrl-C.
+
+    Each version of Python gets other cases, so that runs on several add up.
+    """
+    most = config.getoption("cases")
+    if most is None:
         return
-    chosen = {}
-    for item in sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode())):
+    cases = defaultdict(list)
+    for item in items:
         is_whole = item.path.stem in ("test_kernels", "test_threads") or "ctrl_c" in item.name
-        chosen.setdefault(item.nodeid if is_whole else item.nodeid.partition("[")[0], item)
-    kept = set(chosen.values())
+        cases[item.nodeid if is_whole else item.nodeid.partition("[")[0]].append(item)
+    draw = random.Random(sys.version_info.minor).sample
+    kept = {item for each in cases.values() for item in draw(each, min(most, len(each)))}
     items[:] = [item for item in items if item in kept]
 
 
