@@ -13,7 +13,15 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
 
-from fastreg import ElasticNet, Lasso, Moments, MultiTaskElasticNet, MultiTaskLasso, lasso_path
+from fastreg import (
+    ElasticNet,
+    Lasso,
+    Moments,
+    MultiTaskElasticNet,
+    MultiTaskLasso,
+    enet_path,
+    lasso_path,
+)
 from fastreg._native import cost
 from fastreg._solver.counters import counting
 from fastreg._solver.newton import semismooth
@@ -117,6 +125,27 @@ def test_features_that_are_about_to_enter_join_the_first_step(shape, form):
     assert counts["CholeskyStep"] < len(alphas) + 0.6 * n_with_newcomers
     data = Centred.of(X, y)
     assert max(data.gap(coef, alpha) for alpha, coef in zip(alphas, coefs.T, strict=True)) < 1e-6
+
+
+def centred_and_collinear():
+    X, y = correlated(500, 2000, rho=0.95)
+    return X - X.mean(axis=0), y - y.mean()
+
+
+def test_a_nearly_full_support_takes_no_more_false_alarms_from_the_line():
+    X, y = centred_and_collinear()
+    with counting() as counts:
+        alphas, coefs, _ = lasso_path(X, y, eps=1e-4)
+    assert np.count_nonzero(coefs[:, -1]) > 0.95 * len(X)
+    assert counts["work"] < 3.9 * len(X) ** 3  # Following the line to the end takes 4.4.
+    data = Centred.of(X, y)
+    assert max(data.gap(coef, alpha) for alpha, coef in zip(alphas, coefs.T, strict=True)) < 1e-6
+
+
+def test_an_elastic_net_path_keeps_its_steps_after_rebuilding_the_factor():
+    with counting() as counts:
+        alphas = enet_path(*centred_and_collinear())[0]
+    assert counts["sweeps"] < 4 * len(alphas)  # Giving them up takes 12 for each alpha.
 
 
 def test_sparse_path_gives_up_its_factor_once_sweeps_are_cheaper():

@@ -53,6 +53,10 @@ cdef class Panel:
         """
         raise NotImplementedError
 
+    def usual_sweeps(self):
+        """Return the sweeps that one alpha of a path is taken to need, until some are counted."""
+        return 25
+
     def round_columns(self):
         """Hold the columns in float32 from now on, if that is quicker. Return whether it was.
 

@@ -75,6 +75,9 @@ cdef class SparsePanel(Panel):
         self.read_work = self.n_tasks * ENTRY_WORK * self.n_samples / 10
         self.values = self.rows = self.counts = self.features = np.empty(0, np.intp)
 
+    def usual_sweeps(self):
+        return 12  # Columns that share few rows are less correlated than dense ones.
+
     def fill(self, slots, features, size):
         self.size = size
         self.offsets = lengthened(self.offsets.base, size)

@@ -54,7 +54,8 @@ cdef class CoordinateDescent:
     cdef void compare_methods(self, double work) noexcept nogil
     cdef int begin(self, Batch batch, Py_ssize_t i) except -1 nogil
     cdef int step_to(self, double alpha) except -1 nogil
-    cdef int sweep_zeros(self) except -1 nogil
+    cdef Py_ssize_t sweep_zeros(self) except -1 nogil
+    cdef Py_ssize_t keep_nonzero(self, Py_ssize_t count) noexcept nogil
     cdef int descend(self, double rough_change, double rough_work) except -1 nogil
     cdef int reset(self) except -1 nogil
     cdef int is_finished(self, bint may_move) except -1 nogil

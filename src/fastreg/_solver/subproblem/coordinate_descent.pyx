@@ -163,6 +163,7 @@ cdef class CoordinateDescent:
             while stack.load_next(self.working):
                 self.step.forget()
                 self.credit = 0.0
+                self.choice.trusts_line = True
                 self.working.noise_level = noise_level
                 for i in range(stack.batch.size):
                     stack.anticipate(self.working, i)
@@ -257,18 +258,26 @@ cdef class CoordinateDescent:
         """Take the first Newton step at this alpha, with the features that are about to enter.
 
         A step on the old support would only show which they are, and the path's line shows that
-        for less. It is asked only while features keep entering.
+        for less. It is asked only while features keep entering, and until it has misled.
         """
         cdef bint is_growing = self.has_admitted or self.n_sweeps > 0
-        self.has_admitted = False
-        if not is_growing:
+        cdef Py_ssize_t n_admitted = 0
+        if not (is_growing and self.choice.trusts_line):
             self.line.skip_to(alpha)
         elif self.line.follow_to(alpha):
-            self.has_admitted = self.sweep_zeros()
-        return self.take_step()
+            n_admitted = self.sweep_zeros()
+        self.has_admitted = n_admitted > 0
+        cdef double started = self.working.meter.total
+        self.take_step()
+        if self.has_admitted:
+            self.choice.note_entrants(
+                <double> self.keep_nonzero(n_admitted) / n_admitted,
+                (self.working.meter.total - started) / self.step.work(),
+            )
+        return 0
 
-    cdef int sweep_zeros(self) except -1 nogil:
-        """Sweep the slots whose coefficients are zero. Return whether any entered."""
+    cdef Py_ssize_t sweep_zeros(self) except -1 nogil:
+        """Sweep the slots whose coefficients are zero. List those that enter, and count them."""
         cdef Py_ssize_t count = 0, i
         cdef Movement movement
         for i in range(self.working.at.size):
@@ -281,7 +290,16 @@ cdef class CoordinateDescent:
         )
         self.working.record_use(count, movement.n_changed, 0)
         self.working.update_support()
-        return movement.n_changed > 0
+        return self.keep_nonzero(count)
+
+    cdef Py_ssize_t keep_nonzero(self, Py_ssize_t count) noexcept nogil:
+        """Drop the zeros from the first so many slots of `entering`. Return how many are left."""
+        cdef Py_ssize_t n_kept = 0, i
+        for i in range(count):
+            if self.working.at.coef[self.entering[i]]:
+                self.entering[n_kept] = self.entering[i]
+                n_kept += 1
+        return n_kept
 
     cdef int descend(self, double rough_change, double rough_work) except -1 nogil:
         cdef double rough_from = self.working.meter.total + rough_work

@@ -5,12 +5,13 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-# An alpha is taken to need this many sweeps, until some have been counted.
-cdef double USUAL_SWEEPS = 25.0
 # An alpha of no more work than this keeps its Newton steps, which make it exact.
 cdef double CHEAP_WORK = 1e7
 # Steps must get this many times dearer before sweeps alone are tried again.
 cdef double BACK_OFF = 4.0
+# The line has misled if a step keeps less than this share of the features that it brought in,
+cdef double LEAST_KEPT = 0.5
+cdef double MOST_WASTED_STEPS = 2.0  # and if the others cost more than this many plain steps.
 
 
 cdef class PathLine:
@@ -102,8 +103,10 @@ cdef class MethodChoice:
     def __init__(self, working, polish_work):
         self.working = working
         self.cheap_work = max(polish_work, CHEAP_WORK)
-        self.sweeps_per_alpha = USUAL_SWEEPS
+        self.sweeps_per_alpha = self.working.panel.usual_sweeps()
         self.prefers_steps = True
+        self.trusts_line = True
+        self.last_work = INFINITY
 
     cdef double work_by_steps(self) noexcept nogil:
         """Return the work that an alpha would take by steps, if they have been given up."""
@@ -119,4 +122,15 @@ cdef class MethodChoice:
     cdef void note_steps(self, double work) noexcept nogil:
         cdef double by_sweeps = self.sweeps_per_alpha * self.working.least_sweep_work()
         self.stepping_work = work / max(self.working.n_support, 1) ** 2
-        self.prefers_steps = work <= max(by_sweeps, self.cheap_work)
+        # One dear alpha may only have rebuilt the factor, so it takes two in a row to give up.
+        self.prefers_steps = min(work, self.last_work) <= max(by_sweeps, self.cheap_work)
+        self.last_work = work
+
+    cdef void note_entrants(self, double share_kept, double plain_steps) noexcept nogil:
+        """Judge the line by a step that took in its features, at the work of so many plain steps.
+
+        As the support nears the number of rows, stopping one coefficient at zero moves the
+        gradient by more than the step in alpha does. That only gets worse along the path.
+        """
+        if share_kept < LEAST_KEPT and (1.0 - share_kept) * plain_steps > MOST_WASTED_STEPS:
+            self.trusts_line = False
