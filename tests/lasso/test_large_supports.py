@@ -142,10 +142,10 @@ def test_a_nearly_full_support_takes_no_more_false_alarms_from_the_line():
     assert max(data.gap(coef, alpha) for alpha, coef in zip(alphas, coefs.T, strict=True)) < 1e-6
 
 
-def test_an_elastic_net_path_keeps_its_steps_after_rebuilding_the_factor():
+def test_an_elastic_net_path_returns_to_its_steps_after_rebuilding_the_factor():
     with counting() as counts:
         alphas = enet_path(*centred_and_collinear())[0]
-    assert counts["sweeps"] < 4 * len(alphas)  # Giving them up takes 12 for each alpha.
+    assert counts["sweeps"] < 4 * len(alphas)  # Giving them up for good takes 12 for each alpha.
 
 
 def test_sparse_path_gives_up_its_factor_once_sweeps_are_cheaper():

@@ -9,6 +9,8 @@ import numpy as np
 cdef double CHEAP_WORK = 1e7
 # Steps must get this many times dearer before sweeps alone are tried again.
 cdef double BACK_OFF = 4.0
+# Rebuilding the factor is taken to make an alpha at most this many times dearer.
+cdef double REBUILD_RATIO = 4.0
 # The line has misled if a step keeps less than this share of the features that it brought in,
 cdef double LEAST_KEPT = 0.5
 cdef double MOST_WASTED_STEPS = 2.0  # and if the others cost more than this many plain steps.
@@ -121,9 +123,11 @@ cdef class MethodChoice:
 
     cdef void note_steps(self, double work) noexcept nogil:
         cdef double by_sweeps = self.sweeps_per_alpha * self.working.least_sweep_work()
-        self.stepping_work = work / max(self.working.n_support, 1) ** 2
-        # One dear alpha may only have rebuilt the factor, so it takes two in a row to give up.
-        self.prefers_steps = min(work, self.last_work) <= max(by_sweeps, self.cheap_work)
+        # One dear alpha gives sweeps a turn. It may only have rebuilt the factor, so the work that
+        # they must beat is that of the alpha before, unless that one had next to nothing to do.
+        cdef double usual_work = max(min(work, self.last_work), work / REBUILD_RATIO)
+        self.stepping_work = usual_work / max(self.working.n_support, 1) ** 2
+        self.prefers_steps = work <= max(by_sweeps, self.cheap_work)
         self.last_work = work
 
     cdef void note_entrants(self, double share_kept, double plain_steps) noexcept nogil:
