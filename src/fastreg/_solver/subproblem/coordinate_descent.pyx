@@ -258,10 +258,11 @@ cdef class CoordinateDescent:
         """Take the first Newton step at this alpha, with the features that are about to enter.
 
         A step on the old support would only show which they are, and the path's line shows that
-        for less. It is asked only while features keep entering, and until it has misled.
+        for less. It is asked only while features keep entering, and enough of them stay.
         """
         cdef bint is_growing = self.has_admitted or self.n_sweeps > 0
         cdef Py_ssize_t n_admitted = 0
+        cdef double share_kept, work_in_steps
         if not (is_growing and self.choice.trusts_line):
             self.line.skip_to(alpha)
         elif self.line.follow_to(alpha):
@@ -270,10 +271,9 @@ cdef class CoordinateDescent:
         cdef double started = self.working.meter.total
         self.take_step()
         if self.has_admitted:
-            self.choice.note_entrants(
-                <double> self.keep_nonzero(n_admitted) / n_admitted,
-                (self.working.meter.total - started) / self.step.work(),
-            )
+            share_kept = <double> self.keep_nonzero(n_admitted) / n_admitted
+            work_in_steps = (self.working.meter.total - started) / self.step.work()
+            self.choice.note_entrants(share_kept, work_in_steps)
         return 0
 
     cdef Py_ssize_t sweep_zeros(self) except -1 nogil:

@@ -30,4 +30,4 @@ cdef class MethodChoice:
     cdef double work_by_steps(self) noexcept nogil
     cdef void note_sweeps(self, Py_ssize_t n_sweeps, bint needed_step) noexcept nogil
     cdef void note_steps(self, double work) noexcept nogil
-    cdef void note_entrants(self, double share_kept, double plain_steps) noexcept nogil
+    cdef void note_entrants(self, double share_kept, double work_in_steps) noexcept nogil

@@ -11,9 +11,10 @@ cdef double CHEAP_WORK = 1e7
 cdef double BACK_OFF = 4.0
 # Rebuilding the factor is taken to make an alpha at most this many times dearer.
 cdef double REBUILD_RATIO = 4.0
-# The line has misled if a step keeps less than this share of the features that it brought in,
+# The path's line stays in use while a step keeps this share of the features that enter on it.
 cdef double LEAST_KEPT = 0.5
-cdef double MOST_WASTED_STEPS = 2.0  # and if the others cost more than this many plain steps.
+# It also stays while the dropped features cost no more than this many steps on a fixed support.
+cdef double MOST_WASTED_STEPS = 2.0
 
 
 cdef class PathLine:
@@ -130,11 +131,14 @@ cdef class MethodChoice:
         self.prefers_steps = work <= max(by_sweeps, self.cheap_work)
         self.last_work = work
 
-    cdef void note_entrants(self, double share_kept, double plain_steps) noexcept nogil:
-        """Judge the line by a step that took in its features, at the work of so many plain steps.
+    cdef void note_entrants(self, double share_kept, double work_in_steps) noexcept nogil:
+        """Stop taking features from the path's line if the last step dropped too many of them.
+
+        `work_in_steps` is that step's work, divided by the work of a step on a fixed support.
 
         As the support nears the number of rows, stopping one coefficient at zero moves the
         gradient by more than the step in alpha does. That only gets worse along the path.
         """
-        if share_kept < LEAST_KEPT and (1.0 - share_kept) * plain_steps > MOST_WASTED_STEPS:
+        cdef double wasted_steps = (1.0 - share_kept) * work_in_steps
+        if share_kept < LEAST_KEPT and wasted_steps > MOST_WASTED_STEPS:
             self.trusts_line = False
