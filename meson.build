@@ -127,7 +127,8 @@ compiled = {
     'schedule', 'solves', 'sparse_rows', 'terms',
   ],
   'fastreg/_solver/subproblem': [
-    'anderson', 'certificate', 'coordinate_descent', 'path_memory', 'reweighting',
+    'anderson', 'certificate', 'coordinate_descent', 'method_choice', 'reweighting',
+    'warm_start',
   ],
 }
 foreach folder, modules : compiled

@@ -5,8 +5,9 @@ from fastreg._solver.batch cimport Batch
 from fastreg._solver.newton.choice cimport CheapestStep
 from fastreg._solver.subproblem.anderson cimport AndersonExtrapolation
 from fastreg._solver.subproblem.certificate cimport Certificate
-from fastreg._solver.subproblem.path_memory cimport MethodChoice, PathLine
+from fastreg._solver.subproblem.method_choice cimport MethodChoice
 from fastreg._solver.subproblem.reweighting cimport RidgeCorrection
+from fastreg._solver.subproblem.warm_start cimport WarmStart
 from fastreg._solver.working_set cimport WorkingSet
 
 
@@ -15,8 +16,8 @@ cdef class CoordinateDescent:
     cdef CheapestStep step
     cdef AndersonExtrapolation extrapolation
     cdef RidgeCorrection correction
-    cdef PathLine line
     cdef MethodChoice choice
+    cdef WarmStart warm_start
     cdef Certificate certificate
     cdef Py_ssize_t[::1] order, entering
     cdef double tol, polish_work, dear_step
@@ -37,7 +38,6 @@ cdef class CoordinateDescent:
     cdef bint has_stepped  # Whether it has taken a Newton step at this alpha.
     # A ridge correction follows each sweep of this many more alphas, counting the present one.
     cdef Py_ssize_t n_corrected
-    cdef bint has_admitted  # Whether the path's line let any feature in at this alpha.
     cdef bint may_round  # The columns go to float32 at most once.
 
     cdef round_if_large(self, Py_ssize_t size)
@@ -53,9 +53,6 @@ cdef class CoordinateDescent:
     cdef bint is_stepping(self) noexcept nogil
     cdef void compare_methods(self, double work) noexcept nogil
     cdef int begin(self, Batch batch, Py_ssize_t i) except -1 nogil
-    cdef int step_to(self, double alpha) except -1 nogil
-    cdef Py_ssize_t sweep_zeros(self) except -1 nogil
-    cdef Py_ssize_t keep_nonzero(self, Py_ssize_t count) noexcept nogil
     cdef int descend(self, double rough_change, double rough_work) except -1 nogil
     cdef int reset(self) except -1 nogil
     cdef int is_finished(self, bint may_move) except -1 nogil

@@ -14,6 +14,7 @@ from fastreg._solver.batch cimport CONVERGED, OUT_OF_SWEEPS, ROUGH, Batch
 from fastreg._solver.subproblem.certificate cimport (
     OBJECTIVE_SHARE, PenaltySums, add_penalty_sums, certify, empty_sums, gap_by_rounding,
 )
+from fastreg._solver.subproblem.warm_start cimport AT_GUESS, BEFORE_STEP, ON_LINE
 from fastreg._solver.newton.step cimport is_overfull
 from fastreg._solver.stack cimport Stack
 
@@ -63,8 +64,8 @@ cdef class CoordinateDescent:
         self.step = CheapestStep(working)
         self.extrapolation = AndersonExtrapolation(working)
         self.correction = RidgeCorrection(working)
-        self.line = PathLine(working)
         self.choice = MethodChoice(working, polish_work)
+        self.warm_start = WarmStart(working, self.choice)
         self.random_state = 0 if seed is None else 2 * seed + 1
         self.dear_step = cost.DEAR_STEP
         self.may_round = (
@@ -92,7 +93,7 @@ cdef class CoordinateDescent:
             self.round_if_large(max(self.working.at.size, slots.max() + 1))
         self.working.admit(slots, features)
         self.step.resize(slots)
-        self.line.resize(slots)
+        self.warm_start.resize(slots)
         # Beyond the cache, the order of the slots is the order of memory.
         features = self.working.features
         is_small = self.step.is_separable and len(features) < MANY_SLOTS
@@ -198,7 +199,7 @@ cdef class CoordinateDescent:
     cdef int forget_columns(self) except -1 nogil:
         """Drop every product of the columns, which are about to change."""
         self.step.forget()
-        self.line.forget_state()
+        self.warm_start.line.forget_state()
         self.credit = 0.0
         return self.working.forget_gram()
 
@@ -232,74 +233,23 @@ cdef class CoordinateDescent:
             self.choice.note_steps(work)
 
     cdef int begin(self, Batch batch, Py_ssize_t i) except -1 nogil:
-        """Move to the best start at hand: an exact step, a guess, or the line of the path."""
-        cdef bint has_guess = i < batch.n_guesses
-        cdef bint can_step = batch.sweeps_left[i] and self.is_stepping() and (i or not has_guess)
-        cdef size_t n_bytes = 8 * self.working.at.n_tasks * self.working.at.size
+        """Go to the warm start of this alpha, and take the Newton step that it may ask for."""
         self.is_exact = False
-        if has_guess and not can_step:
-            self.line.skip_to(batch.alphas[i])
-            memcpy(self.working.at.coef, &batch.coefs[i, 0, 0], n_bytes)
-            return self.working.restart()
-        if i == 0:
-            self.line.forget_state()
-            self.working.restart()
-        if can_step:
-            return self.step_to(batch.alphas[i])
-        if not self.step.is_separable:  # Newton's step leaves nothing for the next alpha to use.
-            self.credit = 0.0
-        if not batch.sweeps_left[i]:
-            self.line.skip_to(batch.alphas[i])
-        elif self.line.follow_to(batch.alphas[i]):
+        cdef int start = self.warm_start.move(
+            batch, i, self.is_stepping(), self.n_sweeps > 0, &self.order[0]
+        )
+        cdef double started = self.working.meter.total
+        if start == BEFORE_STEP:
+            self.take_step()
+            if self.warm_start.n_entrants:
+                self.warm_start.review_entrants(
+                    (self.working.meter.total - started) / self.step.work()
+                )
+        elif start != AT_GUESS and not self.step.is_separable:
+            self.credit = 0.0  # Newton's step leaves nothing for the next alpha to use.
+        if start == ON_LINE:
             self.has_jumped = True
         return 0
-
-    cdef int step_to(self, double alpha) except -1 nogil:
-        """Take the first Newton step at this alpha, with the features that are about to enter.
-
-        A step on the old support would only show which they are, and the path's line shows that
-        for less. It is asked only while features keep entering, and enough of them stay.
-        """
-        cdef bint is_growing = self.has_admitted or self.n_sweeps > 0
-        cdef Py_ssize_t n_admitted = 0
-        cdef double share_kept, work_in_steps
-        if not (is_growing and self.choice.trusts_line):
-            self.line.skip_to(alpha)
-        elif self.line.follow_to(alpha):
-            n_admitted = self.sweep_zeros()
-        self.has_admitted = n_admitted > 0
-        cdef double started = self.working.meter.total
-        self.take_step()
-        if self.has_admitted:
-            share_kept = <double> self.keep_nonzero(n_admitted) / n_admitted
-            work_in_steps = (self.working.meter.total - started) / self.step.work()
-            self.choice.note_entrants(share_kept, work_in_steps)
-        return 0
-
-    cdef Py_ssize_t sweep_zeros(self) except -1 nogil:
-        """Sweep the slots whose coefficients are zero. List those that enter, and count them."""
-        cdef Py_ssize_t count = 0, i
-        cdef Movement movement
-        for i in range(self.working.at.size):
-            if not self.working.at.coef[self.order[i]]:
-                self.entering[count] = self.order[i]
-                count += 1
-        self.working.penalty.sweep_slots(
-            self.working.panel, self.working.at, &self.entering[0], count, &movement,
-            &self.working.meter,
-        )
-        self.working.record_use(count, movement.n_changed, 0)
-        self.working.update_support()
-        return self.keep_nonzero(count)
-
-    cdef Py_ssize_t keep_nonzero(self, Py_ssize_t count) noexcept nogil:
-        """Drop the zeros from the first so many slots of `entering`. Return how many are left."""
-        cdef Py_ssize_t n_kept = 0, i
-        for i in range(count):
-            if self.working.at.coef[self.entering[i]]:
-                self.entering[n_kept] = self.entering[i]
-                n_kept += 1
-        return n_kept
 
     cdef int descend(self, double rough_change, double rough_work) except -1 nogil:
         cdef double rough_from = self.working.meter.total + rough_work

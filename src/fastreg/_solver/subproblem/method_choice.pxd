@@ -1,22 +1,6 @@
 from fastreg._solver.working_set cimport WorkingSet
 
 
-cdef class PathLine:
-    cdef WorkingSet working
-    cdef double[:, ::1] earlier
-    cdef double earlier_alpha, alpha  # The present coefficients are those of `alpha`.
-    cdef double[::1] earlier_state
-    # The panel's state, of which `earlier_state` is a copy. It is NULL if there is no such copy.
-    cdef const double* state
-
-    cdef resize(self, slots)
-    cdef void forget_state(self) noexcept nogil
-    cdef void skip_to(self, double alpha) noexcept nogil
-    cdef int follow_to(self, double alpha) except -1 nogil
-    cdef int try_with_state(self, double share) except -1 nogil
-    cdef int keep_state(self) except -1 nogil
-
-
 cdef class MethodChoice:
     cdef WorkingSet working
     cdef bint prefers_steps
